@@ -1,0 +1,49 @@
+project(
+  'shoal', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2', 'b_staticpic=false'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSHOAL_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2', '-Wno-format-nonliteral',
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  '-fno-omit-frame-pointer',
+  language: 'c',
+)
+# Each program loads only the libraries that it calls.
+add_project_link_arguments('-Wl,--as-needed', language: 'c')
+
+root_include = include_directories('.')
+
+libraries = [
+  # Later versions change who frees entries and configurations; earlier ones have no raft_step.
+  dependency('raft', version: '==0.22.1'),
+  dependency('libuv'),
+  dependency('libprotobuf-c'),
+  dependency('glib-2.0', include_type: 'system'),
+  dependency('libxxhash'),
+  dependency('gmp'),
+  dependency('yajl'),
+  dependency('libpcre2-8'),
+  dependency('openssl'),
+  dependency('threads'),
+  cc.find_library('leveldb'),
+  cc.find_library('boost_context', static: true),
+  cc.find_library('m'),
+]
+allocator = get_option('b_sanitize') == 'none' ? [dependency('jemalloc')] : []
+
+subdir('proto')
+subdir('common')
+subdir('pd')
+subdir('kvnode')
+subdir('sqlnode')
+subdir('deploy')
+if get_option('tests')
+  subdir('tests')
+endif

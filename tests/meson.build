@@ -1,0 +1,4 @@
+check = dependency('check')
+
+subdir('sim')
+subdir('unit')

@@ -1,0 +1,14 @@
+suite = declare_dependency(
+  link_with: static_library('suite', 'main.c', dependencies: [common, check]),
+  dependencies: check,
+)
+
+# NAME: what NAME_test.c links with. Tests run in the source root, where they find their scripts.
+unit_tests = {
+  'base': [common],
+}
+
+foreach name, dependencies : unit_tests
+  program = executable(name + '_test', name + '_test.c', dependencies: dependencies + suite)
+  test(name, program, suite: 'unit', workdir: meson.project_source_root(), timeout: 300)
+endforeach
