@@ -1,0 +1,25 @@
+/* A node's data folder, and the record in it of whose it is. */
+#pragma once
+
+#include "common/io/file.h"
+
+/* Of everything in the folder: the log, the store's keys and values, the catalog. */
+#define DATA_FORMAT_VERSION 1
+
+struct data_folder {
+    char *path;
+    uint64_t cluster_id; /* 0 until saved */
+    uint64_t node_id;    /* likewise */
+
+    struct io *io;
+    const char *role;
+    struct file *lock;
+};
+
+/* Creates the folder if need be, and locks it. Refuses, with the reason, one that is in use (ERR_IN_USE), that
+ * another role wrote or that holds other files (ERR_BAD_OPTION), or whose format is unknown (ERR_UNKNOWN_FORMAT). */
+MUST_CHECK int data_folder_open(struct data_folder *folder, struct io *io, const char *path, const char *role,
+                                struct error *err);
+/* Makes both ids durable. Blocks. */
+MUST_CHECK int data_folder_save(struct data_folder *folder, struct error *err);
+void data_folder_close(struct data_folder *folder);

@@ -1,0 +1,35 @@
+/* The way to pd's leader, for one loop. It finds the leader, follows it, and repeats a call until its deadline. */
+#pragma once
+
+#include "common/rpc/rpc.h"
+
+/* The counter that names stores, regions and replicas. */
+#define COUNTER_CLUSTER 0
+#define HEARTBEAT_MS 500
+
+struct pd_client;
+
+/* `addresses` is a comma-separated list of pd members. If `rpc` has no cluster id, it gets pd's on first contact. */
+struct pd_client *pd_client_new(struct io *io, struct rpc *rpc, const char *addresses);
+/* After rpc_close() and io_drain(). */
+void pd_client_free(struct pd_client *pd);
+
+/* All of these yield. They fail with ERR_PD_TIMEOUT, ERR_WRONG_CLUSTER, ERR_SHUTDOWN or pd's own refusal. */
+
+/* As rpc_call(), but the request may run more than once. */
+MUST_CHECK void *pd_call(struct pd_client *pd, enum rpc_method method, const void *request, uint64_t deadline_ms,
+                         struct arena *arena, struct error *err);
+
+struct tso {
+    uint64_t ts;
+    uint64_t schema_version;
+};
+
+/* A timestamp issued after this call began. One request serves all the fibers that ask in the same turn. */
+MUST_CHECK int pd_tso(struct pd_client *pd, uint64_t deadline_ms, struct tso *tso, struct error *err);
+/* The highest schema version that any timestamp has carried. Does not yield. */
+uint64_t pd_schema_version_seen(const struct pd_client *pd);
+
+/* Reserves the `count` ids from `*first` on, durably. Fails with ERR_AUTOINC_READ_FAILED if they have run out. */
+MUST_CHECK int pd_allocate_ids(struct pd_client *pd, uint64_t counter_id, uint64_t count, uint64_t deadline_ms,
+                               uint64_t *first, struct error *err);

@@ -1,0 +1,39 @@
+/* What the programs' main() functions share: options from one table, the loop, signals and the exit status. */
+#pragma once
+
+#include "common/io/io.h"
+
+enum option_kind {
+    OPTION_TEXT,      /* const char * */
+    OPTION_ADDRESS,   /* const char *: host:port */
+    OPTION_ADDRESSES, /* const char *: several, with commas between */
+    OPTION_NUMBER,    /* uint64_t, from `min` to `max` */
+    OPTION_BYTES,     /* likewise, and takes K, M or G after it */
+};
+
+/* One row gives the flag and its line of --help. */
+struct option_spec {
+    const char *name; /* without the dashes */
+    enum option_kind kind;
+    size_t offset;             /* of the field in the program's settings */
+    const char *default_value; /* as a user would type it; NULL makes the flag required */
+    const char *help;
+    uint64_t min;
+    uint64_t max;
+};
+
+struct program {
+    const char *name;
+    const char *summary;
+    const struct option_spec *options;
+    size_t option_count;
+    size_t settings_bytes;
+
+    /* Returns the running node. `settings` outlives it. */
+    int (*start)(struct io *io, const void *settings, void **node, struct error *err);
+    /* On SIGINT or SIGTERM, outside the loop: stops the node and frees it. */
+    void (*stop)(void *node);
+};
+
+/* Returns the exit status: 0 after a signal, 1 if the node could not start, 2 for a bad command line. */
+int program_main(const struct program *program, int argc, char **argv);

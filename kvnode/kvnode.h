@@ -1,0 +1,23 @@
+/* A whole kvnode, for main() and for the simulator. */
+#pragma once
+
+#include "common/io/io.h"
+
+struct kvnode_settings {
+    const char *data;       /* --data */
+    const char *listen;     /* --listen */
+    const char *advertise;  /* --advertise: where others reach it; empty for `listen` */
+    const char *pd;         /* --pd: the members' addresses */
+    const char *host;       /* --host: label; empty for the host in `advertise` */
+    const char *zone;       /* --zone: label */
+    uint64_t cache_bytes;   /* --cache-size */
+    uint64_t log_bytes_max; /* --log-size */
+};
+
+struct kvnode;
+
+/* Returns once the folder is open. The node joins the cluster whenever pd answers. */
+MUST_CHECK int kvnode_start(struct io *io, const struct kvnode_settings *settings, struct kvnode **kvnode,
+                            struct error *err);
+/* Drains `io` and frees everything. */
+void kvnode_stop(struct kvnode *kvnode);

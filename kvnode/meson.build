@@ -1,0 +1,10 @@
+kvnode_sources = []
+subdir('engine')
+subdir('mvcc')
+subdir('region')
+subdir('service')
+
+kvnode = declare_dependency(
+  link_with: static_library('kvnode', kvnode_sources, dependencies: common),
+  dependencies: common,
+)

@@ -1,0 +1,10 @@
+pd_sources = []
+subdir('alloc')
+subdir('cluster')
+subdir('schedule')
+subdir('service')
+
+pd = declare_dependency(
+  link_with: static_library('pd', pd_sources, dependencies: common),
+  dependencies: common,
+)

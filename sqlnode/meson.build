@@ -1,0 +1,16 @@
+sqlnode_sources = []
+subdir('txn')
+subdir('autoid')
+subdir('catalog')
+subdir('parse')
+subdir('table')
+subdir('plan')
+subdir('exec')
+subdir('ddl')
+subdir('session')
+subdir('mysql')
+
+sqlnode = declare_dependency(
+  link_with: static_library('sqlnode', sqlnode_sources, dependencies: common),
+  dependencies: common,
+)

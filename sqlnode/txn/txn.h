@@ -1,0 +1,122 @@
+/* A transaction over the key space, under snapshot isolation. Writes wait in memory until the commit.
+ *
+ * One fiber uses a transaction at a time. Whatever yields follows leader changes and splits, and resolves the locks
+ * of dead transactions, by itself. It can fail with ERR_UNAVAILABLE or ERR_PD_TIMEOUT after a bounded time, with
+ * ERR_SNAPSHOT_COLLECTED, ERR_QUERY_INTERRUPTED or ERR_SHUTDOWN, and with ERR_SCHEMA_CHANGED where it meets a fence. */
+#pragma once
+
+#include "sqlnode/txn/client.h"
+
+#define TXN_ENTRY_BYTES_MAX (6 * MIB) /* a key and its value: ERR_ENTRY_TOO_LARGE */
+#define TXN_BYTES_MAX (1024 * MIB)    /* all writes: ERR_TXN_TOO_LARGE */
+
+struct txn;
+
+enum txn_mode {
+    TXN_PESSIMISTIC, /* txn_lock() waits for other writers */
+    TXN_OPTIMISTIC,  /* txn_lock() only reads; the commit fails with ERR_WRITE_CONFLICT if the key has changed since */
+};
+
+struct txn_options {
+    enum txn_mode mode;
+    /* The transaction is one statement, so its start timestamp was fetched for this commit and can serve twice. */
+    bool is_single_statement;
+    uint64_t lock_wait_ms;
+    /* Optional. Once it is true, waits end with ERR_QUERY_INTERRUPTED, except for those of a commit. */
+    const _Atomic bool *interrupted;
+};
+
+/* Takes the start timestamp. Yields. */
+MUST_CHECK int txn_begin(struct kv_client *client, const struct txn_options *options, struct txn **txn,
+                         struct error *err);
+/* Yields, and frees the transaction whatever the outcome. After a failure nothing is committed, except with
+ * ERR_OUTCOME_UNKNOWN, which must never reach a client as a failure. Conflicts are ERR_DUP_ENTRY (see txn_insert),
+ * ERR_WRITE_CONFLICT if optimistic, and ERR_DEADLOCK if a pessimistic lock was lost. */
+MUST_CHECK int txn_commit(struct txn *txn, struct error *err);
+/* Frees the transaction, and releases its locks in the background. Does not yield. */
+void txn_rollback(struct txn *txn);
+
+uint64_t txn_start_ts(const struct txn *txn);
+/* Came with the start timestamp. Plan with exactly this version: fences compare against it. */
+uint64_t txn_schema_version(const struct txn *txn);
+/* For a transaction that has planned with a newer version, and whose earlier writes are right under that one too. */
+void txn_set_schema_version(struct txn *txn, uint64_t schema_version);
+void txn_set_lock_wait(struct txn *txn, uint64_t lock_wait_ms);
+bool txn_has_writes(const struct txn *txn);
+/* Whether reads in the range must see the transaction's own writes, which rules out running them on a kvnode. */
+bool txn_has_writes_in(const struct txn *txn, struct key_range range);
+
+/* ---- Reading. A read sees the transaction's own writes. An absent key has a NULL `data`. ---- */
+
+enum txn_view {
+    TXN_SNAPSHOT, /* as of the start, or of the last txn_refresh_snapshot() */
+    TXN_CURRENT, /* for finding rows to change: as of a timestamp taken in this statement; the snapshot if optimistic */
+};
+
+/* For READ COMMITTED. Yields. */
+MUST_CHECK int txn_refresh_snapshot(struct txn *txn, struct error *err);
+
+/* Yields. The keys may be in any order; regions are asked in parallel. `values` has room for `count`. */
+MUST_CHECK int txn_get(struct txn *txn, enum txn_view view, const struct slice *keys, size_t count, struct arena *arena,
+                       struct slice *values, struct error *err);
+
+/* The newest committed value of one key, with no transaction and no timestamp. Yields. */
+MUST_CHECK int kv_get_latest(struct kv_client *client, uint64_t schema_version, struct slice key, struct arena *arena,
+                             struct slice *value, struct error *err);
+
+struct txn_scan;
+
+struct txn_scan_options {
+    enum txn_view view;
+    const struct key_range *ranges; /* sorted and disjoint; they must outlive the scan */
+    size_t range_count;
+    bool reverse;
+    bool keys_only;
+    size_t rows_hint; /* how many the caller expects to take, or 0; pages grow from there */
+};
+
+/* Memory stays bounded however many rows there are. Writes made after this call are not seen by the scan. */
+struct txn_scan *txn_scan_new(struct txn *txn, const struct txn_scan_options *options);
+/* Yields. Returns 1 with a row that is valid until the next call, 0 at the end, or -1. */
+MUST_CHECK int txn_scan_next(struct txn_scan *scan, struct slice *key, struct slice *value, struct error *err);
+/* Before the transaction ends. Does not yield. */
+void txn_scan_free(struct txn_scan *scan);
+
+/* ---- Locking ---- */
+
+enum txn_wait { TXN_WAIT, TXN_NOWAIT, TXN_SKIP_LOCKED };
+
+struct txn_locked {
+    struct slice value; /* the newest, or the transaction's own */
+    bool is_skipped;    /* TXN_SKIP_LOCKED: another transaction holds it */
+    bool is_changed;    /* it is newer than what this statement's TXN_CURRENT reads have seen */
+};
+
+/* Locks the keys, present or not, until the transaction ends, and reads them. Yields. `results` has room for `count`.
+ * Fails with ERR_LOCK_WAIT_TIMEOUT or ERR_LOCK_NOWAIT, or with ERR_DEADLOCK, after which the caller rolls back. */
+MUST_CHECK int txn_lock(struct txn *txn, const struct slice *keys, size_t count, enum txn_wait wait,
+                        struct arena *arena, struct txn_locked *results, struct error *err);
+
+/* ---- Writing. These copy their arguments, and do not yield. ----
+ * A pessimistic transaction locks a row or a unique key before it writes it. It may write without a lock a key that
+ * only the holder of such a lock would touch, such as the row's entry in an index that is not unique. */
+
+MUST_CHECK int txn_put(struct txn *txn, struct slice key, struct slice value, struct error *err);
+MUST_CHECK int txn_delete(struct txn *txn, struct slice key, struct error *err);
+/* A put that saves reading the key first. If the key has a value it fails with ERR_DUP_ENTRY: now, where the
+ * transaction knows so, or else at the commit. The message of that error is the key in hex, as far as it fits; a
+ * caller that must report it runs the statement again with txn_lock(). */
+MUST_CHECK int txn_insert(struct txn *txn, struct slice key, struct slice value, struct error *err);
+
+/* ---- Statements and savepoints ---- */
+
+struct txn_savepoint {
+    size_t write_count;
+};
+
+/* Call before each statement, and before running one again. The next TXN_CURRENT read takes a new timestamp, unless
+ * the start timestamp is this statement's own. */
+void txn_begin_statement(struct txn *txn);
+struct txn_savepoint txn_savepoint(struct txn *txn);
+/* Undoes the writes since then. Locks stay. */
+void txn_rollback_to(struct txn *txn, struct txn_savepoint savepoint);
