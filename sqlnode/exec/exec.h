@@ -1,0 +1,37 @@
+/* Queries and writes, from syntax tree to result. The session begins, ends and retries transactions around these. */
+#pragma once
+
+#include "sqlnode/context/context.h"
+#include "sqlnode/exec/result.h"
+#include "sqlnode/parse/ast.h"
+
+/* A planned SELECT, INSERT, REPLACE, UPDATE, DELETE, DO or EXPLAIN. Running it does not change it, so it serves again
+ * for as long as the schema, the parameters' types and the context's `planning_generation` stay the same. */
+struct statement;
+
+enum statement_access {
+    ACCESS_NONE,       /* touches no stored table */
+    ACCESS_SINGLE_KEY, /* reads exactly one key, so in autocommit it may run with no transaction */
+    ACCESS_READ,
+    ACCESS_LOCKING_READ,
+    ACCESS_WRITE,
+};
+
+/* Plans against `context->schema`. `ast` is left as it is, and must outlive the statement, which lives in `arena`.
+ * `parameter_types` has one type for each placeholder. May yield. */
+MUST_CHECK int statement_prepare(struct context *context, const struct ast_statement *ast,
+                                 const struct type *parameter_types, struct arena *arena, struct statement **statement,
+                                 struct error *err);
+
+enum statement_access statement_access(const struct statement *statement);
+/* Returns their number, which is 0 for a statement that gives no rows. */
+size_t statement_columns(const struct statement *statement, const struct result_column **columns);
+
+/* Yields. Runs in `context->txn`, and fills `context->outcome`. After a failure the caller undoes the writes.
+ * ERR_WRITE_CONFLICT means that a row changed before it could be locked: no row has been sent, so run it again. */
+MUST_CHECK int statement_run(struct context *context, const struct statement *statement, const struct value *parameters,
+                             struct result_sink *sink, struct error *err);
+
+/* The value of an expression outside any query, as in SET. It lives in the statement's arena. */
+MUST_CHECK int statement_evaluate(struct context *context, const struct ast_expr *ast, struct value *value,
+                                  struct type *type, struct error *err);
