@@ -1,4 +1,9 @@
 check = dependency('check')
 
+suite = declare_dependency(
+  link_with: static_library('suite', 'unit/main.c', dependencies: [common, check]),
+  dependencies: check,
+)
+
 subdir('sim')
 subdir('unit')

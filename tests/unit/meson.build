@@ -1,8 +1,3 @@
-suite = declare_dependency(
-  link_with: static_library('suite', 'main.c', dependencies: [common, check]),
-  dependencies: check,
-)
-
 # NAME: what NAME_test.c links with. Tests run in the source root, where they find their scripts.
 unit_tests = {
   'base': [common],
