@@ -1,0 +1,28 @@
+/* SQL text to syntax tree. Nothing here yields or recurses. The tree lives in `arena`, and borrows nothing else.
+ * Failures are ERR_PARSE in MySQL's form, ERR_NOT_SUPPORTED_YET naming a feature that Shoal lacks, ERR_STACK_OVERRUN
+ * past AST_DEPTH_MAX, or the number that MySQL's parser gives. */
+#pragma once
+
+#include "common/base/error.h"
+#include "sqlnode/parse/ast.h"
+
+/* Zeroed options suit text that Shoal stored under no lexical sql_mode. */
+struct parse_options {
+    uint64_t sql_mode;
+    const struct collation *client;     /* the text is in its character set; NULL for utf8mb4 */
+    const struct collation *connection; /* of string literals; NULL for the server's default */
+    bool allows_parameters;
+};
+
+/* With `rest` NULL the text is one statement, with or without semicolons after it. Otherwise `*rest` becomes the part
+ * of `text` that holds further statements, which is empty if there are none. */
+MUST_CHECK int parse_statement(struct slice text, const struct parse_options *options, struct arena *arena,
+                               struct ast_statement **statement, struct slice *rest, struct error *err);
+
+/* For the stored text of defaults, checks, generated columns and partition functions. */
+MUST_CHECK int parse_expression(struct slice text, const struct parse_options *options, struct arena *arena,
+                                struct ast_expr **expr, struct error *err);
+
+/* For the stored text of views. */
+MUST_CHECK int parse_query(struct slice text, const struct parse_options *options, struct arena *arena,
+                           struct ast_query **query, struct error *err);
