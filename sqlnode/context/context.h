@@ -4,6 +4,7 @@
 #include "common/expr/expr.h"
 #include "sqlnode/autoid/autoid.h"
 #include "sqlnode/catalog/catalog.h"
+#include "sqlnode/context/variables.h"
 #include "sqlnode/txn/txn.h"
 
 /* One for each loop. */
@@ -30,6 +31,12 @@ struct context {
     /* Rises when a setting that plans depend on changes: the database, sql_mode, collations, the time zone. */
     uint64_t planning_generation;
     _Atomic bool interrupted;
+    uint64_t connection_id;
+    const char *user; /* as USER() gives it: name@host */
+    struct variables variables;
+    struct hashmap user_variables;
+    int64_t row_count;   /* ROW_COUNT(); the session sets it from the outcome */
+    uint64_t found_rows; /* FOUND_ROWS(); the executor sets it */
 
     /* For the running statement. */
     struct arena arena;
@@ -41,3 +48,14 @@ struct context {
     bool is_optimistic_attempt;
     struct outcome outcome;
 };
+
+/* The session's value of a SWITCH, NUMBER or CHOICE variable. */
+static inline uint64_t context_number(const struct context *context, enum variable_id id)
+{
+    return context->variables.values[id].number;
+}
+
+static inline const struct collation *context_collation(const struct context *context, enum variable_id id)
+{
+    return context->variables.values[id].collation;
+}
