@@ -1,0 +1,1 @@
+kvnode_sources += files('engine.c', 'layout.c', 'measure.c', 'scanner.c')

@@ -1,0 +1,92 @@
+#include "kvnode/engine/scanner.h"
+
+void scanner_init(struct scanner *scanner, struct store *store, const struct scan_spec *spec)
+{
+    *scanner = (struct scanner){.spec = *spec, .engine.store = store, .view = store_view_new(store)};
+    scanner->newest = store_cursor_new(store, scanner->view, true);
+}
+
+void scanner_fini(struct scanner *scanner)
+{
+    if (scanner->history != NULL)
+        store_cursor_free(scanner->history);
+    store_cursor_free(scanner->newest);
+    store_view_free(scanner->view);
+    engine_fini(&scanner->engine);
+}
+
+static struct key_range current_range(const struct scanner *scanner)
+{
+    const struct scan_spec *spec = &scanner->spec;
+    return spec->ranges[spec->reverse ? spec->range_count - 1 - scanner->ranges_done : scanner->ranges_done];
+}
+
+static bool move(struct scanner *scanner, struct key_range range)
+{
+    static const uint8_t next_space = SPACE_NEWEST + 1;
+    struct store_cursor *cursor = scanner->newest;
+    struct buf *key = &scanner->engine.key;
+    if (LIKELY(scanner->is_in_range))
+        return scanner->spec.reverse ? store_cursor_prev(cursor) : store_cursor_next(cursor);
+    if (!scanner->spec.reverse)
+        return store_cursor_seek(cursor, layout_key(SPACE_NEWEST, range.start, key));
+    return store_cursor_seek_before(cursor, range.end.len > 0 ? layout_key(SPACE_NEWEST, range.end, key)
+                                                              : slice_of(&next_space, 1));
+}
+
+/* Moves to the next record of the current range, and returns whether there is one. */
+static bool advance(struct scanner *scanner, struct slice *key)
+{
+    struct key_range range = current_range(scanner);
+    if (!move(scanner, range))
+        return false;
+    struct slice store_key = store_cursor_key(scanner->newest);
+    if (store_key.len == 0 || store_key.data[0] != SPACE_NEWEST)
+        return false;
+    *key = slice_after(store_key, 1);
+    return scanner->spec.reverse ? slice_compare(*key, range.start) >= 0 : key_before_end(*key, range.end);
+}
+
+static int visible_version(struct scanner *scanner, struct slice key, struct version *version, struct error *err)
+{
+    if (!version_decode(store_cursor_value(scanner->newest), version))
+        return engine_corrupt(store_cursor_key(scanner->newest), err);
+    if (LIKELY(version->commit_ts <= scanner->spec.read_ts))
+        return 0;
+    if (scanner->history == NULL)
+        scanner->history = store_cursor_new(scanner->engine.store, scanner->view, true);
+    return engine_old_version(&scanner->engine, scanner->history, key, scanner->spec.read_ts, version, err);
+}
+
+enum scan_step scanner_next(struct scanner *scanner, struct slice *key, struct slice *value, struct error *err)
+{
+    while (scanner->ranges_done < scanner->spec.range_count) {
+        if (scanner->budget == 0)
+            return SCAN_PAUSED;
+        scanner->budget--;
+        scanner->is_in_range = advance(scanner, key);
+        if (!scanner->is_in_range) {
+            if (store_cursor_status(scanner->newest, err) < 0)
+                return SCAN_FAILED;
+            scanner->ranges_done++;
+            continue;
+        }
+        struct version version;
+        if (visible_version(scanner, *key, &version, err) < 0)
+            return SCAN_FAILED;
+        if (version.value.data != NULL) {
+            *value = version.value;
+            return SCAN_ROW;
+        }
+    }
+    return SCAN_END;
+}
+
+struct slice scanner_resume_key(const struct scanner *scanner, struct arena *arena)
+{
+    if (!scanner->is_in_range)
+        return scanner->spec.reverse ? current_range(scanner).end : current_range(scanner).start;
+    struct slice examined = arena_copy(arena, slice_after(store_cursor_key(scanner->newest), 1));
+    /* The copy's closing zero byte makes it the least key above the one examined. */
+    return scanner->spec.reverse ? examined : slice_of(examined.data, examined.len + 1);
+}
