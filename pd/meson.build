@@ -1,4 +1,5 @@
-pd_sources = []
+pd_sources = files('pd.c')
+subdir('ledger')
 subdir('alloc')
 subdir('cluster')
 subdir('schedule')

@@ -6,6 +6,7 @@ foreach name : [
   'kv',
   'meta',
   'pd',
+  'pd_record',
   'raft',
 ]
   generated = custom_target(

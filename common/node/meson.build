@@ -1,0 +1,1 @@
+common_sources += files('addresses.c', 'pd_client.c')

@@ -8,6 +8,7 @@
 
 #define TSO_LOGICAL_BITS 18
 #define TSO_STEP 2
+#define TSO_BATCH_MAX 65536
 /* Reads the newest committed value. */
 #define TS_LATEST UINT64_MAX
 

@@ -1,0 +1,1 @@
+pd_sources += files('counters.c', 'timestamps.c')

@@ -1,0 +1,39 @@
+#include "common/node/program.h"
+#include "pd/pd.h"
+
+#define FIELD(name) offsetof(struct pd_settings, name)
+
+static const struct option_spec options[] = {
+    {"data", OPTION_TEXT, FIELD(data), NULL, "The data folder"},
+    {"listen", OPTION_ADDRESS, FIELD(listen), "127.0.0.1:2379", "Where to listen"},
+    {"advertise", OPTION_ADDRESS, FIELD(advertise), "", "This member's entry in --members, if that is not --listen"},
+    {"members", OPTION_ADDRESSES, FIELD(members), "", "All 3 or 5 members, in the same order on each; omit for one"},
+    {"replicas", OPTION_NUMBER, FIELD(replicas), "3", "Replicas of each region; fixed at the first start", 1, 7},
+};
+
+static int start(struct io *io, const void *settings, void **node, struct error *err)
+{
+    struct pd *pd = NULL;
+    int result = pd_start(io, settings, &pd, err);
+    *node = pd;
+    return result;
+}
+
+static void stop(void *node)
+{
+    pd_stop(node);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct program program = {
+        .name = "shoal-pd",
+        .summary = "Shoal's placement driver: timestamps, ID batches, routes and scheduling.",
+        .options = options,
+        .option_count = ARRAY_LEN(options),
+        .settings_bytes = sizeof(struct pd_settings),
+        .start = start,
+        .stop = stop,
+    };
+    return program_main(&program, argc, argv);
+}

@@ -1,0 +1,193 @@
+#include "pd/pd.h"
+
+#include <inttypes.h>
+
+#include "common/base/mem.h"
+#include "common/io/fiber.h"
+#include "common/node/data_folder.h"
+#include "pd/service/service.h"
+
+#define ASK_TIMEOUT_MS 300
+#define ASK_INTERVAL_MS 200
+
+struct pd {
+    struct io *io;
+    struct arena arena;
+    struct data_folder folder;
+    bool has_folder;
+    bool is_stopping;
+    uint64_t node_id;
+    uint32_t replicas_per_region;
+    struct service service;
+};
+
+/* ---- Following the ledger ---- */
+
+static void learn_cluster_id(void *owner)
+{
+    struct pd *pd = owner;
+    if (pd->folder.cluster_id != 0)
+        return;
+    struct arena arena = {0};
+    const PdRecord__Cluster *cluster =
+        ledger_get_message(pd->service.ledger, RECORD_CLUSTER, 0, &pd_record__cluster__descriptor, &arena);
+    if (cluster != NULL) {
+        struct error err;
+        pd->folder.cluster_id = cluster->id;
+        if (data_folder_save(&pd->folder, &err) < 0)
+            io_halt(pd->io, &err);
+        rpc_set_cluster_id(pd->service.rpc, cluster->id);
+    }
+    arena_fini(&arena);
+}
+
+static void begin_reign(void *owner)
+{
+    struct pd *pd = owner;
+    io_log(pd->io, LOG_INFO, "became the pd leader");
+    learn_cluster_id(pd);
+    pd->service.reign = reign_new(pd->io, pd->service.ledger, pd->service.members.len, pd->replicas_per_region);
+}
+
+static void end_reign(void *owner)
+{
+    struct pd *pd = owner;
+    io_log(pd->io, LOG_INFO, "stopped leading");
+    reign_free(pd->service.reign);
+    pd->service.reign = NULL;
+}
+
+static const struct ledger_handlers ledger_handlers = {begin_reign, end_reign, learn_cluster_id};
+
+static int take_part(struct pd *pd, struct error *err)
+{
+    if (pd->folder.node_id == 0) {
+        pd->folder.node_id = pd->node_id;
+        if (data_folder_save(&pd->folder, err) < 0)
+            return -1;
+    }
+    struct ledger_options options = {pd->folder.path, pd->service.members, pd->node_id, &ledger_handlers, pd};
+    return ledger_open(pd->io, pd->service.rpc, &options, &pd->service.ledger, err);
+}
+
+/* ---- Checking the folder against the other members ---- */
+
+static int check_with_others(struct pd *pd, struct error *err)
+{
+    const struct addresses *members = &pd->service.members;
+    struct arena arena = {0};
+    size_t foreign_count = 0;
+    bool has_started_before = false;
+    for (size_t i = 0; i < members->len; i++) {
+        if (i + 1 == pd->node_id)
+            continue;
+        Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
+        const Pd__MembersResponse *response = rpc_call(rpc_peer(pd->service.rpc, members->items[i]), RPC_PD_GET_MEMBERS,
+                                                       &request, io_now_ms(pd->io) + ASK_TIMEOUT_MS, &arena, err);
+        foreign_count += response == NULL && err->code == ERR_WRONG_CLUSTER;
+        for (size_t j = 0; response != NULL && j < response->n_started_node_ids; j++)
+            has_started_before |= response->started_node_ids[j] == pd->node_id;
+    }
+    arena_fini(&arena);
+
+    if (foreign_count > members->len / 2)
+        return error_set(err, ERR_WRONG_CLUSTER, "data folder %s belongs to another cluster than the other pd members",
+                         pd->folder.path);
+    /* It has forgotten its votes and the entries that it acknowledged, so it could help to elect a stale leader. */
+    if (has_started_before && pd->folder.node_id == 0)
+        return error_set(err, ERR_BAD_OPTION, "data folder %s is empty, but this pd member has held data before",
+                         pd->folder.path);
+    return 0;
+}
+
+static void join_others(void *argument)
+{
+    struct pd *pd = argument;
+    struct error err;
+    do {
+        int result = check_with_others(pd, &err);
+        if (pd->is_stopping)
+            return;
+        if (result < 0 || (pd->service.ledger == NULL && take_part(pd, &err) < 0)) {
+            io_halt(pd->io, &err);
+            return;
+        }
+    } while (fiber_sleep(pd->io, ASK_INTERVAL_MS, &err) == 0 && !ledger_knows_leader(pd->service.ledger));
+}
+
+/* ---- Starting and stopping ---- */
+
+static int read_members(struct pd *pd, const struct pd_settings *settings, struct error *err)
+{
+    const char *self = settings->advertise[0] != '\0' ? settings->advertise : settings->listen;
+    struct addresses members = addresses_split(settings->members[0] != '\0' ? settings->members : self, &pd->arena);
+    if (members.len != 1 && members.len != 3 && members.len != 5)
+        return error_set(err, ERR_BAD_OPTION, "--members must name 1, 3 or 5 addresses, not %zu", members.len);
+    for (size_t i = 0; i < members.len; i++) {
+        if (strcmp(members.items[i], self) == 0)
+            pd->node_id = i + 1;
+        for (size_t j = 0; j < i; j++) {
+            if (strcmp(members.items[i], members.items[j]) == 0)
+                return error_set(err, ERR_BAD_OPTION, "--members names %s twice", members.items[i]);
+        }
+    }
+    if (pd->node_id == 0)
+        return error_set(err, ERR_BAD_OPTION, "--members does not name this member, %s; see --advertise", self);
+    pd->service.members = members;
+    return 0;
+}
+
+static int open_all(struct pd *pd, const struct pd_settings *settings, struct error *err)
+{
+    if (read_members(pd, settings, err) < 0 || data_folder_open(&pd->folder, pd->io, settings->data, "pd", err) < 0)
+        return -1;
+    pd->has_folder = true;
+    if (pd->folder.node_id != 0 && pd->folder.node_id != pd->node_id)
+        return error_set(err, ERR_BAD_OPTION,
+                         "data folder %s belongs to member %" PRIu64 " of --members, but this is member %" PRIu64,
+                         settings->data, pd->folder.node_id, pd->node_id);
+
+    pd->service.rpc = rpc_new(pd->io, pd->folder.cluster_id);
+    service_serve(&pd->service);
+    if (rpc_listen(pd->service.rpc, settings->listen, err) < 0)
+        return -1;
+    bool is_alone = pd->service.members.len == 1;
+    if ((is_alone || pd->folder.node_id != 0) && take_part(pd, err) < 0)
+        return -1;
+    if (!is_alone)
+        fiber_spawn(pd->io, join_others, pd);
+    return 0;
+}
+
+int pd_start(struct io *io, const struct pd_settings *settings, struct pd **started, struct error *err)
+{
+    struct pd *pd = MEM_NEW(struct pd);
+    pd->io = io;
+    pd->replicas_per_region = (uint32_t)settings->replicas;
+    if (open_all(pd, settings, err) < 0) {
+        pd_stop(pd);
+        return -1;
+    }
+    *started = pd;
+    return 0;
+}
+
+void pd_stop(struct pd *pd)
+{
+    struct service *service = &pd->service;
+    pd->is_stopping = true;
+    if (service->rpc != NULL)
+        rpc_close(service->rpc);
+    if (service->ledger != NULL)
+        ledger_stop(service->ledger);
+    io_drain(pd->io);
+
+    if (service->ledger != NULL)
+        ledger_free(service->ledger);
+    if (service->rpc != NULL)
+        rpc_free(service->rpc);
+    if (pd->has_folder)
+        data_folder_close(&pd->folder);
+    arena_fini(&pd->arena);
+    free(pd);
+}

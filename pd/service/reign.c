@@ -1,0 +1,210 @@
+#include "pd/service/reign.h"
+
+#include <inttypes.h>
+
+#include "common/base/mem.h"
+#include "pd/schedule/leaders.h"
+
+#define TICK_MS 250
+
+static void save_cluster(struct reign *reign)
+{
+    ledger_put_message(reign->ledger, RECORD_CLUSTER, 0, reign->cluster);
+    reign->cluster_mark = ledger_mark(reign->ledger);
+}
+
+static bool has_started(const PdRecord__Cluster *cluster, uint64_t node_id)
+{
+    for (size_t i = 0; i < cluster->n_started_node_ids; i++) {
+        if (cluster->started_node_ids[i] == node_id)
+            return true;
+    }
+    return false;
+}
+
+/* So that a member which comes back with an empty folder can be told from one that starts late. */
+static void record_started_members(struct reign *reign)
+{
+    PdRecord__Cluster *cluster = reign->cluster;
+    for (uint64_t node_id = 1; node_id <= reign->member_count; node_id++) {
+        if (has_started(cluster, node_id) || !ledger_is_held_by(reign->ledger, node_id))
+            continue;
+        uint64_t *ids = ARENA_ARRAY(&reign->arena, uint64_t, cluster->n_started_node_ids + 1);
+        for (size_t i = 0; i < cluster->n_started_node_ids; i++)
+            ids[i] = cluster->started_node_ids[i];
+        ids[cluster->n_started_node_ids++] = node_id;
+        cluster->started_node_ids = ids;
+        save_cluster(reign);
+    }
+}
+
+static void on_tick(struct io_timer *timer)
+{
+    struct reign *reign = CONTAINER_OF(timer, struct reign, tick);
+    uint64_t now_ms = io_now_ms(reign->io);
+    record_started_members(reign);
+    leaders_balance(&reign->map, now_ms);
+    waits_sweep(&reign->waits, now_ms);
+    io_timer_start(reign->io, &reign->tick, now_ms + TICK_MS);
+}
+
+static void load_store(void *map, const void *store)
+{
+    map_put_store(map, store);
+}
+
+struct reign *reign_new(struct io *io, struct ledger *ledger, size_t member_count, uint32_t replicas_per_region)
+{
+    struct reign *reign = MEM_NEW(struct reign);
+    *reign = (struct reign){.io = io, .ledger = ledger, .member_count = member_count, .tick.fire = on_tick};
+    timestamps_init(&reign->timestamps, io, ledger);
+    counters_init(&reign->counters, ledger);
+    ledger_for_each(ledger, RECORD_STORE, &meta__store__descriptor, load_store, &reign->map);
+
+    reign->cluster = ledger_get_message(ledger, RECORD_CLUSTER, 0, &pd_record__cluster__descriptor, &reign->arena);
+    if (reign->cluster == NULL) {
+        reign->cluster = ARENA_NEW(&reign->arena, PdRecord__Cluster);
+        pd_record__cluster__init(reign->cluster);
+        reign->cluster->id = io_random(io) >> 1 | 1;
+        reign->cluster->replicas_per_region = replicas_per_region;
+        save_cluster(reign);
+    } else if (reign->cluster->replicas_per_region != replicas_per_region) {
+        io_log(io, LOG_WARNING, "--replicas is ignored: this cluster was created with %u",
+               reign->cluster->replicas_per_region);
+    }
+    io_timer_start(io, &reign->tick, io_now_ms(io) + TICK_MS);
+    return reign;
+}
+
+void reign_free(struct reign *reign)
+{
+    io_timer_stop(reign->io, &reign->tick);
+    waits_fini(&reign->waits);
+    map_fini(&reign->map);
+    counters_fini(&reign->counters);
+    arena_fini(&reign->arena);
+    free(reign);
+}
+
+/* Stores that are up, no two on one host. Returns their number. */
+static size_t choose_founders(const struct reign *reign, const struct map_store *founders[GROUP_MEMBERS_MAX])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < reign->map.store_count && count < reign->cluster->replicas_per_region; i++) {
+        const struct map_store *store = reign->map.stores[i];
+        bool is_eligible = map_store_is_up(store, io_now_ms(reign->io));
+        for (size_t j = 0; j < count; j++)
+            is_eligible &= strcmp(founders[j]->meta->host, store->meta->host) != 0;
+        if (is_eligible)
+            founders[count++] = store;
+    }
+    return count;
+}
+
+static void create_first_region(struct reign *reign, const struct map_store *const *founders, size_t count)
+{
+    struct id_batch ids = counters_reserve(&reign->counters, COUNTER_CLUSTER, 0, count + 1);
+    Meta__Region *region = ARENA_NEW(&reign->arena, Meta__Region);
+    meta__region__init(region);
+    region->id = ids.last_taken + 1;
+    region->range_epoch = 1;
+    region->members_epoch = 1;
+    region->n_replicas = count;
+    region->replicas = ARENA_ARRAY(&reign->arena, Meta__Replica *, count);
+    for (size_t i = 0; i < count; i++) {
+        struct map_replica replica = {.id = region->id + 1 + i, .store_id = founders[i]->meta->id, .is_voter = true};
+        region->replicas[i] = map_describe_replica(&replica, &reign->arena);
+    }
+    reign->cluster->first_region = region;
+    save_cluster(reign);
+    io_log(reign->io, LOG_INFO, "created the first region on %zu stores", count);
+}
+
+static void try_bootstrap(struct reign *reign, bool is_news)
+{
+    const struct map_store *founders[GROUP_MEMBERS_MAX];
+    size_t count = choose_founders(reign, founders);
+    if (count == reign->cluster->replicas_per_region)
+        create_first_region(reign, founders, count);
+    else if (is_news)
+        io_log(reign->io, LOG_INFO, "waiting for %u kvnodes with different --host labels; there are %zu",
+               reign->cluster->replicas_per_region, count);
+}
+
+static bool heartbeat_is_valid(const Pd__HeartbeatRequest *heartbeat)
+{
+    const Meta__Store *store = heartbeat->store;
+    bool is_valid = store != NULL && store->id != 0 && store->address[0] != '\0';
+    for (size_t i = 0; is_valid && i < heartbeat->n_regions; i++)
+        is_valid = map_report_is_valid(heartbeat->regions[i]);
+    return is_valid;
+}
+
+int reign_hear(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, struct error *err)
+{
+    if (!heartbeat_is_valid(heartbeat))
+        return error_set(err, ERR_BAD_REQUEST, "malformed heartbeat");
+
+    const Meta__Store *meta = heartbeat->store;
+    bool is_news = map_put_store(&reign->map, meta);
+    if (is_news) {
+        ledger_put_message(reign->ledger, RECORD_STORE, meta->id, meta);
+        io_log(reign->io, LOG_INFO, "store %" PRIu64 " is at %s", meta->id, meta->address);
+    }
+    struct map_store *store = map_store(&reign->map, meta->id);
+    uint64_t now_ms = io_now_ms(reign->io);
+    if (!map_store_is_up(store, now_ms))
+        store->up_since_ms = now_ms;
+    store->heard_ms = now_ms;
+    store->has_reported |= heartbeat->is_full;
+    store->capacity_bytes = heartbeat->capacity_bytes;
+    store->available_bytes = heartbeat->available_bytes;
+    store->replica_count = heartbeat->replica_count;
+    for (size_t i = 0; i < heartbeat->n_regions; i++)
+        map_put_region(&reign->map, store, heartbeat->regions[i]);
+
+    if (reign->cluster->first_region == NULL)
+        try_bootstrap(reign, is_news);
+    return 0;
+}
+
+Meta__Store **reign_list_stores(const struct reign *reign, size_t *count, struct arena *arena)
+{
+    *count = reign->map.store_count;
+    Meta__Store **stores = ARENA_ARRAY(arena, Meta__Store *, *count);
+    for (size_t i = 0; i < *count; i++)
+        stores[i] = reign->map.stores[i]->meta;
+    return stores;
+}
+
+static bool is_founder(const Meta__Region *first_region, uint64_t store_id)
+{
+    for (size_t i = 0; first_region != NULL && i < first_region->n_replicas; i++) {
+        if (first_region->replicas[i]->store_id == store_id)
+            return true;
+    }
+    return false;
+}
+
+void reign_instruct(struct reign *reign, uint64_t store_id, Pd__HeartbeatResponse *response, struct arena *arena)
+{
+    const struct map_store *store = map_store(&reign->map, store_id);
+    response->stores = reign_list_stores(reign, &response->n_stores, arena);
+    response->wants_full_report = !store->has_reported;
+    if (store->replica_count == 0 && ledger_is_durable(reign->ledger, reign->cluster_mark) &&
+        is_founder(reign->cluster->first_region, store_id))
+        response->first_region = reign->cluster->first_region;
+
+    VEC(Pd__TransferLeader *) transfers = {0};
+    LIST_FOR_EACH (region, &reign->map.moves, struct map_region, move_link) {
+        if (region->leader != store)
+            continue;
+        Pd__TransferLeader *transfer = ARENA_NEW(arena, Pd__TransferLeader);
+        pd__transfer_leader__init(transfer);
+        transfer->region_id = region->id;
+        transfer->to_store_id = region->next_leader->meta->id;
+        VEC_PUSH(arena, &transfers, transfer);
+    }
+    response->transfers = transfers.items;
+    response->n_transfers = transfers.len;
+}

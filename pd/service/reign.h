@@ -1,0 +1,32 @@
+/* All that the leader holds in memory during one term. */
+#pragma once
+
+#include "pd/alloc/counters.h"
+#include "pd/alloc/timestamps.h"
+#include "pd/cluster/map.h"
+#include "pd/cluster/waits.h"
+#include "proto/pd_record.pb-c.h"
+
+struct reign {
+    struct io *io;
+    struct ledger *ledger;
+    size_t member_count;
+    struct arena arena;
+    PdRecord__Cluster *cluster; /* in `arena` */
+    uint64_t cluster_mark;      /* of its last change */
+    struct timestamps timestamps;
+    struct counters counters;
+    struct map map;
+    struct waits waits;
+    struct io_timer tick;
+};
+
+/* In a new cluster it also chooses the id, and fixes `replicas_per_region`. */
+struct reign *reign_new(struct io *io, struct ledger *ledger, size_t member_count, uint32_t replicas_per_region);
+void reign_free(struct reign *reign);
+
+/* Takes in a heartbeat. Answer it with reign_instruct() after ledger_sync(). */
+MUST_CHECK int reign_hear(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, struct error *err);
+/* These fill messages that borrow from the reign, so encode them before yielding. */
+void reign_instruct(struct reign *reign, uint64_t store_id, Pd__HeartbeatResponse *response, struct arena *arena);
+Meta__Store **reign_list_stores(const struct reign *reign, size_t *count, struct arena *arena);

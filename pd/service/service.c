@@ -1,0 +1,203 @@
+#include "pd/service/service.h"
+
+#include "common/node/tso.h"
+#include "common/rpc/message.h"
+#include "pd/schedule/leaders.h"
+
+#define REGIONS_PER_ANSWER_MAX 4096
+
+/* A leader serves once its connections check the cluster id, so that no node of another cluster is ever heard. */
+static bool is_ready(const struct service *service)
+{
+    return service->reign != NULL && rpc_cluster_id(service->rpc) != 0;
+}
+
+static void get_members(void *owner, struct rpc_request *request)
+{
+    const struct service *service = owner;
+    Pd__MembersResponse response = PD__MEMBERS_RESPONSE__INIT;
+    response.cluster_id = rpc_cluster_id(service->rpc);
+    response.addresses = (char **)service->members.items;
+    response.n_addresses = service->members.len;
+    response.is_leader = is_ready(service);
+    if (service->ledger != NULL) {
+        const PdRecord__Cluster *cluster =
+            ledger_get_message(service->ledger, RECORD_CLUSTER, 0, &pd_record__cluster__descriptor, &request->arena);
+        if (cluster != NULL) {
+            response.started_node_ids = cluster->started_node_ids;
+            response.n_started_node_ids = cluster->n_started_node_ids;
+        }
+    }
+    rpc_reply(request, &response);
+}
+
+/* ---- The leader's methods. Each replies and returns 0, or returns -1. ---- */
+
+static int reply(struct rpc_request *request, const void *response)
+{
+    rpc_reply(request, response);
+    return 0;
+}
+
+static int reply_empty(struct rpc_request *request)
+{
+    Pd__Empty response = PD__EMPTY__INIT;
+    return reply(request, &response);
+}
+
+static int issue_tsos(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__TsoRequest *asked = request->message;
+    if (asked->count == 0 || asked->count > TSO_BATCH_MAX)
+        return error_set(err, ERR_BAD_REQUEST, "a request is for 1 to %d timestamps", TSO_BATCH_MAX);
+    struct tso first;
+    if (timestamps_take(&reign->timestamps, asked->count, &first, err) < 0)
+        return -1;
+    Pd__TsoResponse response = PD__TSO_RESPONSE__INIT;
+    response.first_ts = first.ts;
+    response.schema_version = first.schema_version;
+    return reply(request, &response);
+}
+
+static int publish_schema(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__PublishSchemaRequest *asked = request->message;
+    if (timestamps_publish_schema(&reign->timestamps, asked->schema_version, err) < 0)
+        return -1;
+    return reply_empty(request);
+}
+
+static int allocate_ids(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__AllocateIdsRequest *asked = request->message;
+    struct id_batch batch = counters_reserve(&reign->counters, asked->counter_id, asked->floor, asked->count);
+    if (ledger_sync(reign->ledger, err) < 0)
+        return -1;
+    Pd__AllocateIdsResponse response = PD__ALLOCATE_IDS_RESPONSE__INIT;
+    response.last_taken = batch.last_taken;
+    response.count = batch.count;
+    return reply(request, &response);
+}
+
+static int drop_counter(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__DropCounterRequest *asked = request->message;
+    if (asked->counter_id == COUNTER_CLUSTER)
+        return error_set(err, ERR_BAD_REQUEST, "the cluster's own counter cannot be dropped");
+    counters_drop(&reign->counters, asked->counter_id);
+    return ledger_sync(reign->ledger, err) < 0 ? -1 : reply_empty(request);
+}
+
+static int heartbeat(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__HeartbeatRequest *heard = request->message;
+    if (reign_hear(reign, heard, err) < 0 || ledger_sync(reign->ledger, err) < 0)
+        return -1;
+    Pd__HeartbeatResponse response = PD__HEARTBEAT_RESPONSE__INIT;
+    reign_instruct(reign, heard->store->id, &response, &request->arena);
+    return reply(request, &response);
+}
+
+static int get_regions(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__RegionsRequest *asked = request->message;
+    struct key_range range = {slice_of_bytes(asked->start_key), slice_of_bytes(asked->end_key)};
+    size_t limit = asked->limit == 0 ? REGIONS_PER_ANSWER_MAX : MIN(asked->limit, REGIONS_PER_ANSWER_MAX);
+
+    const struct map_region *region =
+        asked->from_end ? map_last_in(&reign->map, range) : map_first_in(&reign->map, range);
+    for (size_t i = 1; asked->from_end && region != NULL && i < limit && map_prev_in(region, range) != NULL; i++)
+        region = map_prev_in(region, range);
+    VEC(Pd__RegionReport *) reports = {0};
+    for (; region != NULL && reports.len < limit; region = map_next_in(region, range))
+        VEC_PUSH(&request->arena, &reports, map_describe_region(region, &request->arena));
+
+    Pd__RegionsResponse response = PD__REGIONS_RESPONSE__INIT;
+    response.regions = reports.items;
+    response.n_regions = reports.len;
+    response.stores = reign_list_stores(reign, &response.n_stores, &request->arena);
+    return reply(request, &response);
+}
+
+static int get_stores(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    Pd__StoresResponse response = PD__STORES_RESPONSE__INIT;
+    response.replicas_per_region = reign->cluster->replicas_per_region;
+    response.n_stores = reign->map.store_count;
+    response.stores = ARENA_ARRAY(&request->arena, Pd__StoreStatus *, response.n_stores);
+    for (size_t i = 0; i < response.n_stores; i++) {
+        const struct map_store *store = reign->map.stores[i];
+        Pd__StoreStatus *status = response.stores[i] = ARENA_NEW(&request->arena, Pd__StoreStatus);
+        pd__store_status__init(status);
+        status->store = store->meta;
+        status->is_up = map_store_is_up(store, io_now_ms(reign->io));
+        status->leader_count = store->led_regions.len;
+        status->replica_count = store->replica_count;
+        status->capacity_bytes = store->capacity_bytes;
+        status->available_bytes = store->available_bytes;
+    }
+    return reply(request, &response);
+}
+
+static int scatter(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__ScatterRequest *asked = request->message;
+    struct key_range range = {slice_of_bytes(asked->start_key), slice_of_bytes(asked->end_key)};
+    leaders_scatter(&reign->map, range, io_now_ms(reign->io));
+    return reply_empty(request);
+}
+
+static int detect_deadlock(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__DeadlockRequest *asked = request->message;
+    uint64_t now_ms = io_now_ms(reign->io);
+    Pd__DeadlockResponse response = PD__DEADLOCK_RESPONSE__INIT;
+    response.victims = ARENA_ARRAY(&request->arena, Pd__WaitEdge *, asked->n_edges);
+    for (size_t i = 0; i < asked->n_edges; i++) {
+        Pd__WaitEdge *edge = asked->edges[i];
+        if (edge->ttl_ms == 0)
+            waits_remove(&reign->waits, edge->waiter_ts, edge->holder_ts);
+        else if (!waits_add(&reign->waits, edge->waiter_ts, edge->holder_ts, now_ms, now_ms + edge->ttl_ms))
+            response.victims[response.n_victims++] = edge;
+    }
+    return reply(request, &response);
+}
+
+/* The lease is checked after the request has arrived, so a deposed leader answers nothing from its memory. */
+static void run_on_leader(const struct service *service, struct rpc_request *request,
+                          int (*method)(struct reign *reign, struct rpc_request *request, struct error *err))
+{
+    struct error err;
+    if (!is_ready(service))
+        error_format(&err, ERR_NOT_LEADER, "this pd member does not lead");
+    else if (ledger_confirm(service->ledger, &err) == 0 && method(service->reign, request, &err) == 0)
+        return;
+    rpc_fail(request, &err);
+}
+
+#define LEADER_METHODS(X) \
+    X(RPC_PD_TSO, issue_tsos) \
+    X(RPC_PD_PUBLISH_SCHEMA, publish_schema) \
+    X(RPC_PD_ALLOCATE_IDS, allocate_ids) \
+    X(RPC_PD_DROP_COUNTER, drop_counter) \
+    X(RPC_PD_HEARTBEAT, heartbeat) \
+    X(RPC_PD_GET_REGIONS, get_regions) \
+    X(RPC_PD_GET_STORES, get_stores) \
+    X(RPC_PD_SCATTER, scatter) \
+    X(RPC_PD_DETECT_DEADLOCK, detect_deadlock)
+
+#define DEFINE_HANDLER(number, method) \
+    static void handle_##method(void *owner, struct rpc_request *request) \
+    { \
+        run_on_leader(owner, request, method); \
+    }
+#define HANDLER_ROW(number, method) {number, handle_##method, .on_fiber = true},
+
+LEADER_METHODS(DEFINE_HANDLER)
+
+static const struct rpc_handler handlers[] = {{RPC_PD_GET_MEMBERS, get_members}, LEADER_METHODS(HANDLER_ROW)};
+
+void service_serve(struct service *service)
+{
+    rpc_serve(service->rpc, handlers, ARRAY_LEN(handlers), service);
+}
