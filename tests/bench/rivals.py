@@ -1,0 +1,117 @@
+"""The servers that Shoal is timed against: three-node Galera, and one MariaDB. Each syncs every commit."""
+
+from __future__ import annotations
+
+import contextlib
+import getpass
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pymysql
+
+from harness.cluster import Client, port_block, wait_for
+
+GALERA_NODES = 3
+SERVER = "/usr/sbin/mariadbd"
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    port: int
+    pids: list[int]
+
+
+def mariadb_settings(folder: Path, port: int, user: str) -> dict[str, object]:
+    return {
+        "user": user,
+        "datadir": folder / "data",
+        "tmpdir": folder,
+        "socket": "sql.sock",
+        "bind_address": "127.0.0.1",
+        "port": port,
+        "server_id": port,
+        "max_connections": 2000,
+        "max_prepared_stmt_count": 1000000,
+        "performance_schema": "OFF",
+        "skip_ssl": 1,
+        "character_set_server": "utf8mb4",
+        "collation_server": "utf8mb4_bin",
+        "innodb_buffer_pool_size": "2G",
+        "innodb_log_file_size": "1G",
+        "innodb_flush_method": "O_DIRECT",
+        "innodb_flush_log_at_trx_commit": 1,
+        "innodb_io_capacity": 2000,
+    }
+
+
+def galera_settings(first_port: int, node: int) -> dict[str, object]:
+    def address(purpose: int, of_node: int = node) -> str:
+        return f"127.0.0.1:{first_port + purpose * GALERA_NODES + of_node}"
+
+    provider_options = f"gmcast.listen_addr=tcp://{address(1)};ist.recv_addr={address(2)};ist.recv_bind={address(2)}"
+    return {
+        "binlog_format": "ROW",
+        "innodb_autoinc_lock_mode": 2,
+        "wsrep_on": "ON",
+        "wsrep_provider": "/usr/lib/galera/libgalera_smm.so",
+        "wsrep_cluster_address": "gcomm://" + ",".join(address(1, other) for other in range(GALERA_NODES)),
+        "wsrep_node_address": address(1),
+        "wsrep_provider_options": f'"{provider_options};gcs.fc_limit=256"',
+        "wsrep_sst_method": "rsync",
+        "wsrep_sst_receive_address": address(3),
+        "wsrep_slave_threads": 8,
+        # Otherwise two ids in three would be missing from sysbench's tables.
+        "wsrep_auto_increment_control": "OFF",
+    }
+
+
+def create_data(folder: Path) -> None:
+    command = ["mariadb-install-db", f"--defaults-file={folder}/my.cnf", "--rpm", "--skip-test-db"]
+    subprocess.run([*command, "--auth-root-authentication-method=normal"], check=True, capture_output=True)
+    # A long-running server's redo log has all its blocks, which makes syncs faster.
+    log = folder / "data/ib_logfile0"
+    subprocess.run(["dd", f"if={log}", f"of={log}", "bs=8M", "conv=notrunc,fsync"], check=True, capture_output=True)
+
+
+def is_ready(process: subprocess.Popen[bytes], port: int, is_galera: bool) -> bool:
+    if process.poll() is not None:
+        raise RuntimeError(f"the server on port {port} exited")
+    try:
+        with Client(port, None) as client:
+            return not is_galera or client.rows("SHOW STATUS LIKE 'wsrep_local_state_comment'")[0][1] == "Synced"
+    except pymysql.MySQLError:
+        return False
+
+
+@contextlib.contextmanager
+def running_rival(name: str, folder: Path) -> Iterator[Server]:
+    """`name` is galera or mariadb. Every user must be able to reach `folder`."""
+    is_galera = name == "galera"
+    # Galera copies its data with an rsync daemon, which will not run as root.
+    user = "mysql" if os.geteuid() == 0 else getpass.getuser()
+    with port_block() as first_port, contextlib.ExitStack() as processes:
+        pids = []
+        for node in range(GALERA_NODES if is_galera else 1):
+            home = folder / f"node{node}"
+            (home / "data").mkdir(parents=True)
+            for path in home, home / "data":
+                shutil.chown(path, user)
+            settings = mariadb_settings(home, first_port + node, user)
+            settings |= galera_settings(first_port, node) if is_galera else {}
+            (home / "my.cnf").write_text("[mysqld]\n" + "".join(f"{key}={value}\n" for key, value in settings.items()))
+            if node == 0:
+                create_data(home)
+            command = [SERVER, f"--defaults-file={home}/my.cnf"]
+            command += ["--wsrep-new-cluster"] if is_galera and node == 0 else []
+            with (home / "log").open("wb") as log:
+                process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=home)
+            processes.enter_context(process)
+            processes.callback(process.kill)
+            wait_for(lambda: is_ready(process, first_port + node, is_galera), f"{name} node {node}", 120)
+            pids.append(process.pid)
+        yield Server(name, first_port, pids)

@@ -1,0 +1,51 @@
+"""A node refuses a data folder that is not its own, and says why."""
+
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+
+def refusal(argv, **changed_options):
+    argv = list(argv)
+    for name, value in changed_options.items():
+        argv[argv.index(f"--{name}") + 1] = str(value)
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 1, done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize("role", ["pd", "kvnode"])
+def test_folder_in_use(cluster, role):
+    assert "in use" in refusal(cluster.role(role)[0].argv, listen=f"127.0.0.1:{cluster.port + 99}")
+
+
+def test_folders_of_others(start_cluster):
+    old = start_cluster("--pd", "3", "--kv", "1")
+    old.stop()
+    new = start_cluster("--pd", "3", "--kv", "1")
+    pd, kvnode = new.role("pd")[2], new.role("kvnode")[0]
+    pd.kill(signal.SIGTERM)
+    kvnode.kill(signal.SIGTERM)
+
+    assert "cluster" in refusal(kvnode.argv, data=old.role("kvnode")[0].option("--data"))
+    assert "another cluster" in refusal(pd.argv, data=old.role("pd")[2].option("--data"))
+    assert "member 1" in refusal(pd.argv, data=old.role("pd")[0].option("--data"))
+    assert "kvnode" in refusal(pd.argv, data=kvnode.option("--data"))
+
+    # The refusals changed nothing.
+    old.start()
+    with old.connect() as client:
+        client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+
+
+def test_pd_member_that_lost_its_folder(start_cluster):
+    cluster = start_cluster("--pd", "3")
+    with cluster.connect() as client:
+        client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+        client.execute("DO SLEEP(1)")
+    pd = cluster.pd_leader()
+    pd.kill()
+    shutil.rmtree(pd.option("--data"))
+    assert "has held data before" in refusal(pd.argv)

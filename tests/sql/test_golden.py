@@ -1,0 +1,14 @@
+from pathlib import Path
+
+import pytest
+
+from harness import golden
+
+FOLDER = Path(__file__).parent
+
+
+@pytest.mark.parametrize("script", sorted(FOLDER.rglob("*.test")), ids=lambda path: str(path.relative_to(FOLDER)))
+def test_script(cluster, script):
+    differences = golden.differences(script, cluster.sql_ports)
+    if differences:
+        pytest.fail(f"{len(differences)} blocks differ:\n\n" + "\n\n".join(differences[:10]), pytrace=False)
