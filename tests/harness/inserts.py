@@ -78,6 +78,6 @@ class Inserts:
             acknowledged = [(id, token) for name, id, token in self.acknowledged if name == table]
             assert len(dict(acknowledged)) == len(acknowledged), f"{table}: an id was given twice"
             rows = set(client.rows(f"SELECT id, token FROM {table} IGNORE INDEX (by_token)"))
-            lost = set(acknowledged) - rows
+            lost = set(acknowledged).difference(rows)
             assert not lost, f"{table}: lost {len(lost)} rows, such as {min(lost)}"
             assert set(client.rows(f"SELECT id, token FROM {table} FORCE INDEX (by_token)")) == rows

@@ -1,6 +1,7 @@
 # NAME: what NAME_test.c links with. Tests run in the source root, where they find their scripts.
 unit_tests = {
   'base': [common],
+  'pd': [pd],
 }
 
 foreach name, dependencies : unit_tests
