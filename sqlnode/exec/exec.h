@@ -35,3 +35,16 @@ MUST_CHECK int statement_run(struct context *context, const struct statement *st
 /* The value of an expression outside any query, as in SET. It lives in the statement's arena. */
 MUST_CHECK int statement_evaluate(struct context *context, const struct ast_expr *ast, struct value *value,
                                   struct type *type, struct error *err);
+
+/* Binds an expression over the columns of `table`, so that its column references index a row of that table. It may
+ * hold no subquery, aggregate or window function. `clause` is for messages. The result lives in `arena`. */
+MUST_CHECK int statement_bind_row_expr(struct context *context, const struct table *table, const struct ast_expr *ast,
+                                       const char *clause, struct arena *arena, const struct expr **expr,
+                                       struct error *err);
+/* The same for stored text: an `expr_binder`. */
+MUST_CHECK int statement_bind_stored(struct context *context, const struct table *table, const char *text,
+                                     struct arena *arena, const struct expr **expr, struct error *err);
+
+/* Checks a query against `context->schema`, and gives its result columns, in `arena`. */
+MUST_CHECK int statement_describe_query(struct context *context, const struct ast_query *query, struct arena *arena,
+                                        const struct result_column **columns, size_t *count, struct error *err);
