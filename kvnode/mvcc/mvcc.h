@@ -1,0 +1,207 @@
+/* Percolator-style transactions on one region, as its leader sees them. Nothing here knows of the network or Raft.
+ *
+ * A step reads the store and the table in memory, and appends puts and deletes to the open batch. The owner closes
+ * batches, gets them committed in order, and says when the store has them. Until then their effects are in the table,
+ * where later steps see them, so many writes to one key can be in flight at once.
+ *
+ * M1. A key has at most one lock. Prewrite locks are in the table and in the store; pessimistic ones in the table
+ *     alone. No rule of safety rests on a pessimistic lock: prewrite checks for conflicts again.
+ * M2. A commit or rollback stays in the table until the store has it.
+ * M3. A step's answer holds only once batch `rests_on` has committed: the last that it wrote to or read from.
+ * M4. A computed commit_ts is above the read mark, so it cannot change what any snapshot has seen. A new leader
+ *     does not know the mark, and computes none until it has a timestamp issued after its election.
+ * M5. A computed commit_ts is odd, above the key's newest record, and at most one above a timestamp that pd has
+ *     issued, so every later snapshot sees it. Where no number is all three, the commit takes two phases.
+ * M6. A transaction leaves on a key a commit or a rollback, never both, and every step may be repeated.
+ * M7. A key that has waiters has a lock. Releasing it grants it to the first waiter that wants it.
+ *
+ * Steps fail only as the store does, or where their header says so. A failed or refused step writes nothing. */
+#pragma once
+
+#include "common/base/keymap.h"
+#include "kvnode/engine/measure.h"
+#include "kvnode/engine/scanner.h"
+
+/* A step that has more to write than this stops early, where it can. */
+#define MVCC_BATCH_BYTES (4 * MIB)
+
+struct mvcc {
+    struct buf writes;      /* the open batch */
+    uint64_t batch;         /* its number, from 1 */
+    struct range_size size; /* with every batch so far; the owner may correct it */
+    uint64_t read_mark;     /* no snapshot above it has read here */
+    bool knows_read_mark;   /* M4 */
+
+    /* The rest is private. */
+    struct engine engine;
+    struct arena scratch;
+    struct keymap slots;
+    struct list changes;     /* unwritten, oldest first */
+    struct list large_locks; /* likewise */
+    struct list store_waiters;
+    uint64_t rollback_mark; /* once the read mark is known, no transaction above this has a rollback here */
+    bool has_guards;
+    size_t pessimistic_bytes;
+    uint64_t next_sweep_ms;
+};
+
+/* Loads the range's locks. The store must have every earlier leader's writes. Close it even after a failure. */
+MUST_CHECK int mvcc_open(struct mvcc *mvcc, struct store *store, struct key_range range, uint64_t now_ms,
+                         struct error *err);
+/* Forgets all that the store does not have, and wakes every waiter. */
+void mvcc_close(struct mvcc *mvcc);
+
+/* No earlier leader of these keys has heard of a timestamp above `ts`. */
+void mvcc_learn_read_mark(struct mvcc *mvcc, uint64_t ts);
+/* The read mark that a region split from this one may learn; 0 if unknown. */
+uint64_t mvcc_mark_to_inherit(const struct mvcc *mvcc);
+
+/* The owner has taken `writes`. */
+void mvcc_next_batch(struct mvcc *mvcc);
+/* The store has every batch up to this one. */
+void mvcc_written(struct mvcc *mvcc, uint64_t batch);
+
+/* Pessimistic locks, packed for the range's next leader. Importing skips keys that have a lock. */
+void mvcc_export_locks(const struct mvcc *mvcc, struct key_range range, uint64_t now_ms, struct buf *out);
+void mvcc_import_locks(struct mvcc *mvcc, struct slice packed, uint64_t now_ms);
+/* After a split: drops the range's locks from the table, and wakes their waiters. */
+void mvcc_give_up(struct mvcc *mvcc, struct key_range range);
+
+/* ---- Steps ---- */
+
+enum verdict {
+    VERDICT_DONE,
+    VERDICT_LOCKED,    /* another transaction holds `key` */
+    VERDICT_UNWRITTEN, /* the store lacks a write that the step needs */
+    VERDICT_BUSY,
+    VERDICT_FENCED,
+    VERDICT_WRITE_CONFLICT,
+    VERDICT_ALREADY_EXISTS,
+    VERDICT_ROLLED_BACK,
+    VERDICT_COMMITTED,
+};
+
+struct step {
+    struct mvcc *mvcc;
+    struct arena *arena;
+    uint64_t now_ms;
+
+    /* Results, zeroed at first. `key` is valid until the next step. */
+    enum verdict verdict;
+    struct slice key;
+    uint64_t rests_on; /* M3 */
+    bool has_written;
+};
+
+struct key_list {
+    const struct slice *items;
+    size_t len;
+};
+
+struct snapshot {
+    uint64_t read_ts;
+    const uint64_t *ignored_lock_ts;
+    size_t ignored_count;
+};
+
+/* Appends a versioned value for each key. Fails with ERR_ENTRY_TOO_LARGE if they would not fit a message. */
+MUST_CHECK int mvcc_get(struct step *step, const struct snapshot *snapshot, struct key_list keys, struct buf *values,
+                        struct error *err);
+
+/* Cuts the scan short of the first key that the store alone cannot answer for. A scanner that starts before the next
+ * step gives the right rows for what is left, and they rest on no batch. If it cut, it returns the key at which to
+ * resume, and the verdict says what to wait for there, if anything. Otherwise the result has a NULL `data`. */
+struct slice mvcc_plan_scan(struct step *step, const struct snapshot *snapshot, struct scan_spec *spec);
+
+/* Who takes a lock, and for how long. */
+struct lock_claim {
+    uint64_t start_ts;
+    struct slice primary;
+    uint32_t ttl_ms;
+};
+
+/* Takes pessimistic locks in the order given, and keeps those it has if it is refused. Then reads as mvcc_get(). */
+MUST_CHECK int mvcc_lock(struct step *step, const struct lock_claim *claim, struct key_list keys, struct buf *values,
+                         struct error *err);
+void mvcc_keep_alive(struct step *step, const struct lock_claim *claim);
+
+enum commit_mode { COMMIT_TWO_PHASE, COMMIT_ONE_PHASE, COMMIT_ASYNC };
+
+struct prewrite {
+    struct lock_claim claim;
+    const struct mutation *mutations; /* of distinct keys */
+    size_t mutation_count;
+    enum commit_mode mode;
+    uint64_t floor_ts;
+    uint64_t issued_ts;       /* the highest timestamp that pd is known to have issued (M5) */
+    struct slice secondaries; /* sized keys */
+    bool is_fenced;           /* only a repeat may succeed */
+};
+
+struct prewritten {
+    enum commit_mode mode;
+    uint64_t commit_ts;
+};
+
+MUST_CHECK int mvcc_prewrite(struct step *step, const struct prewrite *prewrite, struct prewritten *result,
+                             struct error *err);
+
+enum resolve_action { RESOLVE_COMMIT, RESOLVE_ROLL_BACK, RESOLVE_UNLOCK };
+
+struct resolution {
+    uint64_t start_ts;
+    enum resolve_action action;
+    uint64_t commit_ts;
+    struct key_list keys;
+};
+
+/* The keys on which the transaction has a lock, in the step's arena. */
+struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts);
+/* Removes from `keys` those that it has resolved, which is all unless the batch has filled up.
+ * Fails with ERR_BAD_REQUEST for a commit_ts that the locks do not allow. It may fail after resolving some keys. */
+MUST_CHECK int mvcc_resolve(struct step *step, struct resolution *resolution, struct error *err);
+
+enum txn_state { TXN_RUNNING, TXN_COMMITTED, TXN_ROLLED_BACK, TXN_PREWRITTEN_ASYNC, TXN_PREWRITTEN_TWO_PHASE };
+
+struct txn_status {
+    enum txn_state state;
+    uint64_t commit_ts;
+    struct slice secondaries; /* sized keys, valid until the next step */
+};
+
+/* See CheckTxnRequest. Fails with ERR_BAD_REQUEST if the key's prewrite lock names another primary. */
+MUST_CHECK int mvcc_check_primary(struct step *step, uint64_t start_ts, struct slice key, bool force,
+                                  struct txn_status *status, struct error *err);
+MUST_CHECK int mvcc_check_secondaries(struct step *step, uint64_t start_ts, struct key_list keys,
+                                      struct txn_status *status, struct error *err);
+
+/* ---- Waiting ---- */
+
+struct mvcc_waiter {
+    /* The wait is over: run the step again, but not inside this call. */
+    void (*wake)(struct mvcc_waiter *waiter);
+    /* For mvcc_lock(): the waiter takes its turn in the key's queue, and has the lock when it wakes. */
+    const struct lock_claim *claim;
+    /* Set on waking if the waiter's own transaction has let go of the key, so that it must not ask again. */
+    bool is_dismissed;
+
+    /* The rest is private. */
+    struct key_slot *slot;
+    struct list_link link;
+};
+
+struct lock_holder {
+    uint64_t start_ts;
+    struct slice primary; /* valid until the next step */
+    bool is_pessimistic;
+    uint64_t expiry_ms;
+};
+
+/* After VERDICT_LOCKED. */
+struct lock_holder mvcc_holder(const struct step *step);
+/* After VERDICT_LOCKED or VERDICT_UNWRITTEN. */
+void mvcc_wait(const struct step *step, struct mvcc_waiter *waiter);
+/* Harmless on a waiter that is not waiting. */
+void mvcc_stop_waiting(struct mvcc_waiter *waiter);
+/* The transaction that the waiter waits for now; 0 if none. */
+uint64_t mvcc_awaited_ts(const struct mvcc_waiter *waiter);

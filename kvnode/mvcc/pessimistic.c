@@ -1,0 +1,96 @@
+/* Pessimistic locks: taking them, renewing them, and handing them to the next leader. */
+#include "kvnode/mvcc/records.h"
+
+#define PESSIMISTIC_BYTES_MAX (256 * MIB)
+#define SWEEP_INTERVAL_MS 1000
+
+/* Only a primary is renewed, so an expired lock may belong to a live transaction. It goes only to make room. */
+static bool has_room(struct mvcc *mvcc, uint64_t now_ms)
+{
+    if (mvcc->pessimistic_bytes >= PESSIMISTIC_BYTES_MAX && now_ms >= mvcc->next_sweep_ms) {
+        mvcc->next_sweep_ms = now_ms + SWEEP_INTERVAL_MS;
+        for (struct key_slot *slot = slot_of(keymap_first(&mvcc->slots)), *next; slot != NULL; slot = next) {
+            next = slot_of(keymap_next(&slot->node));
+            const struct key_lock *lock = slot->lock;
+            if (lock != NULL && lock->is_pessimistic && lock->expiry_ms <= now_ms && slot->claimants.len == 0)
+                slot_release(mvcc, slot, lock->stored.start_ts, now_ms);
+        }
+    }
+    return mvcc->pessimistic_bytes < PESSIMISTIC_BYTES_MAX;
+}
+
+static int take_lock(struct step *step, const struct lock_claim *claim, struct slice key, struct error *err)
+{
+    struct mvcc *mvcc = step->mvcc;
+    bool is_full = !has_room(mvcc, step->now_ms);
+    struct key_ref ref = key_ref_of(step, key);
+    if (slot_lock_of(ref.slot, claim->start_ts) != NULL)
+        return 0;
+    bool is_rolled_back;
+    if (records_is_rolled_back(step, ref, claim->start_ts, &is_rolled_back, err) < 0)
+        return -1;
+    if (is_rolled_back)
+        return step_refuse(step, VERDICT_ROLLED_BACK, key);
+    if (slot_is_held_by_another(ref.slot, claim->start_ts))
+        return step_blocked_by(step, ref.slot);
+    if (is_full)
+        return step_refuse(step, VERDICT_BUSY, key);
+    slot_lock_pessimistic(mvcc, ref.slot != NULL ? ref.slot : slot_add(mvcc, key), claim, step->now_ms);
+    return 0;
+}
+
+int mvcc_lock(struct step *step, const struct lock_claim *claim, struct key_list keys, struct buf *values,
+              struct error *err)
+{
+    for (size_t i = 0; i < keys.len; i++) {
+        if (take_lock(step, claim, keys.items[i], err) < 0)
+            return -1;
+        if (step->verdict != VERDICT_DONE)
+            return 0;
+    }
+    for (size_t i = 0; i < keys.len; i++) {
+        struct version version;
+        uint64_t newest_ts;
+        if (records_newest(step, key_ref_of(step, keys.items[i]), &version, &newest_ts, err) < 0 ||
+            records_put_value(newest_ts, version.value, values, err) < 0)
+            return -1;
+        arena_reset(&step->mvcc->scratch);
+    }
+    return 0;
+}
+
+void mvcc_keep_alive(struct step *step, const struct lock_claim *claim)
+{
+    struct key_lock *lock = slot_lock_of(slot_find(step->mvcc, claim->primary), claim->start_ts);
+    if (lock != NULL)
+        lock->expiry_ms = MAX(lock->expiry_ms, step->now_ms + claim->ttl_ms);
+}
+
+/* Each lock is packed as: sized key, varint start_ts, sized primary, varint milliseconds left. */
+void mvcc_export_locks(const struct mvcc *mvcc, struct key_range range, uint64_t now_ms, struct buf *out)
+{
+    for (struct keymap_node *node = keymap_at_or_after(&mvcc->slots, range.start);
+         node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
+        const struct key_lock *lock = slot_of(node)->lock;
+        if (lock == NULL || !lock->is_pessimistic)
+            continue;
+        buf_put_sized(out, node->key);
+        buf_put_varint(out, lock->stored.start_ts);
+        buf_put_sized(out, lock->stored.primary);
+        buf_put_varint(out, lock->expiry_ms - MIN(lock->expiry_ms, now_ms));
+    }
+}
+
+void mvcc_import_locks(struct mvcc *mvcc, struct slice packed, uint64_t now_ms)
+{
+    struct reader reader = reader_of(packed);
+    while (reader.rest.len > 0) {
+        struct slice key = read_sized(&reader);
+        struct lock_claim claim;
+        claim.start_ts = read_varint(&reader);
+        claim.primary = read_sized(&reader);
+        claim.ttl_ms = (uint32_t)read_varint(&reader);
+        if (!reader.failed && slot_find(mvcc, key) == NULL)
+            slot_lock_pessimistic(mvcc, slot_add(mvcc, key), &claim, now_ms);
+    }
+}

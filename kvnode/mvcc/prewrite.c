@@ -1,0 +1,163 @@
+/* Prewrite: checks every key, then locks them all or, in one phase, commits them all.
+ *
+ * A repeat must be told from a conflict, since the transaction's own commit looks like one. A committed transaction
+ * has a lock or a commit on every one of its keys. So one key that has neither proves a request new, which costs
+ * nothing in the usual case; failing that, the fate of any one key without a lock is the transaction's. */
+#include "common/node/tso.h"
+#include "kvnode/mvcc/records.h"
+
+/* One phase moves every replaced version in one batch. Past this it takes two, whose commit can go in parts. */
+#define REPLACED_BYTES_MAX (8 * MIB)
+
+struct checked_key {
+    struct key_ref ref;
+    bool is_prewritten;
+    struct version replaced;
+};
+
+struct check {
+    struct checked_key *keys;
+    const struct checked_key *first_unlocked;
+    bool is_proven_new;
+    uint64_t bound_ts; /* commit_ts must be above it */
+    size_t replaced_bytes;
+
+    /* Of the locks that an earlier request left. */
+    size_t prewritten_count;
+    bool has_two_phase_lock;
+    uint64_t min_commit_ts;
+};
+
+static enum verdict judge(const struct prewrite *prewrite, const struct mutation *mutation,
+                          const struct checked_key *key, bool has_changed)
+{
+    if (prewrite->is_fenced)
+        return VERDICT_FENCED;
+    if (slot_is_held_by_another(key->ref.slot, prewrite->claim.start_ts)) {
+        bool is_doomed = mutation->was_locked || (has_changed && !mutation->must_be_absent);
+        return is_doomed ? VERDICT_WRITE_CONFLICT : VERDICT_LOCKED;
+    }
+    if (mutation->must_be_absent && key->replaced.value.data != NULL)
+        return VERDICT_ALREADY_EXISTS;
+    return has_changed ? VERDICT_WRITE_CONFLICT : VERDICT_DONE;
+}
+
+static void note_own_lock(struct step *step, const struct key_lock *lock, struct check *check)
+{
+    step_rest_on(step, lock->batch);
+    check->prewritten_count++;
+    check->has_two_phase_lock |= lock->stored.min_commit_ts == 0;
+    check->min_commit_ts = MAX(check->min_commit_ts, lock->stored.min_commit_ts);
+}
+
+static int check_key(struct step *step, const struct prewrite *prewrite, const struct mutation *mutation,
+                     struct checked_key *key, struct check *check, struct error *err)
+{
+    uint64_t start_ts = prewrite->claim.start_ts;
+    *key = (struct checked_key){.ref = key_ref_of(step, mutation->key)};
+    const struct key_lock *own_lock = slot_prewrite_of(key->ref.slot, start_ts);
+    if (own_lock != NULL) {
+        key->is_prewritten = true;
+        note_own_lock(step, own_lock, check);
+        return 0;
+    }
+    if (check->first_unlocked == NULL)
+        check->first_unlocked = key;
+
+    bool is_rolled_back;
+    uint64_t newest_ts;
+    if (records_is_rolled_back(step, key->ref, start_ts, &is_rolled_back, err) < 0 ||
+        records_newest(step, key->ref, &key->replaced, &newest_ts, err) < 0)
+        return -1;
+    /* The transaction's own commit would be above both start_ts and checked_ts. */
+    uint64_t seen_ts = mutation->checked_ts == TS_LATEST ? start_ts : MAX(start_ts, mutation->checked_ts);
+    check->is_proven_new |= newest_ts <= seen_ts;
+    check->bound_ts = MAX(check->bound_ts, MAX(newest_ts, seen_ts));
+    check->replaced_bytes += key->replaced.value.len;
+
+    enum verdict verdict =
+        is_rolled_back ? VERDICT_ROLLED_BACK : judge(prewrite, mutation, key, newest_ts > mutation->checked_ts);
+    if (verdict == VERDICT_LOCKED)
+        return step_blocked_by(step, key->ref.slot);
+    return verdict == VERDICT_DONE ? 0 : step_refuse(step, verdict, mutation->key);
+}
+
+static struct prewritten choose_mode(const struct mvcc *mvcc, const struct prewrite *prewrite,
+                                     const struct check *check)
+{
+    const struct prewritten two_phase = {COMMIT_TWO_PHASE, 0};
+    if (prewrite->mode == COMMIT_TWO_PHASE || check->has_two_phase_lock)
+        return two_phase;
+    if (check->prewritten_count == prewrite->mutation_count)
+        return (struct prewritten){COMMIT_ASYNC, check->min_commit_ts};
+    if (prewrite->mode == COMMIT_ONE_PHASE &&
+        (check->prewritten_count > 0 || check->replaced_bytes > REPLACED_BYTES_MAX))
+        return two_phase;
+
+    uint64_t bound_ts = MAX(MAX(check->bound_ts, prewrite->floor_ts), mvcc->read_mark);
+    uint64_t commit_ts = (bound_ts + 1) | 1;
+    if (!mvcc->knows_read_mark || commit_ts > prewrite->issued_ts + 1) /* M4, M5 */
+        return two_phase;
+    return (struct prewritten){prewrite->mode, MAX(commit_ts, check->min_commit_ts)};
+}
+
+static void write_key(struct step *step, const struct prewrite *prewrite, const struct mutation *mutation,
+                      const struct checked_key *key, struct prewritten plan)
+{
+    const struct lock_claim *claim = &prewrite->claim;
+    if (plan.mode == COMMIT_ONE_PHASE) {
+        struct version version = {claim->start_ts, plan.commit_ts, mutation->value};
+        records_commit(step, key->ref, mutation->kind, &version, &key->replaced);
+        return;
+    }
+    bool lists_secondaries = plan.mode == COMMIT_ASYNC && slice_equal(mutation->key, claim->primary);
+    records_prewrite(step, key->ref,
+                     &(struct stored_lock){
+                         .kind = mutation->kind,
+                         .start_ts = claim->start_ts,
+                         .min_commit_ts = plan.commit_ts,
+                         .ttl_ms = claim->ttl_ms,
+                         .primary = claim->primary,
+                         .secondaries = lists_secondaries ? prewrite->secondaries : SLICE_NONE,
+                         .value = mutation->value,
+                     });
+}
+
+static int check_and_write(struct step *step, const struct prewrite *prewrite, struct prewritten *result,
+                           struct error *err)
+{
+    struct check check = {.keys = arena_alloc(step->arena, prewrite->mutation_count * sizeof(struct checked_key))};
+    for (size_t i = 0; i < prewrite->mutation_count && step->verdict == VERDICT_DONE; i++) {
+        if (check_key(step, prewrite, &prewrite->mutations[i], &check.keys[i], &check, err) < 0)
+            return -1;
+        if (check.replaced_bytes > REPLACED_BYTES_MAX)
+            arena_reset(&step->mvcc->scratch);
+    }
+    if (!check.is_proven_new && check.first_unlocked != NULL) {
+        struct fate fate;
+        if (records_fate(step, check.first_unlocked->ref, prewrite->claim.start_ts, &fate, err) < 0)
+            return -1;
+        if (fate.kind == FATE_COMMITTED) {
+            step->verdict = VERDICT_DONE;
+            *result = (struct prewritten){prewrite->mode, fate.commit_ts};
+            return 0;
+        }
+    }
+    if (step->verdict != VERDICT_DONE)
+        return 0;
+
+    *result = choose_mode(step->mvcc, prewrite, &check);
+    for (size_t i = 0; i < prewrite->mutation_count; i++) {
+        if (!check.keys[i].is_prewritten)
+            write_key(step, prewrite, &prewrite->mutations[i], &check.keys[i], *result);
+    }
+    return 0;
+}
+
+int mvcc_prewrite(struct step *step, const struct prewrite *prewrite, struct prewritten *result, struct error *err)
+{
+    *result = (struct prewritten){0};
+    int status = check_and_write(step, prewrite, result, err);
+    arena_reset(&step->mvcc->scratch);
+    return status;
+}

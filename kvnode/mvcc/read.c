@@ -1,0 +1,104 @@
+/* Snapshot reads. Each raises the read mark and looks for locks and unwritten commits in one step (M4). */
+#include "common/node/tso.h"
+#include "kvnode/mvcc/records.h"
+
+/* A scan looks at no more of the table than this, so that a page costs little beside a large transaction. */
+#define SCANNED_SLOTS_MAX 4096
+
+static void raise_read_mark(struct mvcc *mvcc, uint64_t read_ts)
+{
+    if (read_ts != TS_LATEST)
+        mvcc->read_mark = MAX(mvcc->read_mark, read_ts);
+}
+
+/* Whether the lock may yet become a version that the snapshot has to see. A pessimistic one is of MUTATION_LOCK. */
+static bool blocks_reader(const struct key_lock *lock, const struct snapshot *snapshot)
+{
+    if (lock == NULL || lock->stored.kind == MUTATION_LOCK || lock->stored.start_ts >= snapshot->read_ts ||
+        lock->stored.min_commit_ts > snapshot->read_ts)
+        return false;
+    for (size_t i = 0; i < snapshot->ignored_count; i++) {
+        if (snapshot->ignored_lock_ts[i] == lock->stored.start_ts)
+            return false;
+    }
+    return true;
+}
+
+int mvcc_get(struct step *step, const struct snapshot *snapshot, struct key_list keys, struct buf *values,
+             struct error *err)
+{
+    raise_read_mark(step->mvcc, snapshot->read_ts);
+    for (size_t i = 0; i < keys.len; i++) {
+        struct key_ref ref = key_ref_of(step, keys.items[i]);
+        if (ref.slot != NULL && blocks_reader(ref.slot->lock, snapshot))
+            return step_blocked_by(step, ref.slot);
+        struct version version;
+        if (records_version(step, ref, snapshot->read_ts, &version, err) < 0 ||
+            records_put_value(version.commit_ts, version.value, values, err) < 0)
+            return -1;
+        arena_reset(&step->mvcc->scratch);
+    }
+    return 0;
+}
+
+static bool store_is_behind(const struct key_slot *slot, uint64_t read_ts)
+{
+    for (const struct change *change = slot->newest_change; change != NULL; change = change->older) {
+        if ((change->kind == CHANGE_VERSION && change->version.commit_ts <= read_ts) ||
+            (change->kind == CHANGE_ROLLBACK && change->version.start_ts < read_ts))
+            return true;
+    }
+    return false;
+}
+
+static struct keymap_node *first_in(const struct keymap *slots, struct key_range range, bool reverse)
+{
+    if (!reverse)
+        return keymap_at_or_after(slots, range.start);
+    if (range.end.len == 0)
+        return keymap_last(slots);
+    struct keymap_node *node = keymap_at_or_before(slots, range.end);
+    return node != NULL && slice_equal(node->key, range.end) ? keymap_prev(node) : node;
+}
+
+static const struct key_slot *first_obstacle(struct step *step, const struct snapshot *snapshot, struct key_range range,
+                                             bool reverse, size_t *budget)
+{
+    for (struct keymap_node *node = first_in(&step->mvcc->slots, range, reverse);
+         node != NULL && key_range_contains(range, node->key); node = reverse ? keymap_prev(node) : keymap_next(node)) {
+        const struct key_slot *slot = slot_of(node);
+        if (blocks_reader(slot->lock, snapshot))
+            step_blocked_by(step, slot);
+        else if (store_is_behind(slot, snapshot->read_ts))
+            step_refuse(step, VERDICT_UNWRITTEN, node->key);
+        if (step->verdict != VERDICT_DONE || --*budget == 0)
+            return slot;
+    }
+    return NULL;
+}
+
+/* Keeps the first `count` ranges in the order of the scan, and of the last one what comes before `key`. */
+static struct slice cut_before(struct scan_spec *spec, size_t count, struct slice key, struct arena *arena)
+{
+    struct key_range *kept = ARENA_ARRAY(arena, struct key_range, count);
+    memcpy(kept, spec->ranges + (spec->reverse ? spec->range_count - count : 0), count * sizeof(*kept));
+    spec->ranges = kept;
+    spec->range_count = count;
+    key = arena_copy(arena, key);
+    if (!spec->reverse)
+        return kept[count - 1].end = key;
+    return kept[0].start = slice_of(key.data, key.len + 1); /* with the copy's zero byte: the next key up */
+}
+
+struct slice mvcc_plan_scan(struct step *step, const struct snapshot *snapshot, struct scan_spec *spec)
+{
+    raise_read_mark(step->mvcc, snapshot->read_ts);
+    size_t budget = SCANNED_SLOTS_MAX;
+    for (size_t i = 0; i < spec->range_count; i++) {
+        struct key_range range = spec->ranges[spec->reverse ? spec->range_count - 1 - i : i];
+        const struct key_slot *obstacle = first_obstacle(step, snapshot, range, spec->reverse, &budget);
+        if (obstacle != NULL)
+            return cut_before(spec, i + 1, obstacle->node.key, step->arena);
+    }
+    return SLICE_NONE;
+}
