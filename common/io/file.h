@@ -29,7 +29,9 @@ MUST_CHECK int file_remove(struct io *io, const char *path, struct error *err);
 
 /* Appends the whole file to `out`. */
 MUST_CHECK int file_load(struct io *io, const char *path, struct buf *out, struct error *err);
-/* Durable on return. A crash leaves the old contents or the new, never a mix. */
+/* Durable on return. A crash leaves the old contents or the new, never a mix, and may leave a draft: a file
+ * whose name is `path` and this suffix. */
+#define FILE_DRAFT_SUFFIX ".new"
 MUST_CHECK int file_replace(struct io *io, const char *path, struct slice contents, struct error *err);
 
 struct folder_names VEC_OF(const char *);

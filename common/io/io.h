@@ -92,7 +92,8 @@ void io_submit(struct io *io, enum io_lane lane, struct io_job *job);
  * So a node stops in three steps: close what brings new work, io_drain(), free. */
 void io_drain(struct io *io);
 
-/* The only way to reach another thread's loop: runs `task` there. Any thread may call it. */
+/* The only way to reach another thread's loop: runs `task` there. Any thread may call it, while `io` lives.
+ * Does nothing if the task is already posted. A posted task is never deferred or cancelled. */
 void io_post(struct io *io, struct io_task *task);
 
 /* ---- Network. An address is "host:port", with an IPv6 host in brackets. ---- */

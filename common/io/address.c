@@ -1,0 +1,31 @@
+#include "common/io/address.h"
+
+#include <glib.h>
+
+static bool is_host(struct slice host, const char *punctuation)
+{
+    for (size_t i = 0; i < host.len; i++) {
+        if (!g_ascii_isalnum(host.data[i]) && strchr(punctuation, host.data[i]) == NULL)
+            return false;
+    }
+    return host.len > 0;
+}
+
+int address_parse(const char *text, struct address *address, struct error *err)
+{
+    const char *colon = strrchr(text, ':');
+    guint64 port;
+    if (colon == NULL || !g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT16_MAX, &port, NULL))
+        return error_set(err, ERR_BAD_OPTION, "'%s' is not host:port with a port from 1 to 65535", text);
+
+    struct slice host = slice_of(text, (size_t)(colon - text));
+    bool bracketed = text[0] == '[' && colon[-1] == ']';
+    if (bracketed)
+        host = slice_of(text + 1, host.len - 2);
+    if (host.len >= sizeof(address->host) || !is_host(host, bracketed ? ".-_:%" : ".-_"))
+        return error_set(err, ERR_BAD_OPTION, "'%s' has no valid host (an IPv6 address goes in brackets)", text);
+
+    *address = (struct address){.port = (uint16_t)port};
+    memcpy(address->host, host.data, host.len);
+    return 0;
+}

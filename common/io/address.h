@@ -1,0 +1,12 @@
+/* "host:port", taken apart. */
+#pragma once
+
+#include "common/io/io.h"
+
+struct address {
+    char host[256]; /* without brackets */
+    uint16_t port;
+};
+
+/* Checks the form only: it looks nothing up. Fails with ERR_BAD_OPTION. */
+MUST_CHECK int address_parse(const char *text, struct address *address, struct error *err);

@@ -1,0 +1,306 @@
+#include <errno.h>
+#include <glib.h>
+#include <leveldb/c.h>
+
+#include "common/base/mem.h"
+#include "common/io/uv_loop.h"
+
+#define BLOOM_BITS_PER_KEY 10
+#define CACHE_BYTES_DEFAULT (8 * MIB)
+#define WRITE_BUFFER_BYTES_DEFAULT (4 * MIB)
+#define TABLE_BYTES_MIN (2 * MIB)
+#define TABLE_BYTES_MAX (32 * MIB)
+
+struct level_store {
+    struct store store;
+    struct io *io;
+    char *path;
+    leveldb_t *db;
+    leveldb_cache_t *cache;
+    leveldb_filterpolicy_t *filter;
+    leveldb_readoptions_t *read_newest;
+    leveldb_writeoptions_t *write_unsynced;
+};
+
+struct level_view {
+    struct store_view view;
+    const leveldb_snapshot_t *snapshot;
+    leveldb_readoptions_t *read;
+};
+
+struct level_cursor {
+    struct store_cursor cursor;
+    struct level_store *store;
+    leveldb_iterator_t *iterator;
+    char *failure;
+};
+
+static struct level_store *level_of(struct store *store)
+{
+    return CONTAINER_OF(store, struct level_store, store);
+}
+
+static const struct level_view *view_of(const struct store_view *view)
+{
+    return CONTAINER_OF(view, struct level_view, view);
+}
+
+/* LevelDB takes a NULL key to mean "no bound". */
+static const char *chars_of(struct slice bytes)
+{
+    return bytes.data == NULL ? "" : (const char *)bytes.data;
+}
+
+/* The C interface reports failures only as text. */
+static int describe_failure(const struct level_store *store, const char *failure, struct error *err)
+{
+    enum error_code code = ERR_IO;
+    if (g_str_has_prefix(failure, "Corruption"))
+        code = ERR_CORRUPT;
+    else if (g_str_has_suffix(failure, strerror(ENOSPC)) || g_str_has_suffix(failure, strerror(EDQUOT)))
+        code = ERR_DISK_FULL;
+    return error_set(err, code, "the store in %s failed: %s", store->path, failure);
+}
+
+/* Frees `failure`, which is NULL after a success. */
+static int check(const struct level_store *store, char *failure, struct error *err)
+{
+    if (failure == NULL)
+        return 0;
+    describe_failure(store, failure, err);
+    leveldb_free(failure);
+    return -1;
+}
+
+static leveldb_readoptions_t *read_options_new(const leveldb_snapshot_t *snapshot, bool fill_cache)
+{
+    leveldb_readoptions_t *options = leveldb_readoptions_create();
+    leveldb_readoptions_set_verify_checksums(options, true);
+    leveldb_readoptions_set_fill_cache(options, fill_cache);
+    leveldb_readoptions_set_snapshot(options, snapshot);
+    return options;
+}
+
+static void close_store(struct store *base)
+{
+    struct level_store *store = level_of(base);
+    if (store->db != NULL)
+        leveldb_close(store->db);
+    leveldb_readoptions_destroy(store->read_newest);
+    leveldb_writeoptions_destroy(store->write_unsynced);
+    leveldb_filterpolicy_destroy(store->filter);
+    leveldb_cache_destroy(store->cache);
+    free(store->path);
+    free(store);
+}
+
+static int open_store(struct io *io, const char *path, const struct store_options *sizes, struct store **opened,
+                      struct error *err)
+{
+    struct level_store *store = MEM_NEW(struct level_store);
+    *store = (struct level_store){
+        .store = {&leveldb_backend},
+        .io = io,
+        .path = mem_strdup(path),
+        .cache = leveldb_cache_create_lru(sizes->cache_bytes != 0 ? sizes->cache_bytes : CACHE_BYTES_DEFAULT),
+        .filter = leveldb_filterpolicy_create_bloom(BLOOM_BITS_PER_KEY),
+        .read_newest = read_options_new(NULL, true),
+        .write_unsynced = leveldb_writeoptions_create(),
+    };
+    size_t buffer_bytes = sizes->write_buffer_bytes != 0 ? sizes->write_buffer_bytes : WRITE_BUFFER_BYTES_DEFAULT;
+    leveldb_options_t *options = leveldb_options_create();
+    leveldb_options_set_create_if_missing(options, true);
+    leveldb_options_set_paranoid_checks(options, true);
+    leveldb_options_set_cache(options, store->cache);
+    leveldb_options_set_filter_policy(options, store->filter);
+    leveldb_options_set_write_buffer_size(options, buffer_bytes);
+    leveldb_options_set_max_file_size(options, CLAMP(buffer_bytes / 2, TABLE_BYTES_MIN, TABLE_BYTES_MAX));
+    char *failure = NULL;
+    store->db = leveldb_open(options, path, &failure);
+    leveldb_options_destroy(options);
+    if (check(store, failure, err) < 0) {
+        close_store(&store->store);
+        return -1;
+    }
+    *opened = &store->store;
+    return 0;
+}
+
+static int write_batch(struct store *base, struct slice batch, struct error *err)
+{
+    struct level_store *store = level_of(base);
+    leveldb_writebatch_t *changes = leveldb_writebatch_create();
+    struct reader reader = reader_of(batch);
+    for (struct slice key, value; store_batch_next(&reader, &key, &value);) {
+        if (value.data == NULL)
+            leveldb_writebatch_delete(changes, chars_of(key), key.len);
+        else
+            leveldb_writebatch_put(changes, chars_of(key), key.len, chars_of(value), value.len);
+    }
+    char *failure = NULL;
+    if (!reader.failed)
+        leveldb_write(store->db, store->write_unsynced, changes, &failure);
+    leveldb_writebatch_destroy(changes);
+    return reader.failed ? store_batch_error(err) : check(store, failure, err);
+}
+
+/* A log that has gone since it was listed is in a synced table. */
+static int sync_log(struct io *io, const char *path, struct error *err)
+{
+    struct file *log;
+    if (file_open(io, path, FILE_READ, &log, err) < 0)
+        return err->code == ERR_FILE_NOT_FOUND ? 0 : -1;
+    int result = file_sync(log, err);
+    file_close(log);
+    return result;
+}
+
+static int sync_logs(struct level_store *store, struct error *err)
+{
+    struct arena arena = {0};
+    struct folder_names names;
+    int result = folder_list(store->io, store->path, &arena, &names, err);
+    for (size_t i = 0; result == 0 && i < names.len; i++) {
+        if (g_str_has_suffix(names.items[i], ".log"))
+            result = sync_log(store->io, arena_printf(&arena, "%s/%s", store->path, names.items[i]), err);
+    }
+    arena_fini(&arena);
+    return result < 0 ? -1 : folder_sync(store->io, store->path, err);
+}
+
+/* A synced write is not enough, as LevelDB never syncs a log that it has switched away from. Compacting an empty range
+ * moves the write buffer into a synced table. But that reports no failure, and its request for a new buffer is lost if
+ * a concurrent write takes it into its group. So the remaining logs, which are short as a rule, are synced as well,
+ * and an empty write brings out any failure of the background thread. */
+static int checkpoint(struct store *base, struct error *err)
+{
+    struct level_store *store = level_of(base);
+    leveldb_compact_range(store->db, "", 0, "", 0);
+    return sync_logs(store, err) < 0 ? -1 : write_batch(base, SLICE_NONE, err);
+}
+
+static void compact(struct store *base, struct key_range range)
+{
+    leveldb_compact_range(level_of(base)->db, chars_of(range.start), range.start.len,
+                          range.end.len == 0 ? NULL : chars_of(range.end), range.end.len);
+}
+
+static uint64_t approximate_bytes(struct store *base, struct key_range range)
+{
+    uint8_t highest[32];
+    if (range.end.len == 0)
+        range.end = slice_of(memset(highest, 0xff, sizeof(highest)), sizeof(highest));
+    const char *start = chars_of(range.start);
+    const char *end = chars_of(range.end);
+    uint64_t bytes;
+    leveldb_approximate_sizes(level_of(base)->db, 1, &start, &range.start.len, &end, &range.end.len, &bytes);
+    return bytes;
+}
+
+static struct store_view *view_new(struct store *base)
+{
+    struct level_view *view = MEM_NEW(struct level_view);
+    view->view.store = base;
+    view->snapshot = leveldb_create_snapshot(level_of(base)->db);
+    view->read = read_options_new(view->snapshot, true);
+    return &view->view;
+}
+
+static void view_free(struct store_view *base)
+{
+    struct level_view *view = CONTAINER_OF(base, struct level_view, view);
+    leveldb_readoptions_destroy(view->read);
+    leveldb_release_snapshot(level_of(base->store)->db, view->snapshot);
+    free(view);
+}
+
+static int get(struct store *base, const struct store_view *view, struct slice key, struct arena *arena,
+               struct slice *value, struct error *err)
+{
+    struct level_store *store = level_of(base);
+    char *failure = NULL;
+    size_t len;
+    char *found = leveldb_get(store->db, view != NULL ? view_of(view)->read : store->read_newest, chars_of(key),
+                              key.len, &len, &failure);
+    *value = found == NULL ? SLICE_NONE : arena_copy(arena, slice_of(found, len));
+    leveldb_free(found);
+    return check(store, failure, err);
+}
+
+static struct store_cursor *cursor_new(struct store *base, const struct store_view *view, bool fill_cache)
+{
+    struct level_cursor *cursor = MEM_NEW(struct level_cursor);
+    cursor->cursor.backend = &leveldb_backend;
+    cursor->store = level_of(base);
+    leveldb_readoptions_t *options = read_options_new(view != NULL ? view_of(view)->snapshot : NULL, fill_cache);
+    cursor->iterator = leveldb_create_iterator(cursor->store->db, options);
+    leveldb_readoptions_destroy(options);
+    return &cursor->cursor;
+}
+
+static void cursor_free(struct store_cursor *base)
+{
+    struct level_cursor *cursor = CONTAINER_OF(base, struct level_cursor, cursor);
+    leveldb_iter_destroy(cursor->iterator);
+    leveldb_free(cursor->failure);
+    free(cursor);
+}
+
+static void seek_before(leveldb_iterator_t *iterator, struct slice key)
+{
+    if (key.len > 0)
+        leveldb_iter_seek(iterator, chars_of(key), key.len);
+    if (key.len > 0 && leveldb_iter_valid(iterator))
+        leveldb_iter_prev(iterator);
+    else
+        leveldb_iter_seek_to_last(iterator);
+}
+
+static bool cursor_move(struct store_cursor *base, enum cursor_move move, struct slice key)
+{
+    struct level_cursor *cursor = CONTAINER_OF(base, struct level_cursor, cursor);
+    leveldb_iterator_t *iterator = cursor->iterator;
+    switch (move) {
+    case CURSOR_SEEK:
+        leveldb_iter_seek(iterator, chars_of(key), key.len);
+        break;
+    case CURSOR_SEEK_BEFORE:
+        seek_before(iterator, key);
+        break;
+    case CURSOR_NEXT:
+        leveldb_iter_next(iterator);
+        break;
+    case CURSOR_PREV:
+        leveldb_iter_prev(iterator);
+        break;
+    }
+    /* LevelDB steps over a damaged block and stays valid, so every move must ask. */
+    leveldb_iter_get_error(iterator, &cursor->failure);
+    if (cursor->failure != NULL || !leveldb_iter_valid(iterator))
+        return false;
+    base->key.data = (const uint8_t *)leveldb_iter_key(iterator, &base->key.len);
+    base->value.data = (const uint8_t *)leveldb_iter_value(iterator, &base->value.len);
+    return true;
+}
+
+static int cursor_status(struct store_cursor *base, struct error *err)
+{
+    struct level_cursor *cursor = CONTAINER_OF(base, struct level_cursor, cursor);
+    return cursor->failure == NULL ? 0 : describe_failure(cursor->store, cursor->failure, err);
+}
+
+const struct store_backend leveldb_backend = {
+    .open = open_store,
+    .close = close_store,
+    .write = write_batch,
+    .checkpoint = checkpoint,
+    .compact = compact,
+    .approximate_bytes = approximate_bytes,
+    .view_new = view_new,
+    .view_free = view_free,
+    .get = get,
+    .cursor_new = cursor_new,
+    .cursor_free = cursor_free,
+    .cursor_move = cursor_move,
+    .cursor_status = cursor_status,
+};

@@ -1,0 +1,427 @@
+/* TCP streams and listeners. libuv only says when a socket is ready, and the system calls are made here: its own
+ * streams want a request for each blocked write, and drop the connections that arrive while descriptors are short. */
+#include <errno.h>
+#include <glib.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#include "common/base/mem.h"
+#include "common/io/address.h"
+#include "common/io/uv_loop.h"
+
+#define ACCEPTS_PER_TURN_MAX 64
+#define ACCEPT_RETRY_MS 50
+#define LISTEN_BACKLOG 4096
+/* A peer that vanished without a word is noticed after about two minutes. */
+#define KEEPALIVE_IDLE_SECONDS 60
+#define KEEPALIVE_INTERVAL_SECONDS 7
+
+/* A descriptor that libuv watches. It is apart from its owner, as libuv needs it until the turn after it is closed. */
+struct watch {
+    uv_poll_t poll;
+    int fd;
+    int events;
+    void *owner; /* NULL once closed */
+};
+
+struct socket_stream {
+    struct io_stream stream;
+    struct watch *watch;
+    bool awaits_room;
+
+    /* While connecting. */
+    uv_getaddrinfo_t *lookup;
+    struct addrinfo *candidates;
+    struct addrinfo *next_candidate;
+};
+
+struct socket_listener {
+    struct io_listener listener;
+    struct watch *watch;
+    struct io_timer retry;
+    bool failing;
+};
+
+/* NULL, with errno set and `fd` closed, if it cannot be watched. */
+static struct watch *watch_new(struct io *io, int fd, void *owner)
+{
+    struct watch *watch = MEM_NEW(struct watch);
+    int status = uv_poll_init_socket(&uv_io_of(io)->loop, &watch->poll, fd);
+    if (status < 0) {
+        free(watch);
+        close(fd);
+        errno = -status;
+        return NULL;
+    }
+    uv_unref((uv_handle_t *)&watch->poll);
+    watch->fd = fd;
+    watch->owner = owner;
+    return watch;
+}
+
+/* A change costs system calls, so callers leave the events alone for as long as they can. */
+static void watch_for(struct watch *watch, int events, uv_poll_cb ready)
+{
+    if (events != watch->events)
+        uv_poll_start(&watch->poll, events, ready);
+    watch->events = events;
+}
+
+static void watch_free(uv_handle_t *handle)
+{
+    free(CONTAINER_OF(handle, struct watch, poll));
+}
+
+static void watch_close(struct watch *watch)
+{
+    if (watch == NULL)
+        return;
+    watch->owner = NULL;
+    uv_close((uv_handle_t *)&watch->poll, watch_free);
+    close(watch->fd);
+}
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+/* Accepted sockets inherit these options from their listener. */
+static int open_socket(const struct addrinfo *address)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    return fd;
+}
+
+static int take_socket_error(int fd)
+{
+    int number = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof(number)});
+    return number;
+}
+
+/* Blocks if `done` is NULL. Returns libuv's status. */
+static int look_up(struct io *io, uv_getaddrinfo_t *lookup, const struct address *address, int flags,
+                   uv_getaddrinfo_cb done)
+{
+    char port[8];
+    snprintf(port, sizeof(port), "%u", address->port);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | flags};
+    return uv_getaddrinfo(&uv_io_of(io)->loop, lookup, done, address->host, port, &hints);
+}
+
+/* ---- Streams ---- */
+
+static void on_stream_ready(uv_poll_t *poll, int status, int events);
+
+static struct socket_stream *socket_of(struct io_stream *stream)
+{
+    return CONTAINER_OF(stream, struct socket_stream, stream);
+}
+
+static void update_watch(struct socket_stream *socket)
+{
+    int events = (stream_wants_input(&socket->stream) ? UV_READABLE : 0) | (socket->awaits_room ? UV_WRITABLE : 0);
+    watch_for(socket->watch, events, on_stream_ready);
+}
+
+static void on_stream_ready(uv_poll_t *poll, int status, int events)
+{
+    struct watch *watch = CONTAINER_OF(poll, struct watch, poll);
+    struct socket_stream *socket = watch->owner;
+    struct uv_io *uv = uv_io_of(socket->stream.io);
+    uv_io_begin_turn(uv);
+    if (status < 0) { /* libuv has stopped watching; the next read or write learns why */
+        events = watch->events;
+        watch->events = 0;
+    }
+    if ((events & UV_WRITABLE) != 0) {
+        socket->awaits_room = false;
+        stream_writable(&socket->stream);
+    }
+    /* A paused stream stays watched until input does arrive, so a pause for each request costs nothing. */
+    if (watch->events != UV_READABLE || !stream_wants_input(&socket->stream))
+        update_watch(socket);
+    if ((events & UV_READABLE) == 0 || !stream_wants_input(&socket->stream))
+        return;
+
+    ssize_t len = recv(watch->fd, uv->read_buffer, READ_BUFFER_BYTES, 0);
+    if (len > 0)
+        stream_receive(&socket->stream, slice_of(uv->read_buffer, (size_t)len));
+    else if (len == 0)
+        stream_end(&socket->stream, ERR_CONNECTION_LOST, "closed by the other side");
+    else if (errno != EAGAIN && errno != EINTR)
+        stream_end(&socket->stream, ERR_CONNECTION_LOST, g_strerror(errno));
+}
+
+static size_t send_bytes(struct io_stream *stream, struct slice bytes)
+{
+    struct socket_stream *socket = socket_of(stream);
+    ssize_t sent = send(socket->watch->fd, bytes.data, bytes.len, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+        stream_end(stream, ERR_CONNECTION_LOST, g_strerror(errno));
+    } else if (sent < (ssize_t)bytes.len) {
+        socket->awaits_room = true;
+        update_watch(socket);
+    }
+    return sent < 0 ? 0 : (size_t)sent;
+}
+
+static void resume_input(struct io_stream *stream)
+{
+    struct socket_stream *socket = socket_of(stream);
+    if (socket->watch != NULL && socket->candidates == NULL)
+        update_watch(socket);
+}
+
+static void release_stream(struct io_stream *stream)
+{
+    struct socket_stream *socket = socket_of(stream);
+    if (socket->lookup != NULL) {
+        socket->lookup->data = NULL;
+        uv_cancel((uv_req_t *)socket->lookup);
+    }
+    uv_freeaddrinfo(socket->candidates);
+    watch_close(socket->watch);
+    free(socket);
+}
+
+/* ---- Connecting ---- */
+
+static void on_connect_ready(uv_poll_t *poll, int status, int events);
+
+/* Tries the host's addresses in turn. `failure` is the errno of the last attempt. */
+static void connect_next(struct socket_stream *socket, int failure)
+{
+    for (;;) {
+        watch_close(socket->watch);
+        socket->watch = NULL;
+        const struct addrinfo *candidate = socket->next_candidate;
+        if (candidate == NULL) {
+            stream_end(&socket->stream, ERR_NOT_CONNECTED, g_strerror(failure));
+            return;
+        }
+        socket->next_candidate = candidate->ai_next;
+        int fd = open_socket(candidate);
+        if (fd >= 0 && (socket->watch = watch_new(socket->stream.io, fd, socket)) != NULL &&
+            (connect(fd, candidate->ai_addr, candidate->ai_addrlen) == 0 || errno == EINPROGRESS)) {
+            watch_for(socket->watch, UV_WRITABLE, on_connect_ready);
+            return;
+        }
+        failure = errno;
+    }
+}
+
+/* Dialling a free local port can join a socket to itself, which would keep the port from the node that owns it. */
+static bool is_connected_to_itself(int fd)
+{
+    struct sockaddr_storage local = {0};
+    struct sockaddr_storage remote = {0};
+    socklen_t len = sizeof(local);
+    return getsockname(fd, (struct sockaddr *)&local, &len) == 0 &&
+           getpeername(fd, (struct sockaddr *)&remote, &len) == 0 && memcmp(&local, &remote, len) == 0;
+}
+
+static void on_connect_ready(uv_poll_t *poll, int status, int events)
+{
+    struct watch *watch = CONTAINER_OF(poll, struct watch, poll);
+    struct socket_stream *socket = watch->owner;
+    int failure = take_socket_error(watch->fd);
+    if (failure != 0 || status < 0 || is_connected_to_itself(watch->fd)) {
+        connect_next(socket, failure != 0 ? failure : ECONNREFUSED);
+        return;
+    }
+    uv_freeaddrinfo(socket->candidates);
+    socket->candidates = NULL;
+    update_watch(socket);
+    stream_writable(&socket->stream);
+}
+
+static void connect_to_any(struct socket_stream *socket, int lookup_status, struct addrinfo *candidates)
+{
+    if (lookup_status < 0) {
+        stream_end(&socket->stream, ERR_NOT_CONNECTED, uv_strerror(lookup_status));
+        return;
+    }
+    socket->candidates = socket->next_candidate = candidates;
+    connect_next(socket, EADDRNOTAVAIL);
+}
+
+static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *candidates)
+{
+    struct socket_stream *socket = lookup->data;
+    free(lookup);
+    if (socket == NULL) {
+        uv_freeaddrinfo(candidates);
+        return;
+    }
+    socket->lookup = NULL;
+    connect_to_any(socket, status, candidates);
+}
+
+static struct io_stream *connect_stream(struct io *io, const char *text)
+{
+    struct socket_stream *socket = MEM_NEW(struct socket_stream);
+    stream_init(&socket->stream, io, text);
+    socket->stream.blocked = true;
+
+    struct address address;
+    struct error err;
+    uv_getaddrinfo_t numeric;
+    if (address_parse(text, &address, &err) < 0) {
+        stream_end(&socket->stream, ERR_NOT_CONNECTED, err.message);
+    } else if (look_up(io, &numeric, &address, AI_NUMERICHOST, NULL) == 0) {
+        connect_to_any(socket, 0, numeric.addrinfo);
+    } else {
+        socket->lookup = MEM_NEW(uv_getaddrinfo_t);
+        socket->lookup->data = socket;
+        int status = look_up(io, socket->lookup, &address, 0, on_looked_up);
+        if (status < 0)
+            on_looked_up(socket->lookup, status, NULL);
+    }
+    return &socket->stream;
+}
+
+/* ---- Listening ---- */
+
+/* Returns 0 or an errno value. */
+static int accept_one(struct socket_listener *listener)
+{
+    struct sockaddr_storage peer = {0};
+    socklen_t peer_len = sizeof(peer);
+    int fd = accept4(listener->watch->fd, (struct sockaddr *)&peer, &peer_len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct watch *watch = fd < 0 ? NULL : watch_new(listener->listener.io, fd, NULL);
+    if (watch == NULL)
+        return errno;
+
+    char host[INET6_ADDRSTRLEN + IF_NAMESIZE] = "";
+    char port[8] = "";
+    char address[ADDRESS_BYTES_MAX];
+    getnameinfo((struct sockaddr *)&peer, peer_len, host, sizeof(host), port, sizeof(port),
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    snprintf(address, sizeof(address), peer.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+
+    struct socket_stream *socket = MEM_NEW(struct socket_stream);
+    stream_init(&socket->stream, listener->listener.io, address);
+    socket->watch = watch;
+    watch->owner = socket;
+    listener->failing = false;
+    listener->listener.accepted(listener->listener.owner, &socket->stream);
+    return 0;
+}
+
+static void on_listener_ready(uv_poll_t *poll, int status, int events)
+{
+    struct watch *watch = CONTAINER_OF(poll, struct watch, poll);
+    struct socket_listener *listener = watch->owner;
+    struct io *io = listener->listener.io;
+    uv_io_begin_turn(uv_io_of(io));
+    int failure = -status;
+    for (size_t i = 0; i < ACCEPTS_PER_TURN_MAX && failure == 0 && watch->owner != NULL; i++)
+        failure = accept_one(listener);
+    if (failure == 0 || failure == EAGAIN || failure == ECONNABORTED)
+        return;
+    /* Most likely out of descriptors. The connections wait in the kernel's queue meanwhile. */
+    if (!listener->failing)
+        io_log(io, LOG_WARNING, "cannot accept connections for now: %s", g_strerror(failure));
+    listener->failing = true;
+    watch_for(watch, 0, on_listener_ready);
+    io_timer_start(io, &listener->retry, io_now_ms(io) + ACCEPT_RETRY_MS);
+}
+
+static void resume_accepting(struct io_timer *timer)
+{
+    watch_for(CONTAINER_OF(timer, struct socket_listener, retry)->watch, UV_READABLE, on_listener_ready);
+}
+
+static bool this_process_listens_on(const struct addrinfo *address)
+{
+    g_autoptr(GDir) descriptors = g_dir_open("/proc/self/fd", 0, NULL);
+    for (const char *name; descriptors != NULL && (name = g_dir_read_name(descriptors)) != NULL;) {
+        int fd = (int)strtol(name, NULL, 10);
+        int listens = 0;
+        struct sockaddr_storage bound;
+        socklen_t len = sizeof(bound);
+        if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof(listens)}) == 0 && listens &&
+            getsockname(fd, (struct sockaddr *)&bound, &len) == 0 && len == address->ai_addrlen &&
+            memcmp(&bound, address->ai_addr, len) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* SO_REUSEPORT alone would let a second process take half of the first one's clients. So the first bind goes without
+ * it, and a conflict is forgiven only if the other listener is ours. */
+static int bind_and_listen(int fd, const struct addrinfo *address, bool shared)
+{
+    int failure = bind(fd, address->ai_addr, address->ai_addrlen) < 0 ? errno : 0;
+    if (shared)
+        set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+    if (shared && failure == EADDRINUSE && this_process_listens_on(address))
+        failure = bind(fd, address->ai_addr, address->ai_addrlen) < 0 ? errno : 0;
+    return failure == 0 && listen(fd, LISTEN_BACKLOG) < 0 ? errno : failure;
+}
+
+/* Returns 0 or an errno value. */
+static int open_listener(struct io *io, const struct addrinfo *address, bool shared, struct io_listener **opened)
+{
+    int fd = open_socket(address);
+    struct watch *watch = fd < 0 ? NULL : watch_new(io, fd, NULL);
+    int failure = watch == NULL ? errno : bind_and_listen(fd, address, shared);
+    if (watch == NULL || failure != 0) {
+        watch_close(watch);
+        return failure;
+    }
+    struct socket_listener *listener = MEM_NEW(struct socket_listener);
+    listener->watch = watch;
+    listener->retry.fire = resume_accepting;
+    watch->owner = listener;
+    watch_for(watch, UV_READABLE, on_listener_ready);
+    *opened = &listener->listener;
+    return 0;
+}
+
+static int listen_on(struct io *io, const char *text, bool shared, struct io_listener **listener, struct error *err)
+{
+    struct address address;
+    if (address_parse(text, &address, err) < 0)
+        return -1;
+    uv_getaddrinfo_t lookup;
+    int status = look_up(io, &lookup, &address, 0, NULL);
+    if (status < 0)
+        return error_set(err, ERR_BAD_OPTION, "cannot listen on %s: %s", text, uv_strerror(status));
+    int failure = EADDRNOTAVAIL;
+    for (struct addrinfo *next = lookup.addrinfo; next != NULL && failure != 0 && failure != EADDRINUSE;
+         next = next->ai_next)
+        failure = open_listener(io, next, shared, listener);
+    uv_freeaddrinfo(lookup.addrinfo);
+    if (failure != 0)
+        return error_set(err, failure == EADDRINUSE ? ERR_IN_USE : ERR_IO, "cannot listen on %s: %s", text,
+                         g_strerror(failure));
+    return 0;
+}
+
+static void close_listener(struct io_listener *base)
+{
+    struct socket_listener *listener = CONTAINER_OF(base, struct socket_listener, listener);
+    io_timer_stop(base->io, &listener->retry);
+    watch_close(listener->watch);
+    free(listener);
+}
+
+const struct net_backend socket_backend = {
+    .listen = listen_on,
+    .close_listener = close_listener,
+    .connect = connect_stream,
+    .send = send_bytes,
+    .resume_input = resume_input,
+    .release = release_stream,
+};

@@ -1,0 +1,212 @@
+/* The buffering of streams, which all backends share. Input is offered straight from the backend's buffer, and only
+ * what the owner leaves is copied. */
+#include "common/base/mem.h"
+#include "common/io/backend.h"
+
+#define SPARE_BUFFER_BYTES_MAX (128 * KIB)
+
+static const struct net_backend *net(const struct io_stream *stream)
+{
+    return stream->io->backend->net;
+}
+
+static struct buf *borrow_buffer(struct io *io, struct buf *buffer)
+{
+    if (buffer->data == NULL && io->spare_buffer_count > 0)
+        *buffer = io->spare_buffers[--io->spare_buffer_count];
+    return buffer;
+}
+
+static void return_buffer(struct io *io, struct buf *buffer)
+{
+    if (buffer->data == NULL)
+        return;
+    if (buffer->capacity > SPARE_BUFFER_BYTES_MAX || io->spare_buffer_count == IO_SPARE_BUFFERS_MAX) {
+        buf_fini(buffer);
+        return;
+    }
+    buffer->len = 0;
+    io->spare_buffers[io->spare_buffer_count++] = *buffer;
+    *buffer = (struct buf){0};
+}
+
+/* Counts `count` more bytes as done with. The rest moves only when that is paid for, so the cost stays linear. */
+static void advance(struct io *io, struct buf *buffer, size_t *done, size_t count)
+{
+    *done += count;
+    if (*done < buffer->len - *done)
+        return;
+    buf_consume(buffer, *done);
+    *done = 0;
+    if (buffer->len == 0)
+        return_buffer(io, buffer);
+}
+
+static void destroy(struct io_stream *stream)
+{
+    return_buffer(stream->io, &stream->input);
+    return_buffer(stream->io, &stream->output);
+    free(stream->end_reason);
+    free(stream->peer);
+    net(stream)->release(stream);
+}
+
+/* Returns false if the owner closed the stream. */
+static bool offer(struct io_stream *stream, struct slice input, size_t *consumed)
+{
+    stream->offering = true;
+    *consumed = stream->handlers->input(stream->owner, input);
+    stream->offering = false;
+    if (stream->state == STREAM_CLOSED) {
+        destroy(stream);
+        return false;
+    }
+    ASSERT(*consumed <= input.len);
+    return true;
+}
+
+static bool offer_buffered(struct io_stream *stream)
+{
+    size_t consumed;
+    if (!offer(stream, slice_after(buf_slice(&stream->input), stream->input_consumed), &consumed))
+        return false;
+    advance(stream->io, &stream->input, &stream->input_consumed, consumed);
+    return true;
+}
+
+void stream_receive(struct io_stream *stream, struct slice bytes)
+{
+    size_t consumed;
+    if (stream->input.len > 0) {
+        buf_put(&stream->input, bytes);
+        offer_buffered(stream);
+    } else if (offer(stream, bytes, &consumed) && consumed < bytes.len) {
+        buf_put(borrow_buffer(stream->io, &stream->input), slice_after(bytes, consumed));
+    }
+}
+
+/* Tells the owner of input that waited through a pause, then of the end. */
+static void notify(struct io_task *task)
+{
+    struct io_stream *stream = CONTAINER_OF(task, struct io_stream, notify);
+    if (stream->handlers == NULL || stream->state == STREAM_ENDED || stream->io->draining)
+        return;
+    if (!stream->paused && stream->input.len > 0 && !offer_buffered(stream))
+        return;
+    if (stream->state == STREAM_ENDING) {
+        struct error reason = *stream->end_reason;
+        stream->state = STREAM_ENDED;
+        stream->handlers->ended(stream->owner, &reason);
+    }
+}
+
+void stream_end(struct io_stream *stream, enum error_code code, const char *cause)
+{
+    if (stream->state != STREAM_OPEN)
+        return;
+    stream->state = STREAM_ENDING;
+    stream->end_reason = MEM_NEW(struct error);
+    error_format(stream->end_reason, code, "%s %s: %s",
+                 code == ERR_NOT_CONNECTED ? "cannot connect to" : "lost the connection to", stream->peer, cause);
+    io_defer(stream->io, &stream->notify, IO_PHASE_RUN);
+}
+
+static void send_output(struct io_stream *stream)
+{
+    struct slice unsent = slice_after(buf_slice(&stream->output), stream->output_sent);
+    size_t taken = 0;
+    if (unsent.len > 0 && !stream->blocked) {
+        taken = net(stream)->send(stream, unsent);
+        stream->blocked = taken < unsent.len;
+    }
+    advance(stream->io, &stream->output, &stream->output_sent, taken);
+}
+
+static void flush(struct io_task *task)
+{
+    struct io_stream *stream = CONTAINER_OF(task, struct io_stream, flush);
+    bool had_backlog = stream->output.len > 0;
+    send_output(stream);
+    if (had_backlog && stream->output.len == 0 && stream->handlers != NULL && stream->handlers->drained != NULL)
+        stream->handlers->drained(stream->owner);
+}
+
+void stream_writable(struct io_stream *stream)
+{
+    stream->blocked = false;
+    io_defer(stream->io, &stream->flush, IO_PHASE_FLUSH);
+}
+
+void stream_init(struct io_stream *stream, struct io *io, const char *peer)
+{
+    *stream = (struct io_stream){.io = io, .peer = mem_strdup(peer), .notify.run = notify, .flush.run = flush};
+}
+
+int io_listen(struct io *io, const char *address, bool shared, void (*accepted)(void *owner, struct io_stream *stream),
+              void *owner, struct io_listener **listener, struct error *err)
+{
+    if (io->backend->net->listen(io, address, shared, listener, err) < 0)
+        return -1;
+    **listener = (struct io_listener){io, accepted, owner};
+    return 0;
+}
+
+void io_listener_close(struct io_listener *listener)
+{
+    listener->io->backend->net->close_listener(listener);
+}
+
+struct io_stream *io_connect(struct io *io, const char *address)
+{
+    return io->backend->net->connect(io, address);
+}
+
+static void resume_input(struct io_stream *stream)
+{
+    if (stream->input.len > 0 || stream->offering || stream->state == STREAM_ENDING)
+        io_defer(stream->io, &stream->notify, IO_PHASE_RUN);
+    if (stream_wants_input(stream))
+        net(stream)->resume_input(stream);
+}
+
+void io_stream_start(struct io_stream *stream, const struct io_stream_handlers *handlers, void *owner)
+{
+    stream->handlers = handlers;
+    stream->owner = owner;
+    resume_input(stream);
+}
+
+struct buf *io_stream_output(struct io_stream *stream)
+{
+    if (!stream->blocked)
+        io_defer(stream->io, &stream->flush, IO_PHASE_FLUSH);
+    return borrow_buffer(stream->io, &stream->output);
+}
+
+size_t io_stream_backlog(const struct io_stream *stream)
+{
+    return stream->output.len - stream->output_sent;
+}
+
+void io_stream_pause(struct io_stream *stream, bool paused)
+{
+    bool resumes = stream->paused && !paused;
+    stream->paused = paused;
+    if (resumes)
+        resume_input(stream);
+}
+
+const char *io_stream_peer(const struct io_stream *stream)
+{
+    return stream->peer;
+}
+
+void io_stream_close(struct io_stream *stream)
+{
+    stream->state = STREAM_CLOSED;
+    send_output(stream);
+    io_task_cancel(&stream->notify);
+    io_task_cancel(&stream->flush);
+    if (!stream->offering)
+        destroy(stream);
+}

@@ -1,0 +1,37 @@
+/* What the files of the production backend share. */
+#pragma once
+
+#include <uv.h>
+
+#include "common/io/backend.h"
+#include "common/io/lanes.h"
+
+#define READ_BUFFER_BYTES (256 * KIB)
+
+struct uv_io {
+    struct io io;
+    uv_loop_t loop;
+    uv_timer_t alarm;
+    uv_signal_t signals[2];
+    bool polling; /* no event of this turn has been seen yet, so the clock is stale */
+    atomic_bool stopping;
+    struct coroutine_pool stacks;
+
+    struct inbox inbox;
+    uv_poll_t inbox_poll;
+    struct lane lanes[IO_LANE_COUNT];
+
+    uint8_t *read_buffer; /* for all streams */
+};
+
+static inline struct uv_io *uv_io_of(struct io *io)
+{
+    return CONTAINER_OF(io, struct uv_io, io);
+}
+
+/* Every libuv callback that leads to an owner's code calls this first. */
+void uv_io_begin_turn(struct uv_io *uv);
+
+extern const struct net_backend socket_backend;
+extern const struct file_backend posix_file_backend;
+extern const struct store_backend leveldb_backend;
