@@ -1,0 +1,2 @@
+autoid_sources = files('autoid.c')
+sqlnode_sources += autoid_sources

@@ -1,0 +1,13 @@
+txn_sources = files(
+  'client.c',
+  'commit.c',
+  'dispatch.c',
+  'get.c',
+  'lock.c',
+  'resolve.c',
+  'route.c',
+  'scan.c',
+  'txn.c',
+  'write_buffer.c',
+)
+sqlnode_sources += txn_sources

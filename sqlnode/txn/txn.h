@@ -7,8 +7,9 @@
 
 #include "sqlnode/txn/client.h"
 
+#define TXN_KEY_BYTES_MAX (16 * KIB)  /* ERR_ENTRY_TOO_LARGE */
 #define TXN_ENTRY_BYTES_MAX (6 * MIB) /* a key and its value: ERR_ENTRY_TOO_LARGE */
-#define TXN_BYTES_MAX (1024 * MIB)    /* all writes: ERR_TXN_TOO_LARGE */
+#define TXN_BYTES_MAX (1024 * MIB)    /* the memory of all writes and locks, undone ones too: ERR_TXN_TOO_LARGE */
 
 struct txn;
 
@@ -21,7 +22,7 @@ struct txn_options {
     enum txn_mode mode;
     /* The transaction is one statement, so its start timestamp was fetched for this commit and can serve twice. */
     bool is_single_statement;
-    uint64_t lock_wait_ms;
+    uint64_t lock_wait_ms; /* for each lock; 0 for the default, 50 s */
     /* Optional. Once it is true, waits end with ERR_QUERY_INTERRUPTED, except for those of a commit. */
     const _Atomic bool *interrupted;
 };
@@ -31,7 +32,8 @@ MUST_CHECK int txn_begin(struct kv_client *client, const struct txn_options *opt
                          struct error *err);
 /* Yields, and frees the transaction whatever the outcome. After a failure nothing is committed, except with
  * ERR_OUTCOME_UNKNOWN, which must never reach a client as a failure. Conflicts are ERR_DUP_ENTRY (see txn_insert),
- * ERR_WRITE_CONFLICT if optimistic, and ERR_DEADLOCK if a pessimistic lock was lost. */
+ * ERR_WRITE_CONFLICT if optimistic, and ERR_DEADLOCK if a pessimistic lock was lost. A key that was written without
+ * a lock may wait for another's, and so end in ERR_LOCK_WAIT_TIMEOUT or ERR_DEADLOCK too. */
 MUST_CHECK int txn_commit(struct txn *txn, struct error *err);
 /* Frees the transaction, and releases its locks in the background. Does not yield. */
 void txn_rollback(struct txn *txn);
@@ -45,6 +47,12 @@ void txn_set_lock_wait(struct txn *txn, uint64_t lock_wait_ms);
 bool txn_has_writes(const struct txn *txn);
 /* Whether reads in the range must see the transaction's own writes, which rules out running them on a kvnode. */
 bool txn_has_writes_in(const struct txn *txn, struct key_range range);
+
+struct txn_keys VEC_OF(struct slice);
+
+/* The keys in the range that the transaction wrote after locking them at a version newer than its snapshot, in order.
+ * They last as long as the transaction. Costs nothing unless some locked key was that new. */
+struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena);
 
 /* ---- Reading. A read sees the transaction's own writes. An absent key has a NULL `data`. ---- */
 
@@ -115,7 +123,7 @@ struct txn_savepoint {
 };
 
 /* Call before each statement, and before running one again. The next TXN_CURRENT read takes a new timestamp, unless
- * the start timestamp is this statement's own. */
+ * the transaction is a single statement that has read nothing yet. */
 void txn_begin_statement(struct txn *txn);
 struct txn_savepoint txn_savepoint(struct txn *txn);
 /* Undoes the writes since then. Locks stay. */

@@ -1,0 +1,300 @@
+/* Committing. Every key that was written or locked is prewritten; what follows depends on the form.
+ *
+ *   ONE_PHASE  one batch holds all the keys            committed by that prewrite
+ *   ASYNC      a few keys in several batches           committed once every key is prewritten
+ *   TWO_PHASE  anything larger, and any fall-back      committed when the primary is, at a TSO taken after all
+ * prewrites
+ *
+ * The form is chosen batch by batch, because a split can turn one batch into several, and a new leader may answer
+ * either fast form with TWO_PHASE.
+ *
+ * C1. In the fast forms commit_ts exceeds `floor_ts`: a TSO fetched for this commit, and above every version of the
+ *     keys. So the transaction is ordered after all that was acknowledged before the commit began.
+ * C2. Each key is checked against the version that the transaction saw: its snapshot's, or the one that it locked.
+ *     A key that a pessimistic transaction wrote without a lock is not checked; the store orders the write last.
+ * C3. A failure is reported, and locks are rolled back, only when the transaction can never commit: some key will
+ *     never be prewritten, or the primary decides and was never asked to commit, or a rollback record says so.
+ *     Otherwise the fate is learned as any resolver would, and if the stores cannot be reached it is unknown. */
+#include "common/codec/mutation.h"
+#include "common/node/tso.h"
+#include "common/rpc/message.h"
+#include "sqlnode/txn/state.h"
+
+/* The primary's lock lists all the other keys, so these bound its size, and the work of a resolver. */
+#define ASYNC_KEYS_MAX 256
+#define ASYNC_KEY_BYTES_MAX (16 * KIB)
+/* For learning a fate from stores that have just been silent for DISPATCH_PATIENCE_MS. */
+#define LAST_PATIENCE_MS 2000
+#define PACKED_BYTES_KEPT (2 * BATCH_BYTES_MAX)
+
+struct committer {
+    struct dispatch dispatch;
+    struct txn *txn;
+    struct buffer_entry **entries; /* one for each of the dispatch's keys */
+    uint64_t floor_ts;
+    bool may_be_async;
+
+    /* What the stores have answered. */
+    bool has_prewrite_locks;
+    bool is_two_phase;
+    uint64_t async_ts;
+    uint64_t committed_ts; /* 0 unless some key has its commit record */
+};
+
+static struct committer *committer_of(struct dispatch *dispatch)
+{
+    return CONTAINER_OF(dispatch, struct committer, dispatch);
+}
+
+/* The transaction's locks no longer protect what it read. */
+static int fail_overtaken(const struct txn *txn, struct slice key, struct error *err)
+{
+    if (txn_is_pessimistic(txn))
+        return error_set(err, ERR_DEADLOCK, "A lock was lost before the commit; try restarting transaction");
+    return fail_naming_key(ERR_WRITE_CONFLICT, "Write conflict; try restarting transaction. Key: ", key, err);
+}
+
+/* ---- Prewriting ---- */
+
+static size_t value_bytes(struct dispatch *dispatch, size_t index)
+{
+    const struct buffered_write *write = committer_of(dispatch)->entries[index]->write;
+    return write != NULL ? write->value.len : 0;
+}
+
+static struct mutation mutation_for(const struct txn *txn, const struct buffer_entry *entry)
+{
+    struct mutation mutation = {.kind = MUTATION_LOCK, .key = entry->node.key, .checked_ts = txn->start_ts};
+    if (txn_is_pessimistic(txn)) {
+        mutation.was_locked = entry->lock == LOCK_HELD;
+        mutation.checked_ts = mutation.was_locked ? entry->checked_ts : TS_LATEST;
+    }
+    if (entry->write != NULL) {
+        mutation.kind = entry->write->value.data != NULL ? MUTATION_PUT : MUTATION_DELETE;
+        mutation.value = entry->write->value;
+        mutation.must_be_absent = entry->write->must_be_absent;
+    }
+    return mutation;
+}
+
+static void list_secondaries(const struct committer *committer, struct batch *batch, Kv__PrewriteRequest *request)
+{
+    const struct buffer_entry *primary = committer->txn->primary;
+    const struct dispatch *dispatch = &committer->dispatch;
+    bool has_primary = false;
+    for (size_t i = batch->span.first; i < batch->span.end; i++)
+        has_primary |= committer->entries[i] == primary;
+    if (!has_primary)
+        return;
+    request->secondaries = ARENA_ARRAY(&batch->arena, ProtobufCBinaryData, dispatch->key_count);
+    for (size_t i = 0; i < dispatch->key_count; i++) {
+        if (committer->entries[i] != primary)
+            request->secondaries[request->n_secondaries++] = bytes_of(dispatch->keys[i]);
+    }
+}
+
+static int handle_prewritten(struct committer *committer, struct batch *batch, const Kv__PrewriteResponse *response,
+                             struct error *err)
+{
+    if (response->mode == KV__COMMIT_MODE__TWO_PHASE) {
+        committer->is_two_phase = true;
+    } else if (response->mode == KV__COMMIT_MODE__ASYNC && response->commit_ts != 0) {
+        committer->async_ts = MAX(committer->async_ts, response->commit_ts);
+    } else if (response->mode == KV__COMMIT_MODE__ONE_PHASE && response->commit_ts != 0) {
+        committer->committed_ts = response->commit_ts;
+        return 0;
+    } else {
+        batch->is_in_doubt = batch->dispatch->is_in_doubt = true;
+        return batch_fail_malformed(batch, err);
+    }
+    committer->has_prewrite_locks = true;
+    return 0;
+}
+
+static int handle_refused(const struct txn *txn, struct batch *batch, Kv__Refusal *refusal, struct error *err)
+{
+    struct slice key = refusal->key.len > 0 ? slice_of_bytes(refusal->key) : txn->primary->node.key;
+    switch (refusal->reason) {
+    case KV__REFUSAL__REASON__ALREADY_EXISTS:
+        return fail_naming_key(ERR_DUP_ENTRY, "", key, err);
+    case KV__REFUSAL__REASON__DEADLOCK:
+        return txn_is_pessimistic(txn) ? fail_deadlock(err) : fail_overtaken(txn, key, err);
+    case KV__REFUSAL__REASON__WRITE_CONFLICT:
+    case KV__REFUSAL__REASON__ROLLED_BACK:
+        return fail_overtaken(txn, key, err);
+    default:
+        return await_locks(batch, refusal, (struct lock_waiter){txn->options.lock_wait_ms}, err);
+    }
+}
+
+static int send_prewrite(struct batch *batch, struct error *err)
+{
+    struct committer *committer = committer_of(batch->dispatch);
+    struct txn *txn = committer->txn;
+    struct buf *packed = &txn->client->packed;
+    packed->len = 0;
+    for (size_t i = batch->span.first; i < batch->span.end; i++) {
+        struct mutation mutation = mutation_for(txn, committer->entries[i]);
+        mutation_encode(&mutation, packed);
+    }
+
+    Kv__PrewriteRequest request = KV__PREWRITE_REQUEST__INIT;
+    request.header = &batch->header;
+    request.start_ts = txn->start_ts;
+    request.primary = bytes_of(txn->primary->node.key);
+    request.mutations = bytes_of(buf_slice(packed));
+    request.ttl_ms = LOCK_TTL_MS;
+    request.floor_ts = committer->floor_ts;
+    if (batch->span.end - batch->span.first == batch->dispatch->key_count) {
+        request.mode = KV__COMMIT_MODE__ONE_PHASE;
+    } else {
+        request.mode = committer->may_be_async ? KV__COMMIT_MODE__ASYNC : KV__COMMIT_MODE__TWO_PHASE;
+        if (committer->may_be_async)
+            list_secondaries(committer, batch, &request);
+        txn_keep_alive(txn);
+    }
+
+    struct batch_answer answer;
+    int result = batch_call(batch, &(struct batch_request){RPC_KV_PREWRITE, &request}, &answer, err);
+    if (packed->capacity > PACKED_BYTES_KEPT)
+        buf_fini(packed);
+    if (result != 0)
+        return result;
+    return answer.refusal == NULL ? handle_prewritten(committer, batch, answer.response, err)
+                                  : handle_refused(txn, batch, answer.refusal, err);
+}
+
+static void collect_keys(struct committer *committer)
+{
+    struct txn *txn = committer->txn;
+    struct write_buffer *buffer = &txn->buffer;
+    struct slice *keys = arena_alloc(&buffer->arena, buffer->entries.len * sizeof(*keys));
+    committer->entries = arena_alloc(&buffer->arena, buffer->entries.len * sizeof(*committer->entries));
+    size_t count = 0;
+    size_t key_bytes = 0;
+    BUFFER_FOR_EACH(entry, buffer)
+    {
+        if (entry->write == NULL && entry->lock != LOCK_HELD)
+            continue;
+        committer->entries[count] = entry;
+        keys[count++] = entry->node.key;
+        key_bytes += entry->node.key.len;
+    }
+    committer->dispatch.keys = keys;
+    committer->dispatch.key_count = count;
+    committer->may_be_async = count <= ASYNC_KEYS_MAX && key_bytes <= ASYNC_KEY_BYTES_MAX;
+    if (txn->primary == NULL && count > 0)
+        txn->primary = committer->entries[0];
+}
+
+/* C1. A single statement's timestamps were all fetched after its client asked for the commit. */
+static int choose_floor(struct committer *committer, struct error *err)
+{
+    struct txn *txn = committer->txn;
+    committer->floor_ts = txn->newest_tso;
+    if (txn->options.is_single_statement && txn->newest_version_ts <= txn->newest_tso)
+        return 0;
+    return txn_fetch_tso(txn, &committer->floor_ts, err);
+}
+
+/* ---- Deciding ---- */
+
+/* The first `count` keys lose their pessimistic locks along with their prewrite locks. */
+static void forget_locks(struct committer *committer, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        committer->txn->locked_count -= committer->entries[i]->lock != LOCK_NONE;
+        committer->entries[i]->lock = LOCK_NONE;
+    }
+}
+
+static bool may_have_prewrite_locks(const struct committer *committer)
+{
+    return committer->has_prewrite_locks || committer->dispatch.is_in_doubt;
+}
+
+static int finish_committed(struct committer *committer, uint64_t commit_ts)
+{
+    const struct dispatch *dispatch = &committer->dispatch;
+    forget_locks(committer, dispatch->key_count);
+    if (may_have_prewrite_locks(committer))
+        committer->txn->cleanup =
+            (struct txn_cleanup){KV__RESOLVE_REQUEST__ACTION__COMMIT, commit_ts, dispatch->keys, dispatch->key_count};
+    return 0;
+}
+
+static int finish_failed(struct committer *committer)
+{
+    if (may_have_prewrite_locks(committer)) {
+        size_t sent_count = committer->dispatch.rest.first;
+        forget_locks(committer, sent_count);
+        committer->txn->cleanup =
+            (struct txn_cleanup){KV__RESOLVE_REQUEST__ACTION__ROLL_BACK, 0, committer->dispatch.keys, sent_count};
+    }
+    return -1;
+}
+
+/* C3. `err` comes in as the failure, and stays if the transaction turns out rolled back. */
+static int learn_outcome(struct committer *committer, struct error *err)
+{
+    struct txn *txn = committer->txn;
+    struct resolver resolver = {
+        .client = txn->client,
+        .start_ts = txn->start_ts,
+        .patience_ms = err->code == ERR_UNAVAILABLE ? LAST_PATIENCE_MS : DISPATCH_PATIENCE_MS,
+    };
+    struct txn_fate fate;
+    struct error unlearned;
+    if (resolve_fate(&resolver, txn->primary->node.key, true, &fate, &unlearned) == 0) {
+        if (fate.kind == FATE_COMMITTED)
+            return finish_committed(committer, fate.commit_ts);
+        if (fate.kind == FATE_ROLLED_BACK)
+            return finish_failed(committer);
+    }
+    return error_set(err, ERR_OUTCOME_UNKNOWN, "The outcome of the commit is unknown: %s", err->message);
+}
+
+static int commit_primary(struct committer *committer, struct error *err)
+{
+    struct txn *txn = committer->txn;
+    txn_keep_alive(txn);
+    uint64_t commit_ts;
+    if (txn_fetch_tso(txn, &commit_ts, err) < 0)
+        return finish_failed(committer);
+    struct resolver resolver = {.client = txn->client, .start_ts = txn->start_ts};
+    if (resolve_keys(&resolver, KV__RESOLVE_REQUEST__ACTION__COMMIT, commit_ts, &txn->primary->node.key, 1, err) == 0)
+        return finish_committed(committer, commit_ts);
+    if (err->code != ERR_WRITE_CONFLICT)
+        return learn_outcome(committer, err);
+    finish_failed(committer);
+    return fail_overtaken(txn, txn->primary->node.key, err);
+}
+
+static int commit(struct txn *txn, struct error *err)
+{
+    struct committer committer = {.dispatch = txn_dispatch(txn, send_prewrite), .txn = txn};
+    committer.dispatch.value_bytes = value_bytes;
+    committer.dispatch.interrupted = NULL;
+    collect_keys(&committer);
+    if (committer.dispatch.key_count == 0)
+        return 0;
+    if (choose_floor(&committer, err) < 0)
+        return -1;
+
+    int result = dispatch_run(&committer.dispatch, err);
+    if (committer.committed_ts != 0)
+        return finish_committed(&committer, committer.committed_ts);
+    if (result == 0)
+        return committer.is_two_phase ? commit_primary(&committer, err)
+                                      : finish_committed(&committer, committer.async_ts);
+    if (committer.dispatch.has_untouched || committer.is_two_phase)
+        return finish_failed(&committer);
+    return learn_outcome(&committer, err);
+}
+
+int txn_commit(struct txn *txn, struct error *err)
+{
+    int result = txn->buffer.entries.len == 0 ? 0 : commit(txn, err);
+    txn_end(txn);
+    return result;
+}

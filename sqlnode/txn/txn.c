@@ -1,0 +1,323 @@
+/* A transaction's life, its timestamps and its buffered writes. */
+#include "sqlnode/txn/state.h"
+
+#include "common/rpc/message.h"
+
+#define KEEP_ALIVE_INTERVAL_MS 400
+_Static_assert(4 * KEEP_ALIVE_INTERVAL_MS < LOCK_TTL_MS, "a few late renewals must not cost a live lock");
+
+static int fetch_tso(struct kv_client *client, struct tso *tso, struct error *err)
+{
+    return pd_tso(client->routes.pd, io_now_ms(client->routes.io) + DISPATCH_PATIENCE_MS, tso, err);
+}
+
+int txn_begin(struct kv_client *client, const struct txn_options *options, struct txn **txn, struct error *err)
+{
+    struct tso tso;
+    if (fetch_tso(client, &tso, err) < 0)
+        return -1;
+    struct arena arena = {0};
+    *txn = arena_alloc(&arena, sizeof(**txn));
+    **txn = (struct txn){
+        .buffer.arena = arena,
+        .client = client,
+        .options = *options,
+        .references = 1,
+        .start_ts = tso.ts,
+        .snapshot_ts = tso.ts,
+        .current_ts = tso.ts,
+        .newest_tso = tso.ts,
+        .schema_version = tso.schema_version,
+    };
+    txn_set_lock_wait(*txn, options->lock_wait_ms);
+    return 0;
+}
+
+static void release(struct txn *txn)
+{
+    if (--txn->references > 0)
+        return;
+    struct arena arena = txn->buffer.arena;
+    arena_fini(&arena);
+}
+
+uint64_t txn_start_ts(const struct txn *txn)
+{
+    return txn->start_ts;
+}
+
+uint64_t txn_schema_version(const struct txn *txn)
+{
+    return txn->schema_version;
+}
+
+void txn_set_schema_version(struct txn *txn, uint64_t schema_version)
+{
+    txn->schema_version = schema_version;
+}
+
+void txn_set_lock_wait(struct txn *txn, uint64_t lock_wait_ms)
+{
+    txn->options.lock_wait_ms = lock_wait_ms != 0 ? lock_wait_ms : LOCK_WAIT_DEFAULT_MS;
+}
+
+struct dispatch txn_dispatch(const struct txn *txn, int (*send)(struct batch *batch, struct error *err))
+{
+    return (struct dispatch){
+        .client = txn->client,
+        .send = send,
+        .schema_version = txn->schema_version,
+        .interrupted = txn->options.interrupted,
+    };
+}
+
+/* A short limit on lock waits is meant for writers; a read only ever waits for a commit. */
+struct lock_waiter txn_as_reader(const struct txn *txn)
+{
+    return (struct lock_waiter){
+        .limit_ms = MAX(txn->options.lock_wait_ms, LOCK_WAIT_DEFAULT_MS),
+        .reader_ts = txn->primary != NULL ? txn->start_ts : 0,
+    };
+}
+
+/* ---- Timestamps and statements ---- */
+
+int txn_fetch_tso(struct txn *txn, uint64_t *ts, struct error *err)
+{
+    struct tso tso;
+    if (fetch_tso(txn->client, &tso, err) < 0)
+        return -1;
+    txn->newest_tso = MAX(txn->newest_tso, tso.ts);
+    *ts = txn->newest_tso;
+    return 0;
+}
+
+int txn_read_ts(struct txn *txn, enum txn_view view, uint64_t *ts, struct error *err)
+{
+    bool is_current = view == TXN_CURRENT && txn_is_pessimistic(txn);
+    if (is_current && txn->current_ts == 0 && txn_fetch_tso(txn, &txn->current_ts, err) < 0)
+        return -1;
+    txn->has_read = true;
+    *ts = is_current ? txn->current_ts : txn->snapshot_ts;
+    return 0;
+}
+
+int txn_refresh_snapshot(struct txn *txn, struct error *err)
+{
+    if (txn_fetch_tso(txn, &txn->snapshot_ts, err) < 0)
+        return -1;
+    txn->current_ts = txn->snapshot_ts;
+    return 0;
+}
+
+void txn_begin_statement(struct txn *txn)
+{
+    if (txn->has_read || !txn->options.is_single_statement)
+        txn->current_ts = 0;
+}
+
+struct txn_savepoint txn_savepoint(struct txn *txn)
+{
+    return (struct txn_savepoint){txn->buffer.next_sequence};
+}
+
+void txn_rollback_to(struct txn *txn, struct txn_savepoint savepoint)
+{
+    buffer_undo(&txn->buffer, savepoint.write_count);
+}
+
+/* ---- Writing ---- */
+
+bool txn_has_writes(const struct txn *txn)
+{
+    return txn->buffer.last_write != NULL;
+}
+
+bool txn_has_writes_in(const struct txn *txn, struct key_range range)
+{
+    return buffer_has_writes_in(&txn->buffer, range);
+}
+
+struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena)
+{
+    struct txn_keys keys = {0};
+    if (txn->newest_version_ts <= txn->snapshot_ts)
+        return keys;
+    for (struct keymap_node *node = keymap_at_or_after(&txn->buffer.entries, range.start);
+         node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
+        const struct buffer_entry *entry = buffer_entry_at(node);
+        if (entry->write != NULL && entry->lock == LOCK_HELD && entry->checked_ts > txn->snapshot_ts)
+            VEC_PUSH(arena, &keys, node->key);
+    }
+    return keys;
+}
+
+int txn_check_size(const struct txn *txn, size_t added_bytes, struct error *err)
+{
+    if (txn->buffer.arena.reserved_bytes + added_bytes > TXN_BYTES_MAX)
+        return error_set(err, ERR_TXN_TOO_LARGE, "Transaction is too large: its writes and locks pass %zu bytes",
+                         TXN_BYTES_MAX);
+    return 0;
+}
+
+static bool is_known_present(const struct buffer_entry *entry)
+{
+    if (entry->write != NULL)
+        return entry->write->value.data != NULL;
+    return entry->has_locked_value && entry->locked_value.data != NULL;
+}
+
+static int write_key(struct txn *txn, struct slice key, struct slice value, bool is_insert, struct error *err)
+{
+    size_t bytes = key.len + value.len;
+    if (bytes > TXN_ENTRY_BYTES_MAX)
+        return error_set(err, ERR_ENTRY_TOO_LARGE,
+                         "entry too large, the max entry size is %zu, the size of data is %zu", TXN_ENTRY_BYTES_MAX,
+                         bytes);
+    if (key.len == 0 || key.len > TXN_KEY_BYTES_MAX)
+        return error_set(err, ERR_ENTRY_TOO_LARGE, "A key must have 1 to %zu bytes, not %zu", TXN_KEY_BYTES_MAX,
+                         key.len);
+    if (txn_check_size(txn, bytes, err) < 0)
+        return -1;
+    struct buffer_entry *entry = buffer_entry_for(&txn->buffer, key);
+    if (is_insert && is_known_present(entry))
+        return fail_naming_key(ERR_DUP_ENTRY, "", key, err);
+    buffer_write(&txn->buffer, entry, value, is_insert && !entry->has_locked_value);
+    return 0;
+}
+
+static struct slice present(struct slice value)
+{
+    return value.data != NULL ? value : SLICE_LITERAL("");
+}
+
+int txn_put(struct txn *txn, struct slice key, struct slice value, struct error *err)
+{
+    return write_key(txn, key, present(value), false, err);
+}
+
+int txn_insert(struct txn *txn, struct slice key, struct slice value, struct error *err)
+{
+    return write_key(txn, key, present(value), true, err);
+}
+
+int txn_delete(struct txn *txn, struct slice key, struct error *err)
+{
+    return write_key(txn, key, SLICE_NONE, false, err);
+}
+
+int fail_naming_key(enum error_code code, const char *prefix, struct slice key, struct error *err)
+{
+    struct buf hex = {0};
+    buf_put_hex(&hex, slice_of(key.data, MIN(key.len, ERROR_MESSAGE_BYTES / 2 - 1)));
+    error_format(err, code, "%s%s", prefix, buf_string(&hex));
+    buf_fini(&hex);
+    return -1;
+}
+
+/* ---- Keeping the primary's lock alive ---- */
+
+struct renewal {
+    struct dispatch dispatch;
+    struct txn *txn;
+};
+
+/* A refusal is no reason to stop: a lock that was lost with its leader comes back with the prewrite. */
+static int send_keep_alive(struct batch *batch, struct error *err)
+{
+    const struct txn *txn = CONTAINER_OF(batch->dispatch, struct renewal, dispatch)->txn;
+    if (!txn->is_kept_alive)
+        return 0;
+    Kv__KeepAliveRequest request = KV__KEEP_ALIVE_REQUEST__INIT;
+    request.header = &batch->header;
+    request.start_ts = txn->start_ts;
+    request.primary = bytes_of(txn->primary->node.key);
+    request.ttl_ms = LOCK_TTL_MS;
+    struct batch_answer answer;
+    return batch_call(batch, &(struct batch_request){RPC_KV_KEEP_ALIVE, &request}, &answer, err);
+}
+
+static void schedule_renewal(struct txn *txn)
+{
+    struct io *io = kv_client_io(txn->client);
+    io_timer_start(io, &txn->keep_alive, io_now_ms(io) + KEEP_ALIVE_INTERVAL_MS);
+}
+
+static void renew(void *argument)
+{
+    struct txn *txn = argument;
+    struct renewal renewal = {
+        .dispatch = {.client = txn->client, .keys = &txn->primary->node.key, .key_count = 1, .send = send_keep_alive},
+        .txn = txn,
+    };
+    struct error err;
+    if (dispatch_run(&renewal.dispatch, &err) < 0)
+        io_log(kv_client_io(txn->client), LOG_DEBUG, "cannot renew transaction %lu: %s", txn->start_ts, err.message);
+    if (txn->is_kept_alive)
+        schedule_renewal(txn);
+    release(txn);
+}
+
+static void renewal_due(struct io_timer *timer)
+{
+    struct txn *txn = CONTAINER_OF(timer, struct txn, keep_alive);
+    txn->references++;
+    fiber_spawn(kv_client_io(txn->client), renew, txn);
+}
+
+void txn_keep_alive(struct txn *txn)
+{
+    if (txn->is_kept_alive)
+        return;
+    txn->is_kept_alive = true;
+    txn->keep_alive.fire = renewal_due;
+    schedule_renewal(txn);
+}
+
+/* ---- Ending ---- */
+
+static bool holds_store_locks(const struct txn *txn)
+{
+    return txn_is_pessimistic(txn) && txn->locked_count > 0;
+}
+
+static int unlock_all(struct txn *txn, const struct resolver *resolver, struct error *err)
+{
+    struct slice *keys = ARENA_ARRAY(&txn->buffer.arena, struct slice, txn->locked_count);
+    size_t count = 0;
+    BUFFER_FOR_EACH(entry, &txn->buffer)
+    {
+        if (entry->lock != LOCK_NONE)
+            keys[count++] = entry->node.key;
+    }
+    return resolve_keys(resolver, KV__RESOLVE_REQUEST__ACTION__UNLOCK, 0, keys, count, err);
+}
+
+/* What a failure leaves behind expires, and is resolved by whoever meets it. */
+static void clean_up(void *argument)
+{
+    struct txn *txn = argument;
+    struct resolver resolver = {.client = txn->client, .start_ts = txn->start_ts};
+    const struct txn_cleanup *cleanup = &txn->cleanup;
+    struct error err;
+    if (resolve_keys(&resolver, cleanup->action, cleanup->commit_ts, cleanup->keys, cleanup->key_count, &err) < 0 ||
+        (holds_store_locks(txn) && unlock_all(txn, &resolver, &err) < 0))
+        io_log(kv_client_io(txn->client), LOG_DEBUG, "transaction %lu leaves locks: %s", txn->start_ts, err.message);
+    release(txn);
+}
+
+void txn_end(struct txn *txn)
+{
+    if (txn->is_kept_alive)
+        io_timer_stop(kv_client_io(txn->client), &txn->keep_alive);
+    txn->is_kept_alive = false;
+    if (txn->cleanup.key_count > 0 || holds_store_locks(txn))
+        fiber_spawn(kv_client_io(txn->client), clean_up, txn);
+    else
+        release(txn);
+}
+
+void txn_rollback(struct txn *txn)
+{
+    txn_end(txn);
+}
