@@ -1,0 +1,1 @@
+common_sources += files('frame.c', 'message.c', 'peer.c', 'rpc.c', 'server.c')

@@ -19,7 +19,8 @@ static inline struct slice slice_of_bytes(ProtobufCBinaryData bytes)
 
 /* Appends the encoding. */
 void message_encode(const void *message, struct buf *out);
-/* The message lives in `arena`, and does not borrow from `bytes`. NULL if they are malformed. */
+/* The message lives in `arena`, and does not borrow from `bytes`. NULL if they are malformed.
+ * A sub-message that the sender left out is NULL: check each one before use. */
 MUST_CHECK void *message_decode(const ProtobufCMessageDescriptor *type, struct slice bytes, struct arena *arena);
 /* A deep copy. */
 void *message_copy(const void *message, struct arena *arena);
