@@ -13,12 +13,13 @@
 
 #define GROUP_MEMBERS_MAX 9
 #define GROUP_RANGES_MAX 8
+#define GROUP_ENTRY_BYTES_MAX (24 * MIB)
 
 struct raft_host;
 struct raft_group;
 
 struct group_member {
-    uint64_t replica_id; /* never reused within a group */
+    uint64_t replica_id; /* within a group, a later replica on a node has a higher id */
     uint64_t node_id;
     bool is_voter;
 };
@@ -62,7 +63,8 @@ struct raft_host_options {
     void *owner;
 };
 
-/* Recovers, and calls `opened` for each stored group before it returns. Serves its methods on `rpc`. */
+/* Sets `*host`, recovers, and before it returns calls `opened` for each stored group and `apply` for the entries that
+ * it replays. Serves its methods on `rpc`. After a failure, each group that was opened has been closed. */
 MUST_CHECK int raft_host_open(struct io *io, struct rpc *rpc, struct store *store,
                               const struct raft_host_options *options, struct raft_host **host, struct error *err);
 /* Stops timers and new work, and ends all proposals and waits. Follow with io_drain(), then raft_host_free(). */
@@ -101,21 +103,24 @@ struct raft_proposal {
 };
 
 /* Copies `entry`. Call it once a turn for each group, in IO_PHASE_BATCH. Fails with ERR_NOT_LEADER, also during a
- * transfer, or with ERR_STORE_BUSY while too much is uncommitted or unwritten; `done` does not run then. */
+ * transfer, with ERR_STORE_BUSY while too much is uncommitted or unwritten, or with ERR_ENTRY_TOO_LARGE; `done` does
+ * not run then. */
 MUST_CHECK int raft_group_propose(struct raft_group *group, struct slice entry, struct raft_proposal *proposal,
                                   struct error *err);
 
 /* Each starts a change that may fail quietly; `changed` tells of success. */
 MUST_CHECK int raft_group_transfer(struct raft_group *group, uint64_t node_id, struct error *err);
-/* One step: add a standby, promote one that has caught up, or remove a member other than the leader. */
+/* One step: add a standby, promote one that has caught up, or remove a member other than the leader.
+ * The host sets the new `version`. */
 MUST_CHECK int raft_group_change_members(struct raft_group *group, const struct group_members *members,
                                          struct error *err);
-/* Deletes a replica that its group has dropped, data and all, and leaves a tombstone. */
+/* Deletes a replica that its group has dropped, data and all, and leaves a tombstone. `closed` follows. */
 void raft_host_remove(struct raft_host *host, uint64_t group_id, uint64_t replica_id);
 
 /* ---- Looking ---- */
 
 uint64_t raft_group_id(const struct raft_group *group);
+uint64_t raft_group_replica_id(const struct raft_group *group);
 uint64_t raft_group_term(const struct raft_group *group);
 /* The leader's node id, or 0 if none is known. */
 uint64_t raft_group_leader(const struct raft_group *group);
