@@ -1,6 +1,7 @@
 /* What the programs' main() functions share: options from one table, the loop, signals and the exit status. */
 #pragma once
 
+#include "common/base/arena.h"
 #include "common/io/io.h"
 
 enum option_kind {
@@ -34,6 +35,13 @@ struct program {
     /* On SIGINT or SIGTERM, outside the loop: stops the node and frees it. */
     void (*stop)(void *node);
 };
+
+#define EXIT_BAD_USAGE 2
+
+/* The first half of program_main(), for a command that runs no node. Returns the settings, in `arena`, or NULL once it
+ * has printed why the command line is bad. It exits after --help or --version.
+ * An empty default leaves a text or an address empty, and a number 0, whatever its range. */
+MUST_CHECK void *program_parse(const struct program *program, int argc, char **argv, struct arena *arena);
 
 /* Returns the exit status: 0 after a signal, 1 if the node could not start, 2 for a bad command line. */
 int program_main(const struct program *program, int argc, char **argv);

@@ -1,4 +1,7 @@
-sim_world_sources = []
+sim_world_sources = files(
+  'world/disk.c', 'world/files.c', 'world/image.c', 'world/jobs.c', 'world/network.c', 'world/node.c',
+  'world/seeds.c', 'world/store.c', 'world/tree.c', 'world/world.c',
+)
 
 sim_world = declare_dependency(
   link_with: static_library('sim_world', sim_world_sources, dependencies: common),

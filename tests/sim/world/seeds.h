@@ -3,5 +3,5 @@
 
 #include "common/base/compiler.h"
 
-/* Calls `run` for each seed, by default 1 to `default_count`. If the process ends inside `run`, it prints the seed. */
+/* Calls `run` for each seed, by default 1 to `default_count`. Each is printed first, so a failure follows its seed. */
 void for_each_seed(uint64_t default_count, void (*run)(uint64_t seed));

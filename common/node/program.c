@@ -1,0 +1,148 @@
+#include "common/node/program.h"
+
+#include <glib.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/io/address.h"
+#include "common/io/uv_io.h"
+
+static const char *const placeholders[] = {
+    [OPTION_TEXT] = "TEXT", [OPTION_ADDRESS] = "HOST:PORT", [OPTION_ADDRESSES] = "HOST:PORT,...",
+    [OPTION_NUMBER] = "N",  [OPTION_BYTES] = "SIZE",
+};
+
+static int parse_number(const struct option_spec *spec, const char *text, uint64_t *number, struct error *err)
+{
+    static const char units[] = "KMG";
+    size_t len = strlen(text);
+    const char *unit = spec->kind == OPTION_BYTES && len > 0 ? strchr(units, g_ascii_toupper(text[len - 1])) : NULL;
+    unsigned shift = unit == NULL ? 0 : 10 * (unsigned)(unit - units + 1);
+    g_autofree char *digits = g_strndup(text, unit == NULL ? len : len - 1);
+    if (g_ascii_string_to_unsigned(digits, 10, 0, spec->max >> shift, number, NULL) && (*number <<= shift) >= spec->min)
+        return 0;
+    return error_set(err, ERR_BAD_OPTION, "'%s' is not a number from %" PRIu64 " to %" PRIu64 "%s", text, spec->min,
+                     spec->max, spec->kind == OPTION_BYTES ? " (K, M or G may follow it)" : "");
+}
+
+static int check_addresses(const char *text, struct error *err)
+{
+    g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+    for (size_t i = 0; parts[i] != NULL; i++) {
+        struct address address;
+        if (address_parse(parts[i], &address, err) < 0)
+            return -1;
+        if (g_strv_contains((const char *const *)parts + i + 1, parts[i]))
+            return error_set(err, ERR_BAD_OPTION, "'%s' is listed twice", parts[i]);
+    }
+    return 0;
+}
+
+/* `text` is NULL if the flag was not given. */
+static int set_field(const struct option_spec *spec, const char *text, void *field, struct arena *arena,
+                     struct error *err)
+{
+    if (text == NULL)
+        text = spec->default_value;
+    if (text == NULL)
+        return error_set(err, ERR_BAD_OPTION, "this option is required");
+    bool is_unset = text[0] == '\0';
+    if (is_unset && g_strcmp0(spec->default_value, "") != 0)
+        return error_set(err, ERR_BAD_OPTION, "the value is empty");
+    if (spec->kind == OPTION_NUMBER || spec->kind == OPTION_BYTES)
+        return is_unset ? 0 : parse_number(spec, text, field, err);
+
+    *(const char **)field = arena_string(arena, slice_of_string(text));
+    struct address address;
+    if (spec->kind == OPTION_ADDRESS && !is_unset)
+        return address_parse(text, &address, err);
+    return spec->kind == OPTION_ADDRESSES ? check_addresses(text, err) : 0;
+}
+
+static const char *help_of(const struct option_spec *spec, struct arena *arena)
+{
+    if (spec->default_value == NULL)
+        return arena_printf(arena, "%s (required)", spec->help);
+    if (spec->default_value[0] == '\0')
+        return spec->help;
+    return arena_printf(arena, "%s (default: %s)", spec->help, spec->default_value);
+}
+
+/* Sets `texts[i]` to what was given for option i, for g_free(). */
+static int read_flags(const struct program *program, int argc, char **argv, char **texts, struct arena *arena,
+                      struct error *err)
+{
+    gboolean wants_version = false;
+    GOptionEntry *entries = ARENA_ARRAY(arena, GOptionEntry, program->option_count + 2);
+    for (size_t i = 0; i < program->option_count; i++) {
+        const struct option_spec *spec = &program->options[i];
+        /* As file names, values keep their bytes whatever the locale. */
+        entries[i] = (GOptionEntry){
+            spec->name, 0, 0, G_OPTION_ARG_FILENAME, &texts[i], help_of(spec, arena), placeholders[spec->kind]};
+    }
+    entries[program->option_count] =
+        (GOptionEntry){"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Show the version"};
+
+    g_set_prgname(program->name);
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context, program->summary);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_autoptr(GError) failure = NULL;
+    if (!g_option_context_parse(context, &argc, &argv, &failure))
+        return error_set(err, ERR_BAD_OPTION, "%s", failure->message);
+    if (wants_version) {
+        printf("%s %s\n", program->name, SHOAL_VERSION);
+        exit(EXIT_SUCCESS);
+    }
+    return argc > 1 ? error_set(err, ERR_BAD_OPTION, "Unexpected argument '%s'", argv[1]) : 0;
+}
+
+void *program_parse(const struct program *program, int argc, char **argv, struct arena *arena)
+{
+    char *settings = arena_zalloc(arena, 1, program->settings_bytes);
+    char **texts = ARENA_ARRAY(arena, char *, program->option_count);
+    struct error err;
+    int result = read_flags(program, argc, argv, texts, arena, &err);
+    for (size_t i = 0; i < program->option_count; i++) {
+        const struct option_spec *spec = &program->options[i];
+        if (result == 0 && set_field(spec, texts[i], settings + spec->offset, arena, &err) < 0)
+            result = error_set(&err, err.code, "--%s: %s", spec->name, err.message);
+        g_free(texts[i]);
+    }
+    if (result == 0)
+        return settings;
+    fprintf(stderr, "%s: %s\nTry '%s --help'.\n", program->name, err.message, program->name);
+    return NULL;
+}
+
+static int run_node(const struct program *program, const void *settings, struct error *err)
+{
+    struct io *io;
+    if (uv_io_new(&io, err) < 0)
+        return -1;
+    uv_io_stop_on_signals(io);
+    void *node;
+    int result = program->start(io, settings, &node, err);
+    if (result == 0) {
+        io_log(io, LOG_INFO, "%s %s has started", program->name, SHOAL_VERSION);
+        uv_io_run(io);
+        io_log(io, LOG_INFO, "%s is stopping", program->name);
+        program->stop(node);
+    }
+    uv_io_free(io);
+    return result;
+}
+
+int program_main(const struct program *program, int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct error err;
+    const void *settings = program_parse(program, argc, argv, &arena);
+    int status = settings == NULL ? EXIT_BAD_USAGE : EXIT_SUCCESS;
+    if (settings != NULL && run_node(program, settings, &err) < 0) {
+        fprintf(stderr, "%s: %s\n", program->name, err.message);
+        status = EXIT_FAILURE;
+    }
+    arena_fini(&arena);
+    return status;
+}

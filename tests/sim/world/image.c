@@ -1,0 +1,69 @@
+/* A file's contents, as pages in a tree. A page that was only ever zero is left out, so preallocation costs nothing. */
+#include "tests/sim/world/disk.h"
+
+#define PAGE_BYTES ((size_t)4096)
+#define SECTOR_BYTES ((size_t)512)
+#define TORN_SECTOR_PERCENT 25
+
+static const uint8_t zero_page[PAGE_BYTES];
+
+static const uint8_t *page_at(const struct image *image, uint64_t number)
+{
+    const struct tree_entry *entry = tree_find(image->tree, TREE_AT, HASH_KEY(number));
+    return entry != NULL ? entry->value.data : zero_page;
+}
+
+void image_read(const struct image *image, uint64_t offset, size_t len, uint8_t *out)
+{
+    for (size_t done = 0, step; done < len; done += step) {
+        size_t within = (offset + done) % PAGE_BYTES;
+        step = MIN(len - done, PAGE_BYTES - within);
+        memcpy(out + done, page_at(image, (offset + done) / PAGE_BYTES) + within, step);
+    }
+}
+
+void image_write(struct image *image, uint64_t offset, struct slice bytes)
+{
+    for (size_t done = 0, step; done < bytes.len; done += step) {
+        uint64_t number = (offset + done) / PAGE_BYTES;
+        size_t within = (offset + done) % PAGE_BYTES;
+        step = MIN(bytes.len - done, PAGE_BYTES - within);
+        const uint8_t *old = page_at(image, number);
+        if (memcmp(old + within, bytes.data + done, step) == 0)
+            continue;
+        uint8_t page[PAGE_BYTES];
+        memcpy(page, old, PAGE_BYTES);
+        memcpy(page + within, bytes.data + done, step);
+        tree_put(&image->tree, HASH_KEY(number), slice_of(page, PAGE_BYTES));
+    }
+}
+
+/* Each changed sector is new, old, or new only up to some byte. The size is the new one, the old, or one between. */
+void file_lose_power(struct inode *inode, struct world *world, unsigned kept_percent)
+{
+    if (kept_percent == 100)
+        return;
+    struct image left = {.file_bytes = inode->durable.file_bytes, .version = inode->current.version};
+    if (world_chance(world, kept_percent))
+        left.file_bytes = inode->current.file_bytes;
+    if (left.file_bytes > inode->durable.file_bytes && world_chance(world, 50))
+        left.file_bytes -= rng_below(&world->rng, left.file_bytes - inode->durable.file_bytes);
+
+    for (uint64_t offset = 0; offset < left.file_bytes; offset += PAGE_BYTES) {
+        const uint8_t *newer = page_at(&inode->current, offset / PAGE_BYTES);
+        const uint8_t *older = page_at(&inode->durable, offset / PAGE_BYTES);
+        if (newer == zero_page && older == zero_page)
+            continue;
+        uint8_t page[PAGE_BYTES];
+        memcpy(page, older, PAGE_BYTES);
+        for (size_t at = 0; newer != older && at < PAGE_BYTES; at += SECTOR_BYTES) {
+            if (!world_chance(world, kept_percent))
+                continue;
+            bool torn = world_chance(world, TORN_SECTOR_PERCENT);
+            memcpy(page + at, newer + at, torn ? rng_below(&world->rng, SECTOR_BYTES) : SECTOR_BYTES);
+        }
+        image_write(&left, offset, slice_of(page, MIN(PAGE_BYTES, left.file_bytes - offset)));
+    }
+    tree_release(inode->current.tree);
+    inode->current = left;
+}
