@@ -9,8 +9,8 @@ sim_world = declare_dependency(
 )
 
 # NAME: the program's sources, and what it links with beside the world. `suite` brings the main() of unit/suite.h.
-# For example, 'rpc': {'sources': files('rpc_test.c'), 'dependencies': [suite]}
 sim_tests = {
+  'rpc': {'sources': files('rpc_test.c'), 'dependencies': [suite]},
 }
 
 foreach name, parts : sim_tests

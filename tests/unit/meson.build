@@ -1,6 +1,7 @@
 # NAME: what NAME_test.c links with. Tests run in the source root, where they find their scripts.
 unit_tests = {
   'base': [common],
+  'io': [sim_world, declare_dependency(sources: files('io/loop_cases.c', 'io/storage_cases.c', 'io/stream_cases.c'))],
   'pd': [pd],
 }
 
