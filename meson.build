@@ -44,6 +44,9 @@ subdir('pd')
 subdir('kvnode')
 subdir('sqlnode')
 subdir('deploy')
+
+executable('shoal-kvnode', 'kvnode/main.c', dependencies: [kvnode] + allocator, install: true)
+
 if get_option('tests')
   subdir('tests')
 endif

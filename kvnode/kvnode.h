@@ -12,12 +12,13 @@ struct kvnode_settings {
     const char *zone;       /* --zone: label */
     uint64_t cache_bytes;   /* --cache-size */
     uint64_t log_bytes_max; /* --log-size */
+    uint64_t region_bytes;  /* --region-size: a larger region is split; 0 for the default */
 };
 
 struct kvnode;
 
 /* Returns once the folder is open. The node joins the cluster whenever pd answers. */
-MUST_CHECK int kvnode_start(struct io *io, const struct kvnode_settings *settings, struct kvnode **kvnode,
+MUST_CHECK int kvnode_start(struct io *io, const struct kvnode_settings *settings, struct kvnode **started,
                             struct error *err);
 /* Drains `io` and frees everything. */
 void kvnode_stop(struct kvnode *kvnode);

@@ -1,4 +1,4 @@
-kvnode_sources = []
+kvnode_sources = files('kvnode.c')
 subdir('engine')
 subdir('mvcc')
 subdir('region')

@@ -8,6 +8,7 @@ foreach name : [
   'pd',
   'pd_record',
   'raft',
+  'region',
 ]
   generated = custom_target(
     input: name + '.proto',

@@ -5,7 +5,7 @@
 
 /* A new group begins as if from a snapshot, so that a replica with no data can never match its log. */
 #define FOUNDING_INDEX 5
-#define FOUNDING_TERM 5
+#define FOUNDING_TERM (GROUP_FIRST_LEADER_TERM - 1)
 
 struct applied_state {
     uint64_t index;

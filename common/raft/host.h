@@ -14,6 +14,8 @@
 #define GROUP_MEMBERS_MAX 9
 #define GROUP_RANGES_MAX 8
 #define GROUP_ENTRY_BYTES_MAX (24 * MIB)
+/* Of the first election in a group that was founded or split off. Whoever serves in it has had no predecessor. */
+#define GROUP_FIRST_LEADER_TERM 6
 
 struct raft_host;
 struct raft_group;

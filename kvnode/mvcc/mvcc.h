@@ -143,6 +143,7 @@ struct prewritten {
     uint64_t commit_ts;
 };
 
+/* A transaction that has already committed gets COMMIT_ONE_PHASE and its commit_ts, whatever it asked for. */
 MUST_CHECK int mvcc_prewrite(struct step *step, const struct prewrite *prewrite, struct prewritten *result,
                              struct error *err);
 
@@ -161,7 +162,14 @@ struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts);
  * Fails with ERR_BAD_REQUEST for a commit_ts that the locks do not allow. It may fail after resolving some keys. */
 MUST_CHECK int mvcc_resolve(struct step *step, struct resolution *resolution, struct error *err);
 
-enum txn_state { TXN_RUNNING, TXN_COMMITTED, TXN_ROLLED_BACK, TXN_PREWRITTEN_ASYNC, TXN_PREWRITTEN_TWO_PHASE };
+enum txn_state {
+    TXN_RUNNING,
+    TXN_COMMITTED,
+    TXN_ROLLED_BACK,
+    TXN_PREWRITTEN_ASYNC,
+    TXN_PREWRITTEN_TWO_PHASE,
+    TXN_NOT_PRIMARY,
+};
 
 struct txn_status {
     enum txn_state state;
@@ -169,11 +177,14 @@ struct txn_status {
     struct slice secondaries; /* sized keys, valid until the next step */
 };
 
-/* See CheckTxnRequest. Fails with ERR_BAD_REQUEST if the key's prewrite lock names another primary. */
+/* See CheckTxnRequest. */
 MUST_CHECK int mvcc_check_primary(struct step *step, uint64_t start_ts, struct slice key, bool force,
                                   struct txn_status *status, struct error *err);
 MUST_CHECK int mvcc_check_secondaries(struct step *step, uint64_t start_ts, struct key_list keys,
                                       struct txn_status *status, struct error *err);
+
+/* VERDICT_LOCKED while a transaction that began below `below_ts` may yet commit a version in the range. */
+void mvcc_check_drained(struct step *step, struct key_range range, uint64_t below_ts);
 
 /* ---- Waiting ---- */
 
@@ -203,5 +214,5 @@ struct lock_holder mvcc_holder(const struct step *step);
 void mvcc_wait(const struct step *step, struct mvcc_waiter *waiter);
 /* Harmless on a waiter that is not waiting. */
 void mvcc_stop_waiting(struct mvcc_waiter *waiter);
-/* The transaction that the waiter waits for now; 0 if none. */
-uint64_t mvcc_awaited_ts(const struct mvcc_waiter *waiter);
+/* Whom the waiter waits for now. Zeroed if it waits for no lock. */
+struct lock_holder mvcc_awaited(const struct mvcc_waiter *waiter);

@@ -24,7 +24,11 @@ static int take_lock(struct step *step, const struct lock_claim *claim, struct s
     struct mvcc *mvcc = step->mvcc;
     bool is_full = !has_room(mvcc, step->now_ms);
     struct key_ref ref = key_ref_of(step, key);
-    if (slot_lock_of(ref.slot, claim->start_ts) != NULL)
+    const struct key_lock *own = slot_lock_of(ref.slot, claim->start_ts);
+    /* A transaction whose first lock failed has chosen another primary since. */
+    if (own != NULL && own->is_pessimistic && !slice_equal(own->stored.primary, claim->primary))
+        slot_lock_pessimistic(mvcc, ref.slot, claim, step->now_ms);
+    if (own != NULL)
         return 0;
     bool is_rolled_back;
     if (records_is_rolled_back(step, ref, claim->start_ts, &is_rolled_back, err) < 0)

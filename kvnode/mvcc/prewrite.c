@@ -7,7 +7,7 @@
 #include "kvnode/mvcc/records.h"
 
 /* One phase moves every replaced version in one batch. Past this it takes two, whose commit can go in parts. */
-#define REPLACED_BYTES_MAX (8 * MIB)
+#define REPLACED_BYTES_MAX MVCC_BATCH_BYTES
 
 struct checked_key {
     struct key_ref ref;
@@ -139,7 +139,7 @@ static int check_and_write(struct step *step, const struct prewrite *prewrite, s
             return -1;
         if (fate.kind == FATE_COMMITTED) {
             step->verdict = VERDICT_DONE;
-            *result = (struct prewritten){prewrite->mode, fate.commit_ts};
+            *result = (struct prewritten){COMMIT_ONE_PHASE, fate.commit_ts};
             return 0;
         }
     }

@@ -3,6 +3,14 @@
 
 #include "kvnode/mvcc/records.h"
 
+/* For an answer that rests on the absence of locks, which a batch in flight may have removed. */
+static void rest_on_removals(struct step *step)
+{
+    const struct change *last = LIST_ITEM(step->mvcc->changes.last, struct change, link);
+    if (last != NULL)
+        step_rest_on(step, last->batch);
+}
+
 struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts)
 {
     VEC(struct slice) keys = {0};
@@ -10,11 +18,21 @@ struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts)
         if (slot_lock_of(slot_of(node), start_ts) != NULL)
             VEC_PUSH(step->arena, &keys, arena_copy(step->arena, node->key));
     }
-    /* An earlier request may have removed the others in a batch that is still in flight. */
-    const struct change *last = LIST_ITEM(step->mvcc->changes.last, struct change, link);
-    if (last != NULL)
-        step_rest_on(step, last->batch);
+    rest_on_removals(step);
     return (struct key_list){keys.items, keys.len};
+}
+
+void mvcc_check_drained(struct step *step, struct key_range range, uint64_t below_ts)
+{
+    rest_on_removals(step);
+    for (struct keymap_node *node = keymap_at_or_after(&step->mvcc->slots, range.start);
+         node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
+        const struct key_lock *lock = slot_of(node)->lock;
+        if (lock != NULL && lock->stored.kind != MUTATION_LOCK && lock->stored.start_ts < below_ts) {
+            step_blocked_by(step, slot_of(node));
+            return;
+        }
+    }
 }
 
 /* Releases a pessimistic lock, or a place in the queue for one. */
@@ -142,11 +160,11 @@ int mvcc_check_primary(struct step *step, uint64_t start_ts, struct slice key, b
     bool is_alive = lock != NULL && !force && step->now_ms < lock->expiry_ms;
     if (lock == NULL || lock->is_pessimistic)
         return settle(step, ref, start_ts, !is_alive, status, err);
-    if (!slice_equal(lock->stored.primary, key))
-        return error_set(err, ERR_BAD_REQUEST, "The key is not the primary of transaction %" PRIu64, start_ts);
 
-    if (is_alive) {
-        step_rest_on(step, lock->batch);
+    step_rest_on(step, lock->batch);
+    if (!slice_equal(lock->stored.primary, key)) {
+        *status = (struct txn_status){TXN_NOT_PRIMARY};
+    } else if (is_alive) {
         *status = (struct txn_status){TXN_RUNNING};
     } else if (lock->stored.min_commit_ts == 0) {
         records_roll_back(step, ref, start_ts);

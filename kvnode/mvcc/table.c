@@ -133,15 +133,20 @@ void mvcc_wait(const struct step *step, struct mvcc_waiter *waiter)
     list_append(waiter->claim != NULL ? &waiter->slot->claimants : &waiter->slot->watchers, &waiter->link);
 }
 
-struct lock_holder mvcc_holder(const struct step *step)
+static struct lock_holder holder_of(const struct key_slot *slot)
 {
-    const struct key_lock *lock = slot_find(step->mvcc, step->key)->lock;
+    const struct key_lock *lock = slot->lock;
     return (struct lock_holder){lock->stored.start_ts, lock->stored.primary, lock->is_pessimistic, lock->expiry_ms};
 }
 
-uint64_t mvcc_awaited_ts(const struct mvcc_waiter *waiter)
+struct lock_holder mvcc_holder(const struct step *step)
 {
-    return waiter->slot != NULL ? waiter->slot->lock->stored.start_ts : 0;
+    return holder_of(slot_find(step->mvcc, step->key));
+}
+
+struct lock_holder mvcc_awaited(const struct mvcc_waiter *waiter)
+{
+    return waiter->slot != NULL ? holder_of(waiter->slot) : (struct lock_holder){0};
 }
 
 /* A transaction may be queued twice, if it has repeated its request. */

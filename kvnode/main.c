@@ -1,0 +1,45 @@
+#include "common/node/program.h"
+#include "kvnode/kvnode.h"
+
+#define FIELD(name) offsetof(struct kvnode_settings, name)
+#define TIB (MIB * MIB)
+
+static const struct option_spec options[] = {
+    {"data", OPTION_TEXT, FIELD(data), NULL, "The data folder"},
+    {"listen", OPTION_ADDRESS, FIELD(listen), "127.0.0.1:20160", "Where to listen"},
+    {"advertise", OPTION_ADDRESS, FIELD(advertise), "", "Where other nodes reach this one, if that is not --listen"},
+    {"pd", OPTION_ADDRESSES, FIELD(pd), "127.0.0.1:2379", "The pd members"},
+    {"host", OPTION_TEXT, FIELD(host), "",
+     "Stores with the same label never share a region; omit for the address's host"},
+    {"zone", OPTION_TEXT, FIELD(zone), "", "A label for this store's failure zone"},
+    {"cache-size", OPTION_BYTES, FIELD(cache_bytes), "128M", "Memory for caching the store's blocks", MIB, TIB},
+    {"log-size", OPTION_BYTES, FIELD(log_bytes_max), "128M", "The Raft log is trimmed to about this", 64 * KIB, TIB},
+    {"region-size", OPTION_BYTES, FIELD(region_bytes), "96M", "A larger region is split in two", 4 * KIB, TIB},
+};
+
+static int start(struct io *io, const void *settings, void **node, struct error *err)
+{
+    struct kvnode *kvnode = NULL;
+    int result = kvnode_start(io, settings, &kvnode, err);
+    *node = kvnode;
+    return result;
+}
+
+static void stop(void *node)
+{
+    kvnode_stop(node);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct program program = {
+        .name = "shoal-kvnode",
+        .summary = "A Shoal store: replicas of regions, with their rows and locks.",
+        .options = options,
+        .option_count = ARRAY_LEN(options),
+        .settings_bytes = sizeof(struct kvnode_settings),
+        .start = start,
+        .stop = stop,
+    };
+    return program_main(&program, argc, argv);
+}

@@ -1,0 +1,27 @@
+/* A store's dialogue with pd: it reports the regions that it leads, and does as it is told. */
+#pragma once
+
+#include "kvnode/region/region.h"
+
+/* Set the first three; the rest starts zeroed. It must live until `io` is drained. */
+struct heartbeat {
+    struct regions *regions;
+    Meta__Store *store;
+    const char *folder; /* whose disk is reported */
+
+    bool is_pd_current; /* pd has had every report so far */
+    bool is_pd_silent;
+    bool has_leaderless_region;
+    uint64_t founding_until_ms;
+
+    struct io_job space_job;
+    bool is_asking_space;
+    uint64_t next_space_ms;
+    struct disk_space {
+        uint64_t capacity_bytes;
+        uint64_t available_bytes;
+    } space, fresh_space;
+};
+
+/* Yields until the node stops (ERR_SHUTDOWN), or until pd turns out to be of another cluster or version. */
+void heartbeat_run(struct heartbeat *heartbeat, struct error *reason);

@@ -1,0 +1,400 @@
+#include "kvnode/region/leader.h"
+
+#include <inttypes.h>
+
+#include "common/base/mem.h"
+
+#define PROPOSE_RETRY_MS 2
+#define LEASE_WAIT_MS 1000
+/* A transfer takes two round trips. After this long the leader goes on, without waiting for Raft to give it up. */
+#define TRANSFER_PAUSE_MS 500
+#define KEPT_ENCODED_BYTES_MAX (256 * KIB)
+
+static const unsigned leader_moves[LEADER_STATE_COUNT] = {
+    [LEADER_SERVING] = BIT(LEADER_SPLITTING) | BIT(LEADER_HANDING_OVER),
+    [LEADER_SPLITTING] = BIT(LEADER_SERVING),
+    [LEADER_HANDING_OVER] = BIT(LEADER_TRANSFERRING) | BIT(LEADER_SERVING),
+    [LEADER_TRANSFERRING] = BIT(LEADER_SERVING),
+};
+
+struct batch {
+    struct leader *leader; /* NULL once it has ended; the proposal's end then frees the batch */
+    uint64_t number;
+    struct range_size size;
+    struct raft_proposal proposal;
+    struct list waits;
+    struct list_link link;
+
+    struct arena arena;
+    VEC(Region__Fence *) fences;
+    Region__Split *split;
+    Region__HandOver *hand_over;
+};
+
+static struct io *io_of(const struct leader *leader)
+{
+    return leader->region->regions->io;
+}
+
+static void move_to(struct leader *leader, enum leader_state state)
+{
+    ASSERT(leader_moves[leader->state] & BIT(state));
+    leader->state = state;
+    if (state == LEADER_SERVING)
+        region_announce_change(leader->region);
+}
+
+struct leader *leader_find(const struct regions *regions, uint64_t region_id, uint64_t range_epoch)
+{
+    const struct region *region = regions_find(regions, region_id);
+    return region != NULL && region->descriptor->range_epoch == range_epoch ? region->leader : NULL;
+}
+
+void leader_note_news(struct leader *leader)
+{
+    leader->report.is_due = true;
+    regions_tell_pd(leader->region->regions);
+}
+
+/* ---- Size ---- */
+
+static void measure_if_due(struct leader *leader)
+{
+    struct regions *regions = leader->region->regions;
+    bool is_due = leader->is_size_guess || leader->mvcc.size.bytes >= leader->measure_at_bytes;
+    if (is_due && leader->unmeasured_link.list == NULL) {
+        list_append(&regions->unmeasured, &leader->unmeasured_link);
+        fiber_cond_signal(&regions->has_unmeasured);
+    }
+}
+
+static void take_applied_size(struct leader *leader)
+{
+    const struct region *region = leader->region;
+    leader->mvcc.size = leader->written_size = (struct range_size){region->size.bytes, region->size.keys};
+    LIST_FOR_EACH (batch, &leader->batches, struct batch, link)
+        batch->size = leader->mvcc.size;
+    leader->is_size_guess = region->size.is_guess;
+    leader->measure_at_bytes = region->regions->split_bytes;
+}
+
+static uint64_t corrected(uint64_t now, uint64_t before, uint64_t measured)
+{
+    return now + measured - MIN(before, now + measured);
+}
+
+static void correct(struct range_size *size, struct range_size before, struct range_size measured)
+{
+    size->bytes = corrected(size->bytes, before.bytes, measured.bytes);
+    size->keys = corrected(size->keys, before.keys, measured.keys);
+}
+
+void leader_correct_size(struct leader *leader, struct range_size before, struct range_size measured)
+{
+    correct(&leader->mvcc.size, before, measured);
+    correct(&leader->written_size, before, measured);
+    LIST_FOR_EACH (batch, &leader->batches, struct batch, link)
+        correct(&batch->size, before, measured);
+    /* An entry saves the size, so that the next leader need not measure again. */
+    if (leader->is_size_guess && leader->state == LEADER_SERVING)
+        leader_flush(leader);
+    leader->is_size_guess = false;
+}
+
+/* ---- Batches ---- */
+
+static void batch_free(struct batch *batch)
+{
+    list_remove(&batch->link);
+    arena_fini(&batch->arena);
+    free(batch);
+}
+
+static void on_proposal_done(struct raft_proposal *proposal, const struct error *err)
+{
+    struct batch *batch = CONTAINER_OF(proposal, struct batch, proposal);
+    struct leader *leader = batch->leader;
+    if (leader != NULL && err != NULL)
+        leader_leave_office(leader->region); /* R3 */
+    region_waits_end(&batch->waits, err);
+    if (batch->leader == NULL) {
+        batch_free(batch);
+        return;
+    }
+    leader->committed_batch = batch->number;
+    if (batch->hand_over != NULL && leader->state == LEADER_HANDING_OVER)
+        io_timer_start(io_of(leader), &leader->transfer_timer, io_now_ms(io_of(leader)));
+}
+
+static struct batch *open_batch(struct leader *leader)
+{
+    if (leader->open == NULL) {
+        leader->open = MEM_NEW(struct batch);
+        leader->open->leader = leader;
+        leader->open->number = leader->mvcc.batch;
+        leader->open->proposal.done = on_proposal_done;
+        io_defer(io_of(leader), &leader->propose_task, IO_PHASE_BATCH);
+    }
+    return leader->open;
+}
+
+uint64_t leader_flush(struct leader *leader)
+{
+    return open_batch(leader)->number;
+}
+
+static void encode_entry(const struct leader *leader, const struct batch *batch, struct buf *out)
+{
+    Region__Size size = REGION__SIZE__INIT;
+    size.bytes = leader->mvcc.size.bytes;
+    size.keys = leader->mvcc.size.keys;
+    size.is_guess = leader->is_size_guess;
+    Region__Entry entry = REGION__ENTRY__INIT;
+    entry.range_epoch = leader->region->descriptor->range_epoch;
+    entry.writes = bytes_of(buf_slice(&leader->mvcc.writes));
+    entry.size = &size;
+    entry.fences = batch->fences.items;
+    entry.n_fences = batch->fences.len;
+    entry.split = batch->split;
+    entry.hand_over = batch->hand_over;
+    out->len = 0;
+    message_encode(&entry, out);
+}
+
+static size_t open_bytes(const struct leader *leader)
+{
+    return leader->mvcc.writes.len + (leader->open != NULL ? leader->open->arena.reserved_bytes : 0);
+}
+
+static bool is_congested(const struct leader *leader)
+{
+    return open_bytes(leader) >= MVCC_BATCH_BYTES;
+}
+
+static void propose(struct io_task *task)
+{
+    struct leader *leader = CONTAINER_OF(task, struct leader, propose_task);
+    struct region *region = leader->region;
+    struct buf *encoded = &region->regions->encoded;
+    struct batch *batch = leader->open;
+    struct error err;
+    encode_entry(leader, batch, encoded);
+    int result = raft_group_propose(region->group, buf_slice(encoded), &batch->proposal, &err);
+    if (encoded->capacity > KEPT_ENCODED_BYTES_MAX)
+        buf_fini(encoded);
+    if (result < 0) {
+        ASSERT(err.code != ERR_ENTRY_TOO_LARGE); /* requests are bounded, and a full batch admits none */
+        /* The table already shows these writes, so they must go in, unless the term ends first. */
+        io_timer_start(io_of(leader), &leader->retry_timer, io_now_ms(io_of(leader)) + PROPOSE_RETRY_MS);
+        return;
+    }
+    if (is_congested(leader))
+        region_announce_change(region);
+    batch->size = leader->mvcc.size;
+    list_append(&leader->batches, &batch->link);
+    leader->open = NULL;
+    mvcc_next_batch(&leader->mvcc);
+}
+
+static void propose_again(struct io_timer *timer)
+{
+    struct leader *leader = CONTAINER_OF(timer, struct leader, retry_timer);
+    io_defer(io_of(leader), &leader->propose_task, IO_PHASE_BATCH);
+}
+
+void leader_await_commit(struct leader *leader, uint64_t number, struct region_wait *wait)
+{
+    struct batch *batch = leader->open;
+    for (struct list_link *link = leader->batches.last; batch == NULL || batch->number != number; link = link->prev) {
+        ASSERT(link != NULL);
+        batch = LIST_ITEM(link, struct batch, link);
+    }
+    list_append(&batch->waits, &wait->link);
+}
+
+void leader_written(struct leader *leader, uint64_t index)
+{
+    uint64_t number = 0;
+    LIST_FOR_EACH (batch, &leader->batches, struct batch, link) {
+        if (batch->proposal.index > index)
+            break;
+        ASSERT(leader_has_committed(leader, batch->number));
+        number = batch->number;
+        leader->written_size = batch->size;
+        batch_free(batch);
+    }
+    if (number != 0) {
+        mvcc_written(&leader->mvcc, number);
+        measure_if_due(leader);
+    }
+}
+
+/* ---- Admission ---- */
+
+struct lease_wait {
+    struct regions *regions;
+    uint64_t region_id;
+};
+
+static void await_lease(void *argument)
+{
+    struct lease_wait wait = *(struct lease_wait *)argument;
+    free(argument);
+    struct io *io = wait.regions->io;
+    struct region *region = regions_find(wait.regions, wait.region_id);
+    struct error err;
+    /* A failure may come at once, and those who wait would only ask again. */
+    if (region != NULL && raft_group_await_lease(region->group, io_now_ms(io) + LEASE_WAIT_MS, &err) < 0 &&
+        fiber_sleep(io, PROPOSE_RETRY_MS, &err) < 0)
+        return;
+    region = regions_find(wait.regions, wait.region_id);
+    if (region != NULL && region->leader != NULL) {
+        region->leader->is_awaiting_lease = false;
+        region_announce_change(region);
+    }
+}
+
+bool leader_admits(struct leader *leader, bool may_write)
+{
+    struct region *region = leader->region;
+    if (leader->state != LEADER_SERVING || (may_write && is_congested(leader)))
+        return false;
+    if (LIKELY(raft_group_has_lease(region->group)))
+        return true;
+    if (!leader->is_awaiting_lease) {
+        leader->is_awaiting_lease = true;
+        struct lease_wait *wait = MEM_NEW(struct lease_wait);
+        *wait = (struct lease_wait){region->regions, region->id};
+        fiber_spawn(io_of(leader), await_lease, wait);
+    }
+    return false;
+}
+
+/* ---- Fences, splits and transfers ---- */
+
+uint64_t leader_fence(struct leader *leader, struct key_range range, uint64_t min_schema_version)
+{
+    struct batch *batch = open_batch(leader);
+    range = (struct key_range){arena_copy(&batch->arena, range.start), arena_copy(&batch->arena, range.end)};
+    VEC_PUSH(&batch->arena, &batch->fences, fence_new(range, min_schema_version, &batch->arena));
+    return batch->number;
+}
+
+uint64_t leader_split(struct leader *leader, const Region__Split *split)
+{
+    ASSERT(descriptor_can_split(leader->region->descriptor, split));
+    move_to(leader, LEADER_SPLITTING);
+    struct batch *batch = open_batch(leader);
+    batch->split = message_copy(split, &batch->arena);
+    return batch->number;
+}
+
+void leader_split_applied(struct leader *leader)
+{
+    struct slice end = leader->region->range.end;
+    if (end.len > 0)
+        mvcc_give_up(&leader->mvcc, (struct key_range){.start = end});
+    take_applied_size(leader);
+    leader_note_news(leader);
+    move_to(leader, LEADER_SERVING);
+}
+
+/* Raft refuses proposals during a transfer, so the locks and all open writes go first. */
+void leader_transfer(struct leader *leader, uint64_t store_id)
+{
+    struct region *region = leader->region;
+    if (leader->state != LEADER_SERVING || store_id == region->regions->store_id ||
+        !raft_group_is_caught_up(region->group, store_id))
+        return;
+    struct buf locks = {0};
+    mvcc_export_locks(&leader->mvcc, region->range, io_now_ms(io_of(leader)), &locks);
+    if (open_bytes(leader) + locks.len <= MVCC_BATCH_BYTES) {
+        move_to(leader, LEADER_HANDING_OVER);
+        leader->successor = store_id;
+        struct batch *batch = open_batch(leader);
+        batch->hand_over = ARENA_NEW(&batch->arena, Region__HandOver);
+        region__hand_over__init(batch->hand_over);
+        batch->hand_over->to_store_id = store_id;
+        batch->hand_over->term = region->led_term;
+        batch->hand_over->locks = bytes_of(arena_copy(&batch->arena, buf_slice(&locks)));
+    }
+    buf_fini(&locks);
+}
+
+/* Fires once the hand-over has committed, and again if the transfer takes too long. */
+static void advance_transfer(struct io_timer *timer)
+{
+    struct leader *leader = CONTAINER_OF(timer, struct leader, transfer_timer);
+    if (leader->state == LEADER_TRANSFERRING) {
+        move_to(leader, LEADER_SERVING);
+        return;
+    }
+    struct region *region = leader->region;
+    struct error err;
+    move_to(leader, LEADER_TRANSFERRING);
+    io_timer_start(io_of(leader), timer, io_now_ms(io_of(leader)) + TRANSFER_PAUSE_MS);
+    if (raft_group_transfer(region->group, leader->successor, &err) < 0) {
+        io_log(io_of(leader), LOG_DEBUG, "region %" PRIu64 " keeps its leader: %s", region->id, err.message);
+        io_timer_stop(io_of(leader), timer);
+        move_to(leader, LEADER_SERVING);
+    }
+}
+
+/* ---- Beginning and ending ---- */
+
+void leader_take_office(struct region *region)
+{
+    struct regions *regions = region->regions;
+    uint64_t now_ms = io_now_ms(regions->io);
+    struct leader *leader = region->leader = MEM_NEW(struct leader);
+    leader->region = region;
+    leader->propose_task.run = propose;
+    leader->retry_timer.fire = propose_again;
+    leader->transfer_timer.fire = advance_transfer;
+    leader->report.sampled_ms = now_ms;
+
+    struct error err;
+    if (mvcc_open(&leader->mvcc, regions->store, region->range, now_ms, &err) < 0) {
+        io_halt(regions->io, &err);
+        leader_leave_office(region);
+        return;
+    }
+    mvcc_import_locks(&leader->mvcc, buf_slice(&region->bequest.locks), now_ms);
+    if (region->bequest.read_mark != 0) {
+        mvcc_learn_read_mark(&leader->mvcc, region->bequest.read_mark);
+    } else {
+        list_append(&regions->unmarked, &leader->unmarked_link);
+        fiber_cond_signal(&regions->has_unmarked);
+    }
+    take_applied_size(leader);
+    measure_if_due(leader);
+    io_log(regions->io, LOG_DEBUG, "leading region %" PRIu64 " in term %" PRIu64, region->id, region->led_term);
+}
+
+void leader_leave_office(struct region *region)
+{
+    struct leader *leader = region->leader;
+    if (leader == NULL)
+        return;
+    region->leader = NULL;
+    if (leader->open != NULL) {
+        struct error err;
+        error_format(&err, ERR_NOT_LEADER, "Region %" PRIu64 " has lost its leader", region->id);
+        region_waits_end(&leader->open->waits, &err);
+        batch_free(leader->open);
+    }
+    LIST_FOR_EACH (batch, &leader->batches, struct batch, link) {
+        batch->leader = NULL;
+        list_remove(&batch->link);
+        if (leader_has_committed(leader, batch->number))
+            batch_free(batch);
+    }
+    mvcc_close(&leader->mvcc);
+    io_task_cancel(&leader->propose_task);
+    io_timer_stop(io_of(leader), &leader->retry_timer);
+    io_timer_stop(io_of(leader), &leader->transfer_timer);
+    list_remove(&leader->unmarked_link);
+    list_remove(&leader->unmeasured_link);
+    free(leader);
+    region_announce_change(region);
+}

@@ -1,0 +1,403 @@
+#include "kvnode/service/command.h"
+
+#include <inttypes.h>
+
+/* For an election, a lease, a split or a store write. */
+#define ADMISSION_WAIT_MS 1000
+/* Only a primary is renewed, so an expired lock may have a live holder. This is long enough to find a deadlock. */
+#define EXPIRED_WAIT_MS 100
+#define WAITING_BYTES_MAX (256 * MIB)
+#define KEPT_VALUES_BYTES_MAX (256 * KIB)
+#define LISTED_REGIONS_MAX 256
+#define TIMESTAMP_LIMIT ((uint64_t)1 << 63)
+
+static void run(struct command *command);
+
+static struct io *io_of(const struct command *command)
+{
+    return command->service->regions->io;
+}
+
+/* ---- Checking ---- */
+
+uint64_t command_timestamp(struct command *command, uint64_t ts)
+{
+    if (command_require(command, ts != 0 && ts < TIMESTAMP_LIMIT, "a timestamp is out of range"))
+        regions_note_issued(command->service->regions, ts);
+    return ts;
+}
+
+struct slice command_any_key(struct command *command, struct slice key)
+{
+    command_require(command, key.len > 0 && key.len <= KEY_BYTES_MAX, "a key is empty or too long");
+    return key;
+}
+
+struct slice command_key(struct command *command, struct slice key)
+{
+    struct key_range *span = &command->span;
+    if (!command->has_span)
+        *span = (struct key_range){key, key};
+    else if (slice_compare(key, span->end) > 0)
+        span->end = key;
+    else if (slice_compare(key, span->start) < 0)
+        span->start = key;
+    command->has_span = command->span_includes_end = true;
+    return command_any_key(command, key);
+}
+
+struct key_list command_keys(struct command *command, const ProtobufCBinaryData *keys, size_t count)
+{
+    if (!command_require(command, count <= REQUEST_KEYS_MAX, "it has too many keys"))
+        return (struct key_list){0};
+    struct slice *items = arena_alloc(&command->request->arena, count * sizeof(*items));
+    for (size_t i = 0; i < count; i++)
+        items[i] = command_key(command, slice_of_bytes(keys[i]));
+    return (struct key_list){items, count};
+}
+
+void command_range(struct command *command, struct key_range range)
+{
+    command->has_span = true;
+    command->span = range;
+}
+
+static bool is_span_within(const struct command *command, struct key_range range)
+{
+    const struct key_range *span = &command->span;
+    if (!command->has_span)
+        return true;
+    if (slice_compare(span->start, range.start) < 0)
+        return false;
+    if (command->span_includes_end)
+        return key_before_end(span->end, range.end);
+    return range.end.len == 0 || (span->end.len > 0 && slice_compare(span->end, range.end) <= 0);
+}
+
+bool command_is_fenced(const struct command *command, const struct region *region, struct key_list keys)
+{
+    uint64_t schema_version = command->header->schema_version;
+    for (size_t i = 0; schema_version < region->highest_fence && i < keys.len; i++) {
+        if (schema_version < descriptor_fence_at(region->descriptor, keys.items[i]))
+            return true;
+    }
+    return false;
+}
+
+/* ---- Answering ---- */
+
+struct buf *command_values(struct command *command)
+{
+    command->service->values.len = 0;
+    return &command->service->values;
+}
+
+static void stop_waiting(struct command *command)
+{
+    if (LIKELY(command->waiting_bytes == 0))
+        return;
+    command->service->waiting_bytes -= command->waiting_bytes;
+    command->waiting_bytes = 0;
+    mvcc_stop_waiting(&command->waiter);
+    list_remove(&command->region_wait.link);
+    deadlock_unwatch(&command->service->deadlocks, &command->watch);
+    io_timer_stop(io_of(command), &command->timer);
+    io_task_cancel(&command->task);
+}
+
+void command_reply(struct command *command, const void *response)
+{
+    stop_waiting(command);
+    rpc_reply(command->request, response);
+}
+
+void command_fail(struct command *command, const struct error *err)
+{
+    if (err->code == ERR_CORRUPT || err->code == ERR_IO)
+        io_log(io_of(command), LOG_ERROR, "region %" PRIu64 ": %s", command->header->region_id, err->message);
+    stop_waiting(command);
+    rpc_fail(command->request, err);
+}
+
+static Kv__Refusal *refusal_new(struct command *command, Kv__Refusal__Reason reason)
+{
+    Kv__Refusal *refusal = ARENA_NEW(&command->request->arena, Kv__Refusal);
+    kv__refusal__init(refusal);
+    refusal->reason = reason;
+    return refusal;
+}
+
+static void *response_with(struct command *command, Kv__Refusal *refusal)
+{
+    const ProtobufCMessageDescriptor *type = command->type->response;
+    char *response = arena_alloc(&command->request->arena, type->sizeof_message);
+    protobuf_c_message_init(type, response);
+    ASSERT(type->fields[0].descriptor == &kv__refusal__descriptor);
+    *(Kv__Refusal **)(response + type->fields[0].offset) = refusal;
+    return response;
+}
+
+/* For reasons that tell the client that nothing has happened. */
+static void turn_away(struct command *command, Kv__Refusal *refusal)
+{
+    if (!command->has_written) {
+        command_reply(command, response_with(command, refusal));
+        return;
+    }
+    struct error err;
+    error_format(&err, ERR_OUTCOME_UNKNOWN, "Region %" PRIu64 " changed while it served a write",
+                 command->header->region_id);
+    command_fail(command, &err);
+}
+
+static void refuse_not_leader(struct command *command, uint64_t leader_store_id)
+{
+    Kv__Refusal *refusal = refusal_new(command, KV__REFUSAL__REASON__NOT_LEADER);
+    refusal->leader_store_id = leader_store_id;
+    turn_away(command, refusal);
+}
+
+static void refuse_stale(struct command *command, const struct region *asked)
+{
+    struct arena *arena = &command->request->arena;
+    VEC(Meta__Region *) listed = {0};
+    VEC_PUSH(arena, &listed, region_describe(asked, arena));
+    struct slice end = command->span.end;
+    for (const struct region *region = regions_from(asked->regions, command->span.start);
+         command->has_span && region != NULL && listed.len < LISTED_REGIONS_MAX &&
+         (end.len == 0 || slice_compare(region->range.start, end) <= 0);
+         region = region_next(region)) {
+        if (region != asked)
+            VEC_PUSH(arena, &listed, region_describe(region, arena));
+    }
+    Kv__Refusal *refusal = refusal_new(command, KV__REFUSAL__REASON__STALE_EPOCH);
+    refusal->regions = listed.items;
+    refusal->n_regions = listed.len;
+    turn_away(command, refusal);
+}
+
+static Kv__Refusal *refusal_for(struct command *command, const struct step *step)
+{
+    static const Kv__Refusal__Reason reasons[] = {
+        [VERDICT_LOCKED] = KV__REFUSAL__REASON__LOCKED,
+        [VERDICT_UNWRITTEN] = KV__REFUSAL__REASON__BUSY,
+        [VERDICT_BUSY] = KV__REFUSAL__REASON__BUSY,
+        [VERDICT_FENCED] = KV__REFUSAL__REASON__SCHEMA_CHANGED,
+        [VERDICT_WRITE_CONFLICT] = KV__REFUSAL__REASON__WRITE_CONFLICT,
+        [VERDICT_ALREADY_EXISTS] = KV__REFUSAL__REASON__ALREADY_EXISTS,
+        [VERDICT_ROLLED_BACK] = KV__REFUSAL__REASON__ROLLED_BACK,
+        [VERDICT_COMMITTED] = KV__REFUSAL__REASON__COMMITTED,
+    };
+    struct arena *arena = &command->request->arena;
+    Kv__Refusal *refusal = refusal_new(command, reasons[step->verdict]);
+    refusal->key = bytes_of(step->key);
+    if (step->verdict != VERDICT_LOCKED)
+        return refusal;
+
+    struct lock_holder holder = mvcc_holder(step);
+    Kv__Lock *lock = ARENA_NEW(arena, Kv__Lock);
+    kv__lock__init(lock);
+    lock->key = refusal->key;
+    lock->primary = bytes_of(holder.primary);
+    lock->start_ts = holder.start_ts;
+    lock->is_pessimistic = holder.is_pessimistic;
+    lock->is_expired = holder.expiry_ms <= step->now_ms;
+    refusal->locks = ARENA_NEW(arena, Kv__Lock *);
+    refusal->locks[refusal->n_locks++] = lock;
+    return refusal;
+}
+
+/* ---- Waiting ---- */
+
+static void run_again(struct io_task *task)
+{
+    struct command *command = CONTAINER_OF(task, struct command, task);
+    stop_waiting(command);
+    if (command->waiter.is_dismissed)
+        turn_away(command, refusal_new(command, KV__REFUSAL__REASON__ROLLED_BACK));
+    else
+        run(command);
+}
+
+static void wake(struct command *command)
+{
+    io_defer(io_of(command), &command->task, IO_PHASE_RUN);
+}
+
+static void on_key_ready(struct mvcc_waiter *waiter)
+{
+    wake(CONTAINER_OF(waiter, struct command, waiter));
+}
+
+static void on_region_changed(struct region_wait *wait, const struct error *err)
+{
+    wake(CONTAINER_OF(wait, struct command, region_wait));
+}
+
+static void on_batch_ended(struct region_wait *wait, const struct error *err)
+{
+    struct command *command = CONTAINER_OF(wait, struct command, region_wait);
+    if (err != NULL)
+        refuse_not_leader(command, 0);
+    else if (command->held_response != NULL)
+        command_reply(command, command->held_response);
+    else
+        wake(command);
+}
+
+static void on_watch_ended(struct deadlock_watch *watch, enum watch_end how)
+{
+    struct command *command = CONTAINER_OF(watch, struct command, watch);
+    if (how == WATCH_WITHDRAWN)
+        wake(command);
+    else
+        turn_away(command, refusal_new(command, how == WATCH_DEADLOCK ? KV__REFUSAL__REASON__DEADLOCK
+                                                                      : KV__REFUSAL__REASON__BUSY));
+}
+
+static uint64_t lock_deadline(const struct command *command, struct lock_holder holder)
+{
+    uint64_t earliest_ms = command->arrived_ms + (command->waiter_ts != 0 ? EXPIRED_WAIT_MS : 0);
+    return MIN(command->arrived_ms + command->wait_ms, MAX(holder.expiry_ms, earliest_ms));
+}
+
+static void on_deadline(struct io_timer *timer)
+{
+    struct command *command = CONTAINER_OF(timer, struct command, timer);
+    /* The lock may have been renewed or passed on. Running again would lose the place in its queue. */
+    struct lock_holder holder = mvcc_awaited(&command->waiter);
+    if (holder.start_ts != 0 && lock_deadline(command, holder) > io_now_ms(io_of(command)))
+        io_timer_start(io_of(command), timer, lock_deadline(command, holder));
+    else if (!deadlock_withdraw(&command->service->deadlocks, &command->watch))
+        wake(command);
+}
+
+static void count_as_waiting(struct command *command)
+{
+    command->waiting_bytes = command->request->arena.reserved_bytes;
+    command->service->waiting_bytes += command->waiting_bytes;
+}
+
+/* False if the command may not wait (any longer). */
+static bool begin_wait(struct command *command, uint64_t deadline_ms)
+{
+    struct kv_service *service = command->service;
+    if (io_now_ms(io_of(command)) >= deadline_ms || service->is_stopping || service->waiting_bytes >= WAITING_BYTES_MAX)
+        return false;
+    count_as_waiting(command);
+    command->timer.fire = on_deadline;
+    io_timer_start(io_of(command), &command->timer, deadline_ms);
+    return true;
+}
+
+static bool wait_for_region(struct command *command, struct region *region)
+{
+    if (!begin_wait(command, command->arrived_ms + ADMISSION_WAIT_MS))
+        return false;
+    command->region_wait.done = on_region_changed;
+    region_await_change(region, &command->region_wait);
+    return true;
+}
+
+static bool wait_for_key(struct command *command, const struct step *step)
+{
+    bool is_lock = step->verdict == VERDICT_LOCKED;
+    if (!is_lock && step->verdict != VERDICT_UNWRITTEN)
+        return false;
+    if (!begin_wait(command,
+                    is_lock ? lock_deadline(command, mvcc_holder(step)) : command->arrived_ms + ADMISSION_WAIT_MS))
+        return false;
+    command->waiter.wake = on_key_ready;
+    mvcc_wait(step, &command->waiter);
+    if (is_lock && command->waiter_ts != 0) {
+        command->watch =
+            (struct deadlock_watch){on_watch_ended, &command->waiter, command->request, command->waiter_ts};
+        deadlock_watch(&command->service->deadlocks, &command->watch);
+    }
+    return true;
+}
+
+static void answer_after_commit(struct command *command, struct leader *leader, uint64_t batch, const void *response)
+{
+    count_as_waiting(command);
+    command->held_response = response != NULL ? message_copy(response, &command->request->arena) : NULL;
+    command->region_wait.done = on_batch_ended;
+    leader_await_commit(leader, batch, &command->region_wait);
+}
+
+void command_conclude(struct command *command, struct leader *leader, const struct step *step, int result,
+                      const void *response, const struct error *err)
+{
+    struct buf *values = &command->service->values;
+    if (step->has_written) {
+        command->has_written = true;
+        leader_flush(leader);
+    }
+    if (result < 0) {
+        command_fail(command, err);
+    } else if (!wait_for_key(command, step)) {
+        if (step->verdict != VERDICT_DONE)
+            response = response_with(command, refusal_for(command, step));
+        if (leader_has_committed(leader, step->rests_on))
+            command_reply(command, response);
+        else
+            answer_after_commit(command, leader, step->rests_on, response);
+    }
+    if (values->capacity > KEPT_VALUES_BYTES_MAX)
+        buf_fini(values);
+}
+
+/* ---- Running ---- */
+
+static void run(struct command *command)
+{
+    struct regions *regions = command->service->regions;
+    struct region *region = regions_find(regions, command->header->region_id);
+    if (region == NULL) {
+        refuse_not_leader(command, 0);
+        return;
+    }
+    struct leader *leader = region->leader;
+    uint64_t epoch = region->descriptor->range_epoch;
+    if (command->header->range_epoch < epoch ||
+        (leader != NULL && (command->header->range_epoch != epoch || !is_span_within(command, region->range)))) {
+        refuse_stale(command, region);
+    } else if (leader == NULL) {
+        uint64_t likely_leader = region_likely_leader(region);
+        if (likely_leader != regions->store_id || !wait_for_region(command, region))
+            refuse_not_leader(command, likely_leader != regions->store_id ? likely_leader : 0);
+    } else if (!leader_admits(leader, command->type->may_write)) {
+        if (!wait_for_region(command, region))
+            turn_away(command, refusal_new(command, KV__REFUSAL__REASON__BUSY));
+    } else {
+        struct step step = {&leader->mvcc, &command->request->arena, io_now_ms(regions->io)};
+        command->type->execute(command, leader, &step);
+    }
+}
+
+void *command_new(size_t size, const struct command_type *type, struct kv_service *service, struct rpc_request *request,
+                  const Kv__Header *header)
+{
+    struct command *command = arena_zalloc(&request->arena, 1, size);
+    command->type = type;
+    command->service = service;
+    command->request = request;
+    command->header = header;
+    command->wait_ms = BRIEF_WAIT_MS;
+    command->task.run = run_again;
+    command_require(command, header != NULL, "it has no header");
+    return command;
+}
+
+void command_start(struct command *command)
+{
+    if (UNLIKELY(command->flaw != NULL)) {
+        struct error err;
+        error_format(&err, ERR_BAD_REQUEST, "Malformed %s: %s",
+                     ((const ProtobufCMessage *)command->request->message)->descriptor->short_name, command->flaw);
+        rpc_fail(command->request, &err);
+        return;
+    }
+    command->arrived_ms = io_now_ms(io_of(command));
+    run(command);
+}

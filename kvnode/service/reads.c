@@ -1,0 +1,114 @@
+/* Get and Scan. */
+#include "common/node/tso.h"
+#include "kvnode/service/handlers.h"
+#include "kvnode/service/scan.h"
+
+#define IGNORED_LOCKS_MAX 1024
+#define ROWS_BYTES_MAX (4 * MIB)
+
+static struct snapshot snapshot_of(struct command *command, uint64_t read_ts, const uint64_t *ignored, size_t count)
+{
+    command_require(command, count <= IGNORED_LOCKS_MAX, "it ignores too many locks");
+    return (struct snapshot){read_ts, ignored, count};
+}
+
+/* ---- Get ---- */
+
+struct get_command {
+    struct command command;
+    struct snapshot snapshot;
+    struct key_list keys;
+};
+
+static void execute_get(struct command *command, struct leader *leader, struct step *step)
+{
+    const struct get_command *get = CONTAINER_OF(command, struct get_command, command);
+    struct buf *values = command_values(command);
+    struct error err;
+    int result = 0;
+    if (get->snapshot.read_ts == TS_LATEST && command_is_fenced(command, leader->region, get->keys))
+        step->verdict = VERDICT_FENCED;
+    else
+        result = mvcc_get(step, &get->snapshot, get->keys, values, &err);
+    leader->traffic.read_keys += get->keys.len;
+    leader->traffic.read_bytes += values->len;
+
+    Kv__GetResponse response = KV__GET_RESPONSE__INIT;
+    response.values = bytes_of(buf_slice(values));
+    command_conclude(command, leader, step, result, &response, &err);
+}
+
+void kv_handle_get(void *owner, struct rpc_request *request)
+{
+    static const struct command_type type = {&kv__get_response__descriptor, false, execute_get};
+    const Kv__GetRequest *asked = request->message;
+    struct get_command *get = COMMAND_NEW(struct get_command, &type, owner, request, asked->header);
+    struct command *command = &get->command;
+    get->keys = command_keys(command, asked->keys, asked->n_keys);
+    get->snapshot = snapshot_of(command, asked->read_ts, asked->ignored_lock_ts, asked->n_ignored_lock_ts);
+    if (asked->read_ts == TS_LATEST)
+        command_require(command, asked->n_keys <= 1, "it reads several keys without a timestamp");
+    else
+        command_timestamp(command, asked->read_ts);
+    command_start(command);
+}
+
+/* ---- Scan ---- */
+
+struct rows_command {
+    struct scan_command scan;
+    struct buf rows;
+    size_t row_count;
+    size_t rows_max;
+    size_t bytes_max;
+    bool keys_only;
+};
+
+/* The page takes the service's buffer with it, since it may go on off the loop. */
+static void begin_rows(struct scan_command *scan)
+{
+    struct rows_command *rows = CONTAINER_OF(scan, struct rows_command, scan);
+    struct buf *shared = command_values(&scan->command);
+    rows->rows = *shared;
+    *shared = (struct buf){0};
+    rows->row_count = 0;
+}
+
+static enum row_result take_row(struct scan_command *scan, struct slice key, struct slice value, struct error *err)
+{
+    struct rows_command *rows = CONTAINER_OF(scan, struct rows_command, scan);
+    buf_put_sized(&rows->rows, key);
+    buf_put_sized(&rows->rows, rows->keys_only ? SLICE_NONE : value);
+    return ++rows->row_count >= rows->rows_max || rows->rows.len >= rows->bytes_max ? ROW_FILLED_PAGE : ROW_TAKEN;
+}
+
+static void *end_rows(struct scan_command *scan, const struct scan_page *page)
+{
+    struct rows_command *rows = CONTAINER_OF(scan, struct rows_command, scan);
+    struct buf *shared = command_values(&scan->command);
+    buf_fini(shared);
+    *shared = rows->rows;
+    if (page == NULL)
+        return NULL;
+    Kv__ScanResponse *response = ARENA_NEW(&scan->command.request->arena, Kv__ScanResponse);
+    kv__scan_response__init(response);
+    response->rows = bytes_of(buf_slice(shared));
+    response->has_more = page->has_more;
+    response->resume_key = bytes_of(page->resume_key);
+    return response;
+}
+
+void kv_handle_scan(void *owner, struct rpc_request *request)
+{
+    static const struct command_type type = {&kv__scan_response__descriptor, false, scan_command_execute};
+    static const struct row_consumer consumer = {begin_rows, take_row, end_rows};
+    const Kv__ScanRequest *asked = request->message;
+    struct rows_command *rows = COMMAND_NEW(struct rows_command, &type, owner, request, asked->header);
+    struct command *command = &rows->scan.command;
+    struct snapshot snapshot = snapshot_of(command, asked->read_ts, asked->ignored_lock_ts, asked->n_ignored_lock_ts);
+    scan_command_init(&rows->scan, &consumer, snapshot, asked->ranges, asked->n_ranges, asked->reverse);
+    rows->rows_max = asked->rows_max != 0 ? asked->rows_max : SIZE_MAX;
+    rows->bytes_max = asked->bytes_max != 0 ? MIN(asked->bytes_max, ROWS_BYTES_MAX) : ROWS_BYTES_MAX;
+    rows->keys_only = asked->keys_only;
+    command_start(command);
+}

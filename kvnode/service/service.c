@@ -1,0 +1,31 @@
+#include "kvnode/service/service.h"
+
+#include "kvnode/service/handlers.h"
+
+void kv_service_start(struct kv_service *service, struct regions *regions)
+{
+    static const struct rpc_handler handlers[] = {
+        {RPC_KV_GET, kv_handle_get},
+        {RPC_KV_SCAN, kv_handle_scan},
+        {RPC_KV_LOCK, kv_handle_lock},
+        {RPC_KV_PREWRITE, kv_handle_prewrite},
+        {RPC_KV_RESOLVE, kv_handle_resolve},
+        {RPC_KV_CHECK_TXN, kv_handle_check_txn},
+        {RPC_KV_KEEP_ALIVE, kv_handle_keep_alive},
+        {RPC_KV_SPLIT, kv_handle_split, .on_fiber = true},
+        {RPC_KV_FENCE, kv_handle_fence},
+    };
+    *service = (struct kv_service){.regions = regions, .deadlocks = {regions->io, regions->pd}};
+    rpc_serve(regions->rpc, handlers, ARRAY_LEN(handlers), service);
+}
+
+void kv_service_stop(struct kv_service *service)
+{
+    service->is_stopping = true;
+}
+
+void kv_service_fini(struct kv_service *service)
+{
+    deadlock_detector_fini(&service->deadlocks);
+    buf_fini(&service->values);
+}
