@@ -276,6 +276,14 @@ int autoid_rebase(struct autoid_cache *cache, struct io *io, struct pd_client *p
     return result;
 }
 
+uint64_t autoid_last_taken(struct autoid_cache *cache, const struct autoid_counter *counter)
+{
+    pthread_mutex_lock(&cache->mutex);
+    uint64_t last_used = batch_for(cache, counter)->last_used;
+    pthread_mutex_unlock(&cache->mutex);
+    return last_used;
+}
+
 void autoid_forget(struct autoid_cache *cache, uint64_t counter_id)
 {
     pthread_mutex_lock(&cache->mutex);

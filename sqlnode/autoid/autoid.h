@@ -26,6 +26,8 @@ MUST_CHECK int autoid_take(struct autoid_cache *cache, struct io *io, struct pd_
 /* `used` was stored explicitly: this node's later ids, and all later batches, lie above it. */
 MUST_CHECK int autoid_rebase(struct autoid_cache *cache, struct io *io, struct pd_client *pd,
                              const struct autoid_counter *counter, uint64_t used, struct error *err);
+/* The last id that this node has served or skipped; 0 if it has no batch. Does not yield. */
+uint64_t autoid_last_taken(struct autoid_cache *cache, const struct autoid_counter *counter);
 /* The first id that no node has reserved. */
 MUST_CHECK int autoid_next_unreserved(struct io *io, struct pd_client *pd, uint64_t counter_id, uint64_t *next,
                                       struct error *err);
