@@ -21,6 +21,7 @@ enum ast_join_kind { AST_JOIN_INNER, AST_JOIN_LEFT, AST_JOIN_RIGHT };
 struct ast_from {
     enum ast_from_kind kind;
     uint32_t depth;
+    bool is_parenthesized;
     const char *alias; /* never NULL for a derived table */
 
     /* AST_FROM_TABLE, which may also name a view or a common table expression */

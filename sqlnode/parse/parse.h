@@ -6,6 +6,13 @@
 #include "common/base/error.h"
 #include "sqlnode/parse/ast.h"
 
+/* The version of MySQL that Shoal answers as, in text and as executable comments write it. */
+#define MYSQL_VERSION_TEXT "8.4.0"
+#define MYSQL_VERSION_NUMBER 80400
+
+/* A larger tree is refused with ERR_CAPACITY_EXCEEDED. */
+#define AST_BYTES_MAX (1024 * MIB)
+
 /* Zeroed options suit text that Shoal stored under no lexical sql_mode. */
 struct parse_options {
     uint64_t sql_mode;

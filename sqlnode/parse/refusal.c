@@ -1,0 +1,95 @@
+/* How a parse fails. */
+#include <stdio.h>
+
+#include "sqlnode/parse/parser.h"
+
+#define NEAR_CHARS_MAX 80
+
+/* SQL that MySQL has and Shoal lacks, known by the token where the grammar stops. */
+static const struct missing_feature {
+    const char *previous; /* the token before must be one of these; "" at the start, NULL for any */
+    const char *words;
+    const char *feature;
+} missing_features[] = {
+    {NULL, "TRIGGER", "triggers"},
+    {NULL, "PROCEDURE FUNCTION CALL", "stored routines"},
+    {NULL, "EVENT", "events"},
+    {NULL, "FULLTEXT MATCH", "FULLTEXT indexes"},
+    {NULL, "SPATIAL SRID", "spatial types"},
+    {NULL, "JSON_TABLE", "JSON_TABLE"},
+    {"INTO", "OUTFILE DUMPFILE", "writing files on the server"},
+    {"", "GRANT REVOKE", "accounts and privileges"},
+    {"CREATE ALTER DROP RENAME", "USER ROLE", "accounts and privileges"},
+    {"SHOW", "GRANTS PRIVILEGES", "accounts and privileges"},
+    {"PASSWORD ROLE", NULL, "accounts and privileges"},
+    {"SET", "DEFAULT", "accounts and privileges"},
+    {"CREATE ALTER DROP", "TABLESPACE SERVER LOGFILE RESOURCE UNDO INSTANCE", "this kind of object"},
+    {"DISCARD IMPORT", NULL, "tablespaces"},
+    {NULL, "SUBPARTITION", "subpartitions"},
+    {"SHOW", "MASTER BINARY BINLOG REPLICA REPLICAS SLAVE RELAYLOG", "MySQL replication"},
+    {"", "CHANGE PURGE RESET STOP BINLOG CLONE", "MySQL replication"},
+    {"START", "REPLICA SLAVE GROUP_REPLICATION", "MySQL replication"},
+    {"", "XA", "XA transactions"},
+    {"", "HANDLER", "HANDLER"},
+    {"", "HELP", "HELP"},
+    {"", "OPTIMIZE REPAIR CHECK CHECKSUM", "table maintenance other than ANALYZE TABLE and ADMIN CHECK TABLE"},
+    {"", "INSTALL UNINSTALL", "plugins"},
+    {"", "SIGNAL RESIGNAL GET", "diagnostics statements"},
+    {"", "SHUTDOWN RESTART", "stopping the server from SQL"},
+    {"LOAD", "XML", "LOAD XML"},
+};
+
+void parser_fail(struct parser *p, enum error_code code, const char *format, ...)
+{
+    if (p->has_failed)
+        return;
+    p->has_failed = true;
+    p->err->code = code;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(p->err->message, sizeof(p->err->message), format, arguments);
+    va_end(arguments);
+}
+
+void parser_fail_at(struct parser *p, struct span span)
+{
+    if (p->has_failed)
+        return;
+    unsigned line = 1;
+    for (size_t i = 0; i < span.start; i++)
+        line += p->source[i] == '\n';
+    struct slice rest = slice_after(slice_of(p->source, p->source_len), span.start);
+    parser_fail(p, ERR_PARSE,
+                "You have an error in your SQL syntax; check the manual that corresponds to your MySQL server version "
+                "for the right syntax to use near '%.*s' at line %u",
+                SLICE_PRINTF(charset_prefix(&charsets[CHARSET_UTF8MB4], rest, NEAR_CHARS_MAX)), line);
+}
+
+void parser_fail_too_deep(struct parser *p)
+{
+    parser_fail(p, ERR_STACK_OVERRUN, "The statement nests more than %d levels deep", AST_DEPTH_MAX);
+}
+
+void parser_unsupported(struct parser *p, const char *feature)
+{
+    parser_fail(p, ERR_NOT_SUPPORTED_YET, "This version of Shoal doesn't yet support '%s'", feature);
+}
+
+static bool is_met(const struct parser *p, const struct missing_feature *missing, struct span span)
+{
+    if (missing->words != NULL && word_position(parser_text(p, span), missing->words) < 0)
+        return false;
+    if (missing->previous == NULL)
+        return true;
+    if (missing->previous[0] == '\0')
+        return p->token_count == 1;
+    return word_position(parser_text(p, p->previous), missing->previous) >= 0;
+}
+
+void parser_refuse(struct parser *p, struct span span)
+{
+    for (size_t i = 0; i < ARRAY_LEN(missing_features); i++)
+        if (is_met(p, &missing_features[i], span))
+            parser_unsupported(p, missing_features[i].feature);
+    parser_fail_at(p, span);
+}
