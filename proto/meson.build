@@ -3,6 +3,7 @@ protoc = find_program('protoc-c')
 proto_sources = []
 proto_headers = []
 foreach name : [
+  'catalog',
   'kv',
   'meta',
   'pd',

@@ -22,3 +22,6 @@ const struct schema *catalog_latest(struct catalog *catalog);
  * the tables that differ. Fails as reads do, and with ERR_SCHEMA_CHANGED if the version is too old to rebuild. */
 MUST_CHECK int catalog_load(struct catalog *catalog, struct kv_client *kv, uint64_t version,
                             const struct schema **schema, struct error *err);
+
+/* Caches a version that this node has just committed. */
+void catalog_remember(struct catalog *catalog, const struct schema *schema);

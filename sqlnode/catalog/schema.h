@@ -18,6 +18,7 @@
 #define SHARD_BITS_MAX 15
 
 #define ROW_ID_NAME "_tidb_rowid"
+#define ROW_ID_COLUMN_ID 0
 #define PRIMARY_KEY_NAME "PRIMARY"
 
 /* How far a schema change has brought a part of a table (Rae et al., "Online, Asynchronous Schema Change in F1").
@@ -293,6 +294,14 @@ const struct column *table_find_column(const struct table *table, const char *na
 const struct index *table_find_index(const struct table *table, const char *name);
 const struct index *table_primary_key(const struct table *table);
 const struct partition *table_find_partition(const struct table *table, const char *name);
+
+/* In any state. */
+const struct column *table_find_column_by_id(const struct table *table, uint32_t id);
+/* A public index whose first parts are these whole columns, or NULL. One that makes them unique is preferred. */
+const struct index *table_index_led_by(const struct table *table, const size_t *columns, size_t count);
+
+bool index_has_column(const struct index *index, size_t column);
+bool index_has_whole_column(const struct index *index, size_t column);
 
 static inline size_t column_position(const struct table *table, const struct column *column)
 {

@@ -35,8 +35,14 @@ struct context {
     const char *user; /* as USER() gives it: name@host */
     struct variables variables;
     struct hashmap user_variables;
-    int64_t row_count;   /* ROW_COUNT(); the session sets it from the outcome */
-    uint64_t found_rows; /* FOUND_ROWS(); the executor sets it */
+    int64_t row_count;     /* ROW_COUNT(); the session sets it from the outcome */
+    uint64_t found_rows;   /* FOUND_ROWS(); the executor sets it */
+    bool holds_write_lock; /* under LOCK TABLES ... WRITE */
+    /* How many ids with a shard the transaction that began at `start_ts` has generated. */
+    struct sharded_ids {
+        uint64_t start_ts;
+        uint64_t count;
+    } sharded_ids;
 
     /* For the running statement. */
     struct arena arena;

@@ -19,4 +19,4 @@ struct bound_table {
 
 /* `table` is a stored table of `context->schema`. The result lives in `arena`. */
 MUST_CHECK int table_bind(struct context *context, const struct table *table, expr_binder *bind, struct arena *arena,
-                          const struct bound_table **bound, struct error *err);
+                          const struct bound_table **result, struct error *err);

@@ -23,12 +23,24 @@ void index_put_part(const struct table *table, const struct index *index, size_t
 void index_put_unique_key(const struct table *table, const struct index *index, uint64_t partition_id,
                           const struct value *values, struct buf *key);
 
+/* Whether the handle is one integer column, which keys hold without a flag byte. */
+bool table_has_integer_handle(const struct table *table);
+
 /* The keys that start with `prefix`. */
 struct key_range prefix_range(struct slice prefix, struct arena *arena);
 /* All shards of an index in one partition. */
 struct key_range index_range(const struct index *index, uint64_t partition_id, struct arena *arena);
 /* A partition's rows and indexes. */
 struct key_range partition_range(uint64_t partition_id, struct arena *arena);
+
+struct key_ranges VEC_OF(struct key_range);
+
+/* In key order, what each run of the index holds from `low` to `high`. Both are inclusive, and are the values of the
+ * first `part_count` parts. */
+struct key_ranges index_leading_ranges(const struct table *table, const struct index *index, const struct value *low,
+                                       const struct value *high, size_t part_count, struct arena *arena);
+/* Sorts them, and joins those that touch or overlap. They all have an end. */
+void key_ranges_normalize(struct key_ranges *ranges);
 
 /* Whether index_decode() gives the column: it is whole in the index, or whole in the handle. */
 bool index_covers(const struct table *table, const struct index *index, size_t column);
@@ -43,3 +55,8 @@ MUST_CHECK int index_decode(const struct table *table, const struct index *index
 /* The key of the row that an entry of a secondary index points at. */
 MUST_CHECK int index_entry_row_key(const struct table *table, const struct index *index, struct slice key,
                                    struct slice value, struct arena *arena, struct slice *row_key, struct error *err);
+
+/* The reverse of index_decode(): appends the key and the value of a row's entry. Returns whether the key is unique,
+ * so that another row could have it too. */
+bool index_encode(const struct table *table, const struct index *index, uint64_t partition_id, const struct value *row,
+                  struct buf *key, struct buf *value);

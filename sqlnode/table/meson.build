@@ -1,0 +1,15 @@
+sqlnode_sources += files(
+  'assign.c',
+  'bound.c',
+  'change.c',
+  'derive.c',
+  'entries.c',
+  'foreign_key.c',
+  'ids.c',
+  'insert.c',
+  'keys.c',
+  'partition.c',
+  'reference.c',
+  'sequence.c',
+  'writer.c',
+)

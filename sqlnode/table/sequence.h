@@ -1,0 +1,19 @@
+/* NEXTVAL, LASTVAL and SETVAL. `table` is a TABLE_SEQUENCE, and each gives a BIGINT or NULL. */
+#pragma once
+
+#include "sqlnode/context/context.h"
+
+/* NULL comes with ERR_NO_SUCH_TABLE, ERR_NO_DB or ERR_WRONG_OBJECT. */
+MUST_CHECK const struct table *sequence_require(const struct schema *schema, const char *database, const char *name,
+                                                struct error *err);
+
+/* May yield. Fails with ERR_SEQUENCE_RUN_OUT. */
+MUST_CHECK int sequence_next(struct context *context, const struct table *table, struct value *value,
+                             struct error *err);
+struct value sequence_last(struct context *context, const struct table *table);
+/* May yield. */
+MUST_CHECK int sequence_set(struct context *context, const struct table *table, int64_t used, struct value *value,
+                            struct error *err);
+
+/* The value after the first `count`. Returns false if the sequence runs out before it. */
+bool sequence_value_after(const struct sequence *sequence, uint64_t count, int64_t *value);
