@@ -8,8 +8,18 @@ sim_world = declare_dependency(
   dependencies: common,
 )
 
+subdir('cluster')
+
 # NAME: the program's sources, and what it links with beside the world. `suite` brings the main() of unit/suite.h.
 sim_tests = {
+  'cluster': {
+    'sources': files('cluster/cluster_test.c', 'cluster/script.c', 'cluster/session.c'),
+    'dependencies': [suite, sim_cluster],
+  },
+  'cluster_random': {
+    'sources': files('cluster/history.c', 'cluster/random_test.c', 'cluster/workload.c'),
+    'dependencies': [sim_cluster],
+  },
   'rpc': {'sources': files('rpc_test.c'), 'dependencies': [suite]},
 }
 

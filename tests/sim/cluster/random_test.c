@@ -1,0 +1,229 @@
+/* Random clients against random faults. See tests/sim/world/seeds.h for how to run more seeds, or one again. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/rpc/message.h"
+#include "tests/sim/cluster/workload.h"
+#include "tests/sim/world/seeds.h"
+
+#define DEFAULT_SEEDS 2
+#define FAULTY_MS 25000
+#define REPLAY_EVERY 16
+#define DRIFT_PPM_MAX 10000
+
+static uint64_t draw(struct cluster *cluster, uint64_t bound)
+{
+    return rng_below(world_rng(cluster->world), bound);
+}
+
+static struct sim_node *draw_node(struct cluster *cluster)
+{
+    return cluster->members[draw(cluster, cluster->member_count)].node;
+}
+
+/* ---- Faults ---- */
+
+static void stop_one(struct cluster *cluster)
+{
+    struct sim_node *node = draw_node(cluster);
+    const enum sim_stop ways[] = {SIM_SHUT_DOWN, SIM_KILL, SIM_POWER_CUT, SIM_POWER_CUT};
+    enum sim_stop way = ways[draw(cluster, ARRAY_LEN(ways))];
+    sim_node_stop(node, sim_node_is_up(node) ? way : SIM_POWER_CUT);
+}
+
+static void cut_power_briefly(struct cluster *cluster)
+{
+    bool is_everywhere = draw(cluster, 2);
+    for (size_t i = 0; i < cluster->member_count; i++) {
+        if (is_everywhere || draw(cluster, 3) == 0)
+            sim_node_stop(cluster->members[i].node, SIM_POWER_CUT);
+    }
+    world_run_for(cluster->world, draw(cluster, 100));
+    for (size_t i = 0; i < cluster->member_count; i++)
+        member_start(&cluster->members[i]);
+}
+
+static void pause_one(struct cluster *cluster)
+{
+    struct sim_node *node = draw_node(cluster);
+    if (sim_node_is_up(node))
+        sim_node_pause(node, true);
+}
+
+static void isolate_one(struct cluster *cluster)
+{
+    sim_net_isolate(draw_node(cluster));
+}
+
+static void for_each_link(struct cluster *cluster, uint64_t sides, uint64_t one_in,
+                          void (*act)(struct sim_node *from, struct sim_node *to))
+{
+    for (size_t from = 0; from < cluster->member_count; from++) {
+        for (size_t to = 0; to < cluster->member_count; to++) {
+            if ((sides >> from & 1) && !(sides >> to & 1) && draw(cluster, one_in) == 0)
+                act(cluster->members[from].node, cluster->members[to].node);
+        }
+    }
+}
+
+/* Two sides, cut both ways or one way, wholly or leaving bridges. */
+static void partition(struct cluster *cluster)
+{
+    uint64_t sides = draw(cluster, UINT32_MAX);
+    uint64_t one_in = 1 + draw(cluster, 2);
+    for_each_link(cluster, sides, one_in, draw(cluster, 2) ? sim_net_cut : sim_net_cut_one_way);
+}
+
+/* Clients can still reach it, so it goes on serving for as long as it believes that it leads. */
+static void cut_from_peers(struct cluster *cluster)
+{
+    struct member *victim = &cluster->members[draw(cluster, cluster->member_count)];
+    for (size_t i = 0; i < cluster->member_count; i++) {
+        if (cluster->members[i].role == victim->role && &cluster->members[i] != victim)
+            sim_net_cut(victim->node, cluster->members[i].node);
+    }
+}
+
+static void reset_connections(struct cluster *cluster)
+{
+    for (size_t left = 1 + draw(cluster, 20); left > 0; left--) {
+        for_each_link(cluster, draw(cluster, UINT32_MAX), 2, sim_net_reset);
+        world_run_for(cluster->world, draw(cluster, 20));
+    }
+}
+
+static void slow_link(struct cluster *cluster)
+{
+    struct sim_node *from = draw_node(cluster);
+    struct sim_node *to = draw_node(cluster);
+    if (from != to)
+        sim_net_slow_link(from, to, draw(cluster, 1500000));
+}
+
+static void upset_clock(struct cluster *cluster)
+{
+    struct sim_node *node = draw_node(cluster);
+    sim_clock_step(node, (int64_t)draw(cluster, 120000) - 60000);
+    sim_clock_drift(node, (int64_t)draw(cluster, 2 * DRIFT_PPM_MAX) - DRIFT_PPM_MAX);
+}
+
+static void upset_disk(struct cluster *cluster)
+{
+    struct sim_node *node = draw_node(cluster);
+    if (draw(cluster, 2))
+        sim_disk_stall(node, true);
+    else
+        sim_disk_delay(node, 100, 1000 + draw(cluster, 50000));
+}
+
+static void (*const faults[])(struct cluster *cluster) = {
+    stop_one,       stop_one,          cut_power_briefly, pause_one,   isolate_one, partition,
+    cut_from_peers, reset_connections, slow_link,         upset_clock, upset_disk,
+};
+
+/* Each run leaves some kinds out, so that the others go deeper. */
+static void inject_faults(struct cluster *cluster)
+{
+    uint64_t enabled = draw(cluster, UINT32_MAX);
+    enabled |= draw(cluster, UINT32_MAX);
+    uint64_t end_ms = world_now_ms(cluster->world) + FAULTY_MS;
+    while (world_now_ms(cluster->world) < end_ms) {
+        size_t kind = draw(cluster, ARRAY_LEN(faults));
+        if (enabled >> kind & 1)
+            faults[kind](cluster);
+        world_run_for(cluster->world, draw(cluster, draw(cluster, 2) ? 300 : 2500));
+        if (draw(cluster, 2) == 0) {
+            cluster_heal(cluster);
+            world_run_for(cluster->world, draw(cluster, 1500));
+        }
+    }
+    cluster_heal(cluster);
+}
+
+/* ---- The healed cluster ---- */
+
+/* Every lock that is left must give way, pessimistic ones too. */
+static void lock_everything(void *argument)
+{
+    struct arena arena = {0};
+    struct slice keys[KEY_COUNT];
+    struct txn_locked results[KEY_COUNT];
+    for (size_t i = 0; i < KEY_COUNT; i++)
+        keys[i] = workload_key(i, &arena);
+    struct txn *txn;
+    MUST_SUCCEED(txn_begin(argument, &(struct txn_options){.lock_wait_ms = 10000}, &txn, &fatal));
+    MUST_SUCCEED(txn_lock(txn, keys, KEY_COUNT, TXN_WAIT, &arena, results, &fatal));
+    txn_rollback(txn);
+    arena_fini(&arena);
+}
+
+static void check_regions_tile(void *argument)
+{
+    struct kv_client *client = argument;
+    struct arena arena = {0};
+    struct error err;
+    Pd__RegionsRequest request = PD__REGIONS_REQUEST__INIT;
+    request.limit = 1024;
+    const Pd__RegionsResponse *map = pd_call(kv_client_pd(client), RPC_PD_GET_REGIONS, &request,
+                                             io_now_ms(kv_client_io(client)) + CLUSTER_PATIENCE_MS, &arena, &err);
+    EXPECT(map != NULL, "no region map: %s", err.message);
+    struct slice next = SLICE_NONE;
+    for (size_t i = 0; i < map->n_regions; i++) {
+        const Meta__Region *region = map->regions[i]->region;
+        EXPECT(slice_equal(slice_of_bytes(region->start_key), next) && (i == 0 || next.len > 0),
+               "region %lu does not start at '%.*s'", region->id, SLICE_PRINTF(next));
+        next = slice_of_bytes(region->end_key);
+    }
+    EXPECT(map->n_regions > 0 && next.len == 0, "the regions end at '%.*s'", SLICE_PRINTF(next));
+    arena_fini(&arena);
+}
+
+static uint64_t run_once(uint64_t seed)
+{
+    struct rng shaping = {seed};
+    struct cluster_shape shape = {.counts = {rng_below(&shaping, 2) ? 3 : 1, 3, 2}};
+    shape.log_bytes_max = rng_below(&shaping, 2) ? 256 * KIB : 0;
+    shape.region_bytes = rng_below(&shaping, 4) == 0 ? 256 * KIB : 0;
+    struct cluster *cluster = cluster_new(seed, shape);
+    struct workload workload = {.cluster = cluster};
+    workload.key_count = draw(cluster, 3) == 0 ? 6 : KEY_COUNT;
+    workload.pause_ms_max = 10 + draw(cluster, 100);
+    workload_start(&workload);
+    inject_faults(cluster);
+    workload_finish(&workload);
+
+    member_run(&cluster->observer, lock_everything, cluster->observer.client);
+    world_run_for(cluster->world, 5000);
+    member_run(&cluster->observer, check_regions_tile, cluster->observer.client);
+    workload_read_back(&workload);
+    history_check(&workload.history);
+
+    /* Other replicas take over, and must hold the same. */
+    sim_node_stop(cluster_region_leader(cluster, SLICE_LITERAL("k01"))->node, SIM_POWER_CUT);
+    workload_read_back(&workload);
+    history_check(&workload.history);
+
+    size_t outcome_counts[OUTCOME_ACKNOWLEDGED + 1] = {0};
+    for (size_t i = 0; i < workload.history.txns.len; i++)
+        outcome_counts[workload.history.txns.items[i]->outcome]++;
+    printf("seed %lu: %zu acknowledged, %zu failed, %zu unknown; %zu reads\n", seed,
+           outcome_counts[OUTCOME_ACKNOWLEDGED], outcome_counts[OUTCOME_FAILED], outcome_counts[OUTCOME_UNKNOWN],
+           workload.history.reads.len);
+    uint64_t hash = world_hash(cluster->world);
+    cluster_free(cluster);
+    arena_fini(&workload.history.arena);
+    return hash;
+}
+
+static void run_seed(uint64_t seed)
+{
+    uint64_t hash = run_once(seed);
+    EXPECT(seed % REPLAY_EVERY != 1 || run_once(seed) == hash, "the seed does not replay");
+}
+
+int main(void)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    for_each_seed(DEFAULT_SEEDS, run_seed);
+    return EXIT_SUCCESS;
+}

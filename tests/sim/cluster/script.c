@@ -1,0 +1,206 @@
+#include "tests/sim/cluster/script.h"
+
+#include <stdlib.h>
+
+#define SQLNODE_COUNT 3
+
+struct session *script_session(struct script *script, char name)
+{
+    EXPECT(name >= 'a' && name < 'a' + SCRIPT_SESSIONS_MAX, "no session is named %c", name);
+    return &script->sessions[name - 'a'];
+}
+
+static void drop_txns(struct member *member, bool is_up, void *owner)
+{
+    struct script *script = owner;
+    for (size_t i = 0; !is_up && i < SCRIPT_SESSIONS_MAX; i++) {
+        if (script->sessions[i].member == member)
+            session_drop_txn(&script->sessions[i]);
+    }
+}
+
+static void end_cluster(struct script *script)
+{
+    if (script->cluster != NULL)
+        cluster_free(script->cluster);
+    for (size_t i = 0; i < SCRIPT_SESSIONS_MAX; i++)
+        session_fini(&script->sessions[i]);
+    *script = (struct script){.seed = script->seed, .arena = script->arena, .place = script->place};
+}
+
+void script_fini(struct script *script)
+{
+    end_cluster(script);
+    arena_fini(&script->arena);
+}
+
+static void start_cluster(struct script *script, const struct words *words)
+{
+    end_cluster(script);
+    struct cluster_shape shape = {
+        .counts = {words_option(words, "pd", 1), words_option(words, "kv", 3), SQLNODE_COUNT},
+        .log_bytes_max = words_option(words, "log", 0),
+    };
+    struct cluster *cluster = script->cluster = cluster_new(script->seed++, shape);
+    cluster->sqlnode_changed = drop_txns;
+    cluster->owner = script;
+    for (size_t i = 0; i < SCRIPT_SESSIONS_MAX; i++)
+        script->sessions[i] =
+            (struct session){cluster_member(cluster, ROLE_SQL, i % SQLNODE_COUNT), &script->newest_ts};
+    if (words->count > 0)
+        cluster_split(cluster, words->items, words->count);
+}
+
+/* ---- Commands to the world ---- */
+
+static struct member *member_named(struct script *script, const struct words *words, size_t index)
+{
+    const char *name = (const char *)words_item(words, index).data;
+    for (size_t i = 0; i < script->name_count; i++) {
+        if (strcmp(script->names[i].name, name) == 0)
+            return script->names[i].member;
+    }
+    for (size_t i = 0; i < script->cluster->member_count; i++) {
+        if (strcmp(script->cluster->members[i].name, name) == 0)
+            return &script->cluster->members[i];
+    }
+    PANIC("no node is named %s", name);
+}
+
+static void give_name(struct script *script, const struct words *words)
+{
+    const char *name = (const char *)words_item(words, 0).data;
+    size_t i = 0;
+    while (i < script->name_count && strcmp(script->names[i].name, name) != 0)
+        i++;
+    ASSERT(i < SCRIPT_NAMES_MAX);
+    script->name_count = MAX(script->name_count, i + 1);
+    script->names[i].name = name;
+    script->names[i].member = words->count == 1 ? cluster_pd_leader(script->cluster)
+                                                : cluster_region_leader(script->cluster, words->items[1]);
+}
+
+static bool is(const struct words *words, const char *command)
+{
+    return strcmp(words->command, command) == 0;
+}
+
+static void act_on_node(const struct words *words, struct member *member)
+{
+    if (is(words, "kill") || is(words, "power-cut"))
+        sim_node_stop(member->node, is(words, "kill") ? SIM_KILL : SIM_POWER_CUT);
+    else if (is(words, "start"))
+        member_start(member);
+    else if (is(words, "pause"))
+        sim_node_pause(member->node, true);
+    else if (is(words, "isolate"))
+        sim_net_isolate(member->node);
+    else if (is(words, "clock-back"))
+        sim_clock_step(member->node, -(int64_t)words_option(words, "ms", 0));
+    else
+        PANIC("unknown command %s", words->command);
+}
+
+static void cut_from_peers(struct cluster *cluster, struct member *member)
+{
+    for (size_t i = 0; i < cluster->shape.counts[member->role]; i++) {
+        if (cluster_member(cluster, member->role, i) != member)
+            sim_net_cut(member->node, cluster_member(cluster, member->role, i)->node);
+    }
+}
+
+static const char *run_world_command(struct script *script, const struct words *words)
+{
+    struct cluster *cluster = script->cluster;
+    if (is(words, "cluster")) {
+        start_cluster(script, words);
+    } else if (is(words, "split")) {
+        cluster_split(cluster, words->items, words->count);
+    } else if (is(words, "sleep")) {
+        world_run_for(cluster->world, words_number(words, 0));
+    } else if (is(words, "stopwatch")) {
+        script->stopwatch_ms = world_now_ms(cluster->world);
+    } else if (is(words, "elapsed")) {
+        uint64_t elapsed_ms = world_now_ms(cluster->world) - script->stopwatch_ms;
+        if (elapsed_ms < words_number(words, 0) || elapsed_ms > words_number(words, 1))
+            return arena_printf(&script->arena, "%lu ms", elapsed_ms);
+    } else if (is(words, "name")) {
+        give_name(script, words);
+    } else if (is(words, "heal")) {
+        cluster_heal(cluster);
+    } else if (is(words, "cut")) {
+        sim_net_cut_one_way(member_named(script, words, 0)->node, member_named(script, words, 1)->node);
+    } else if (is(words, "reset")) {
+        sim_net_reset(member_named(script, words, 0)->node, member_named(script, words, 1)->node);
+    } else if (is(words, "cut-from-peers")) {
+        cut_from_peers(cluster, member_named(script, words, 0));
+    } else {
+        for (size_t i = 0; i < MAX(words->count, 1); i++)
+            act_on_node(words, member_named(script, words, i));
+    }
+    return "ok";
+}
+
+/* ---- Commands to a session ---- */
+
+static bool has_finished(void *argument)
+{
+    return !((struct session *)argument)->is_running;
+}
+
+static const char *run_session_command(struct script *script, struct session *session, char *command)
+{
+    size_t len = strlen(command);
+    if (strcmp(command, "interrupt") == 0) {
+        session->is_interrupted = true;
+        return "ok";
+    }
+    if (command[len - 1] == '&') {
+        command[len - 1] = '\0';
+        session_start(session, command);
+        return "ok";
+    }
+    bool is_poll = strcmp(command, "poll") == 0;
+    if (!is_poll && strcmp(command, "join") != 0)
+        session_start(session, command);
+    if (session->is_running &&
+        (is_poll || !world_run_until(script->cluster->world, has_finished, session, CLUSTER_PATIENCE_MS)))
+        return "waiting";
+    return session->result.len == 0 ? "ok" : arena_string(&script->arena, buf_slice(&session->result));
+}
+
+const char *script_ask(struct script *script, const char *command)
+{
+    char *copy = arena_string(&script->arena, slice_of_string(command));
+    if (copy[1] == ':')
+        return run_session_command(script, script_session(script, copy[0]), copy + 3);
+    struct words words = words_parse(copy, &script->arena);
+    return run_world_command(script, &words);
+}
+
+/* An expected error may leave out its message, or the end of it. */
+static bool matches(const char *result, const char *expected)
+{
+    return strncmp(expected, "error ", 6) == 0 ? strncmp(result, expected, strlen(expected)) == 0
+                                               : strcmp(result, expected) == 0;
+}
+
+void script_run(struct script *script, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *rest = arena_vprintf(&script->arena, format, arguments);
+    va_end(arguments);
+    size_t number = 1;
+    for (char *line; (line = strsep(&rest, "\n")) != NULL; number++) {
+        if (line[0] == '\0' || line[0] == '#')
+            continue;
+        char *arrow = strstr(line, " => ");
+        const char *expected = arrow != NULL ? arrow + 4 : "ok";
+        if (arrow != NULL)
+            *arrow = '\0';
+        const char *result = script_ask(script, line);
+        EXPECT(matches(result, expected), "%s:%zu: '%s' gave '%s', not '%s'", script->place, number, line, result,
+               expected);
+    }
+}
