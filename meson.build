@@ -45,6 +45,7 @@ subdir('kvnode')
 subdir('sqlnode')
 subdir('deploy')
 
+executable('shoal-pd', 'pd/main.c', dependencies: [pd] + allocator, install: true)
 executable('shoal-kvnode', 'kvnode/main.c', dependencies: [kvnode] + allocator, install: true)
 
 if get_option('tests')
