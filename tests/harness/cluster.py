@@ -23,6 +23,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("SHOAL_PROGRAMS", ROOT / "build")).resolve()
 PORTS_PER_CLUSTER = 100
 PORT_BLOCKS = range(10000, 13900, PORTS_PER_CLUSTER)
+CLIENT_ERRORS = range(2000, 3000)  # made by the driver, not sent by the server
 CRASH_REPORT = re.compile(r"ERROR: \w+Sanitizer|runtime error:|assert failed|unreachable code")
 
 T = TypeVar("T")

@@ -11,11 +11,10 @@ from typing import Any
 import pymysql
 from pymysql.constants import FIELD_TYPE, FLAG
 
-from harness.cluster import Client
+from harness.cluster import CLIENT_ERRORS, Client
 
 DIVIDER = "----"
 DIRECTIVES = {"on", "sorted", "types", "message", "affected", "columns", "shoal"}
-CLIENT_ERRORS = range(2000, 3000)
 TYPE_NAMES = {
     number: name for name, number in vars(FIELD_TYPE).items() if name.isupper() and name not in ("CHAR", "INTERVAL")
 }
