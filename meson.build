@@ -45,6 +45,7 @@ subdir('kvnode')
 subdir('sqlnode')
 subdir('deploy')
 
+executable('shoal', cli_sources, dependencies: [common] + allocator, install: true)
 executable('shoal-pd', 'pd/main.c', dependencies: [pd] + allocator, install: true)
 executable('shoal-kvnode', 'kvnode/main.c', dependencies: [kvnode] + allocator, install: true)
 

@@ -68,6 +68,12 @@ static const char *help_of(const struct option_spec *spec, struct arena *arena)
     return arena_printf(arena, "%s (default: %s)", spec->help, spec->default_value);
 }
 
+/* GLib would convert --help to the locale's character set, and the programs set no locale. */
+static void print_as_is(const char *text)
+{
+    fputs(text, stdout);
+}
+
 /* Sets `texts[i]` to what was given for option i, for g_free(). */
 static int read_flags(const struct program *program, int argc, char **argv, char **texts, struct arena *arena,
                       struct error *err)
@@ -84,6 +90,7 @@ static int read_flags(const struct program *program, int argc, char **argv, char
         (GOptionEntry){"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Show the version"};
 
     g_set_prgname(program->name);
+    g_set_print_handler(print_as_is);
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_summary(context, program->summary);
     g_option_context_add_main_entries(context, entries, NULL);

@@ -1,0 +1,4 @@
+/* The subcommands of `shoal`. Each gets the command line from its own name on, and returns the exit status. */
+#pragma once
+
+int dev_main(int argc, char **argv);
