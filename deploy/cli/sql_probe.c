@@ -115,6 +115,8 @@ int sql_probe(struct children *children, uint16_t port, struct error *err)
     struct probe probe = {children, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
     inet_pton(AF_INET, DEV_HOST, &address.sin_addr);
+    /* The local port that this gets may be one that a node is about to bind. */
+    setsockopt(probe.fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     int result;
     if (probe.fd < 0 || connect(probe.fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         result = error_set(err, ERR_NOT_CONNECTED, "%s", g_strerror(errno));

@@ -21,6 +21,7 @@ sim_tests = {
     'dependencies': [sim_cluster],
   },
   'rpc': {'sources': files('rpc_test.c'), 'dependencies': [suite]},
+  'world': {'sources': files('world_test.c'), 'dependencies': [suite]},
 }
 
 foreach name, parts : sim_tests
