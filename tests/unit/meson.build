@@ -2,6 +2,9 @@
 unit_tests = {
   'base': [common],
   'io': [sim_world, declare_dependency(sources: files('io/loop_cases.c', 'io/storage_cases.c', 'io/stream_cases.c'))],
+  'kvnode': [kvnode, sim_world, declare_dependency(
+    sources: files('kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/mvcc_driver.c'),
+  )],
   'pd': [pd],
 }
 
