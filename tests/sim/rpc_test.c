@@ -261,6 +261,35 @@ START_TEST(a_loaded_server_holds_input_back_and_stays_connected)
 }
 END_TEST
 
+static struct outcome *send_bulk(struct scene *scene, uint8_t *bytes, size_t len)
+{
+    Pd__RegionsRequest request = PD__REGIONS_REQUEST__INIT;
+    request.start_key = (ProtobufCBinaryData){len, bytes};
+    return send_request(scene, RPC_PD_GET_REGIONS, &request, NEVER_MS);
+}
+
+START_TEST(messages_and_backlogs_are_bounded)
+{
+    struct scene *scene = scene_new(1, CLUSTER);
+    struct rpc_peer *peer = rpc_peer(scene->client.rpc, ADDRESS);
+    uint8_t *bytes = ARENA_ARRAY(&scene->arena, uint8_t, RPC_MESSAGE_BYTES_MAX);
+    ck_assert_int_eq(call(scene, 10), ERR_NONE);
+    ck_assert_int_eq(await(scene, send_bulk(scene, bytes, RPC_MESSAGE_BYTES_MAX), 1), ERR_PACKET_TOO_LARGE);
+
+    sim_node_pause(scene->server.node, true);
+    struct outcome *last = NULL;
+    while (rpc_peer_backlog(peer) <= RPC_BACKLOG_BYTES_MAX)
+        last = send_bulk(scene, bytes, 5 * MIB);
+    notify(scene, 1);
+    ck_assert_int_eq(call(scene, 1), ERR_NOT_CONNECTED);
+    sim_node_pause(scene->server.node, false);
+    ck_assert_int_eq(await(scene, last, 1000), ERR_BAD_REQUEST); /* it arrived; this server lacks the method */
+    ck_assert_int_eq(call(scene, 10), ERR_NONE);
+    ck_assert_uint_eq(scene->server.last_notice, 0);
+    scene_free(scene);
+}
+END_TEST
+
 /* A stream without RPC on top, which sends `script` and ignores what it gets. */
 struct stranger {
     struct io_stream *stream;
@@ -408,6 +437,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_silent_peer_is_given_up);
     tcase_add_test(tests, unacknowledged_notices_end_the_connection);
     tcase_add_test(tests, a_loaded_server_holds_input_back_and_stays_connected);
+    tcase_add_test(tests, messages_and_backlogs_are_bounded);
     tcase_add_loop_test(tests, a_bad_caller_loses_only_its_own_connection, 0, BAD_COUNT);
     tcase_add_loop_test(tests, a_bad_server_fails_the_call, 0, BAD_COUNT);
     tcase_add_test(tests, every_call_ends_and_a_seed_replays);
