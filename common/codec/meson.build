@@ -1,0 +1,1 @@
+common_sources += files('key.c', 'pack.c', 'row.c')

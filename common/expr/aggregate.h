@@ -38,7 +38,8 @@ struct aggregate_state {
     union {
         struct {
             uint8_t *room;
-            size_t room_bytes;
+            uint32_t room_bytes;
+            uint32_t separator_bytes;
         };
         struct {
             double mean;

@@ -91,6 +91,8 @@ struct eval {
     const struct value *outer; /* what EXPR_OUTER reads; the executor lays it out */
     /* Set for a statement that writes, in a strict mode, without IGNORE: a bad value is an error, not a warning. */
     bool is_strict;
+    /* Set before binding a statement that has @name := in it, so that its variables are read afresh for each row. */
+    bool assigns_user_variables;
     struct warnings warnings;
 
     struct error failure; /* private: the first error of the evaluation under way */

@@ -86,6 +86,7 @@ struct expr {
     void *state; /* the callback's */
 
     /* Private. */
+    uint8_t own_uses; /* without those of the arguments */
     expr_evaluator *evaluate;
     const struct builtin *builtin;
     const struct collation *collation; /* that a call's text arguments are brought to */

@@ -40,3 +40,5 @@ bool text_is_ascii(struct slice text);
 /* Whether `text` is `word` but for the case of ASCII letters. */
 bool text_is_word(struct slice text, const char *word);
 struct slice text_without_trailing_spaces(struct slice text);
+/* Removes and returns what precedes the first `separator`, which goes too; without one, all of `*list`. */
+struct slice text_take_item(struct slice *list, char separator);

@@ -1,0 +1,46 @@
+/* Errors and warnings inside the evaluator.
+ *
+ * So that a value can come back in registers, an error is not returned. It is left in `eval->failure`, and the step
+ * that failed gives NULL. Evaluation goes on without side effects until it reaches a public function, which hands the
+ * first error to its caller. */
+#pragma once
+
+#include "common/expr/eval.h"
+
+/* The arguments for "%.*s", cut to a length that suits a message. */
+#define QUOTED(slice) SLICE_PRINTF(slice_of((slice).data, MIN((slice).len, 128)))
+
+/* All three give NULL, for the caller to return. */
+struct value eval_fail(struct eval *eval, enum error_code code, const char *format, ...) PRINTF_LIKE(3, 4);
+/* An error if `eval->is_strict`. */
+struct value eval_warn(struct eval *eval, enum error_code code, const char *format, ...) PRINTF_LIKE(3, 4);
+/* For an error that a public function or a hook gave. */
+struct value eval_fail_with(struct eval *eval, const struct error *err);
+
+static inline bool eval_has_failed(const struct eval *eval)
+{
+    return eval->failure.code != ERR_NONE;
+}
+
+/* Fails with ERR_QUERY_INTERRUPTED, and returns true, if the statement was killed. For loops that may run long. */
+bool eval_should_stop(struct eval *eval);
+
+/* Ends an evaluation: moves its error, if any, to `err`. */
+static inline int eval_finish(struct eval *eval, struct error *err)
+{
+    if (LIKELY(!eval_has_failed(eval)))
+        return 0;
+    *err = eval->failure;
+    eval->failure.code = ERR_NONE;
+    return -1;
+}
+
+/* An evaluation on trial, whose error and warnings are dropped. */
+struct trial {
+    uint64_t warning_count;
+    size_t kept_count;
+};
+
+struct trial trial_begin(const struct eval *eval);
+/* Returns whether there were none. */
+bool trial_end(struct eval *eval, struct trial trial);
