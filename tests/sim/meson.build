@@ -20,6 +20,10 @@ sim_tests = {
     'sources': files('cluster/history.c', 'cluster/random_test.c', 'cluster/workload.c'),
     'dependencies': [sim_cluster],
   },
+  'kvnode': {
+    'sources': files('kvnode/caller.c', 'kvnode/region_cases.c', 'kvnode/service_test.c'),
+    'dependencies': [suite, sim_cluster],
+  },
   'rpc': {'sources': files('rpc_test.c'), 'dependencies': [suite]},
   'world': {'sources': files('world_test.c'), 'dependencies': [suite]},
 }
