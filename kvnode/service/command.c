@@ -317,12 +317,21 @@ static bool wait_for_key(struct command *command, const struct step *step)
     return true;
 }
 
-static void answer_after_commit(struct command *command, struct leader *leader, uint64_t batch, const void *response)
+static void *copy_response(struct command *command, const struct step *step, const void *response)
 {
+    if (step->verdict != VERDICT_DONE || !command->type->answers_with_numbers)
+        return message_copy(response, step->arena);
+    size_t size = command->type->response->sizeof_message;
+    return memcpy(arena_alloc(step->arena, size), response, size);
+}
+
+static void answer_after_commit(struct command *command, struct leader *leader, const struct step *step,
+                                const void *response)
+{
+    command->held_response = response != NULL ? copy_response(command, step, response) : NULL;
     count_as_waiting(command);
-    command->held_response = response != NULL ? message_copy(response, &command->request->arena) : NULL;
     command->region_wait.done = on_batch_ended;
-    leader_await_commit(leader, batch, &command->region_wait);
+    leader_await_commit(leader, step->rests_on, &command->region_wait);
 }
 
 void command_conclude(struct command *command, struct leader *leader, const struct step *step, int result,
@@ -341,7 +350,7 @@ void command_conclude(struct command *command, struct leader *leader, const stru
         if (leader_has_committed(leader, step->rests_on))
             command_reply(command, response);
         else
-            answer_after_commit(command, leader, step->rests_on, response);
+            answer_after_commit(command, leader, step, response);
     }
     if (values->capacity > KEPT_VALUES_BYTES_MAX)
         buf_fini(values);

@@ -25,6 +25,7 @@ struct command_type {
     bool may_write;
     /* Runs the step and ends in one of the calls under "Ending a run". */
     void (*execute)(struct command *command, struct leader *leader, struct step *step);
+    bool answers_with_numbers; /* a response with no refusal points at nothing, so holding it is cheap */
 };
 
 struct command {

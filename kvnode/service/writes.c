@@ -135,7 +135,8 @@ static struct slice pack_secondaries(struct command *command, const Kv__Prewrite
 
 void kv_handle_prewrite(void *owner, struct rpc_request *request)
 {
-    static const struct command_type type = {&kv__prewrite_response__descriptor, true, execute_prewrite};
+    static const struct command_type type = {&kv__prewrite_response__descriptor, true, execute_prewrite,
+                                             .answers_with_numbers = true};
     const Kv__PrewriteRequest *asked = request->message;
     struct prewrite_command *made = COMMAND_NEW(struct prewrite_command, &type, owner, request, asked->header);
     struct command *command = &made->command;
@@ -173,7 +174,8 @@ static void execute_resolve(struct command *command, struct leader *leader, stru
 
 void kv_handle_resolve(void *owner, struct rpc_request *request)
 {
-    static const struct command_type type = {&kv__status_response__descriptor, true, execute_resolve};
+    static const struct command_type type = {&kv__status_response__descriptor, true, execute_resolve,
+                                             .answers_with_numbers = true};
     const Kv__ResolveRequest *asked = request->message;
     struct resolve_command *resolve = COMMAND_NEW(struct resolve_command, &type, owner, request, asked->header);
     struct command *command = &resolve->command;

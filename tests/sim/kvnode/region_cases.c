@@ -214,6 +214,15 @@ START_TEST(long_scans_come_in_bounded_pages)
     ck_assert_uint_eq(scan_all(caller, request, 0), 4);
     request.bytes_max = 700 * sizeof("\6k00000");
     ck_assert_uint_eq(scan_all(caller, request, 0), 5);
+
+    /* A page also ends where it has passed many locks. */
+    struct target *target = target_of(caller, "k");
+    for (size_t i = 0; i < 5000; i++)
+        send_lock(caller, target, row_key(caller, i), before_deletes, 0);
+    request.rows_max = request.bytes_max = 0;
+    ck_assert_uint_eq(scan_all(caller, request, 0), 2);
+    request.reverse = false;
+    ck_assert_uint_eq(scan_all(caller, request, 0), 2);
     caller_free(caller);
 }
 

@@ -136,13 +136,15 @@ START_TEST(a_write_is_answered_before_the_leaders_store_has_it)
     caller_free(caller);
 }
 
-START_TEST(the_largest_prewrites_fit_the_log_however_many_arrive_at_once)
+START_TEST(large_prewrites_wait_for_a_slow_log_and_never_outgrow_an_entry)
 {
     struct caller *caller = caller_new(0);
     struct target *target = target_of(caller, "a");
     struct slice value = slice_of(arena_zalloc(&caller->arena, 8 * MIB + 1, 1), 8 * MIB + 1);
     uint64_t ts = take_ts(caller);
-    struct call *calls[4];
+    for (size_t i = 0; i < 3; i++)
+        sim_disk_stall(cluster_member(caller->cluster, ROLE_KV, i)->node, true);
+    struct call *calls[8];
     for (size_t i = 0; i < ARRAY_LEN(calls); i++, value.len = 8 * MIB) {
         struct buf packed = {0};
         mutation_encode(&(struct mutation){.key = HASH_KEY(i), .value = value}, &packed);
@@ -151,6 +153,8 @@ START_TEST(the_largest_prewrites_fit_the_log_however_many_arrive_at_once)
         buf_fini(&packed);
     }
     ck_assert_int_eq(await(caller, calls[0])->err.code, ERR_BAD_REQUEST);
+    world_run_for(caller->cluster->world, 300);
+    cluster_heal(caller->cluster);
     for (size_t i = 1; i < ARRAY_LEN(calls); i++)
         answer_of(caller, calls[i]);
     caller_free(caller);
@@ -241,7 +245,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, malformed_requests_change_nothing);
     tcase_add_test(tests, no_answer_rests_on_a_write_that_has_not_committed);
     tcase_add_test(tests, a_write_is_answered_before_the_leaders_store_has_it);
-    tcase_add_test(tests, the_largest_prewrites_fit_the_log_however_many_arrive_at_once);
+    tcase_add_test(tests, large_prewrites_wait_for_a_slow_log_and_never_outgrow_an_entry);
     tcase_add_test(tests, waiters_get_a_lock_in_order_and_need_no_pd);
     tcase_add_test(tests, a_wait_that_was_given_up_causes_no_deadlock);
     tcase_add_test(tests, a_caller_that_is_gone_loses_its_place);
