@@ -98,6 +98,7 @@ static void write_done(struct io_job *job)
     struct raft_host *host = batch->host;
     bool was_backed_up = apply_is_backed_up(host);
     host->batches_running--;
+    host->store_moved_ms = io_now_ms(host->io);
     host->unwritten_bytes -= batch->changes.len;
     if (batch->result < 0)
         host_halt(host, &batch->error);

@@ -15,7 +15,7 @@ static uint64_t about(struct raft_group *group, uint64_t duration_ms)
 
 static size_t place_in_line(const struct raft_group *group)
 {
-    uint64_t leader = group->raft != NULL ? raft_group_leader(group) : 0;
+    uint64_t leader = raft_group_leader(group);
     size_t line = 0, ahead = 0;
     for (size_t i = 0; i < group->members.len; i++) {
         const struct group_member *member = &group->members.items[i];
@@ -59,8 +59,8 @@ void election_campaign(struct raft_group *group)
     struct raft_host *host = group->host;
     uint64_t now_ms = io_now_ms(host->io);
     /* Its vote for itself is bound by G1 like any other. */
-    if (now_ms < group->votes_from_ms || group->state != GROUP_OPEN || group_is_leader(group) ||
-        group->durable_index < entries_last(&group->log) ||
+    if (now_ms < group->votes_from_ms || host->is_disk_stalled || group->state != GROUP_OPEN ||
+        group_is_leader(group) || group->durable_index < entries_last(&group->log) ||
         !group_members_has_voter(&group->members, group->replica_id))
         return;
     if (replica_is_sole_voter(group)) {

@@ -175,13 +175,13 @@ struct raft_group *group_for_message(struct raft_host *host, uint64_t id, uint64
 /* ---- Founding and splitting ---- */
 
 /* A leader that found this replica empty waits to send it a snapshot, and would learn only from its next heartbeat. */
-static void tell_leader_of_founding(struct raft_group *group, uint64_t leader_replica, uint64_t leader_node)
+static void tell_leader_of_founding(struct raft_group *group)
 {
     struct wire_message message = {
         .raft.type = RAFT_APPEND_ENTRIES_RESULT,
         .raft.append_entries_result = {APPEND_RESULT_VERSION, group->term, .last_log_index = FOUNDING_INDEX},
     };
-    transport_send(group, transport_peer(group->host, leader_node), leader_replica, &message);
+    transport_send(group, transport_peer(group->host, group->followed.node_id), group->followed.replica_id, &message);
 }
 
 static void give_first_data(struct raft_group *group, const struct applied_state *founding, bool campaigns)
@@ -195,12 +195,8 @@ static void give_first_data(struct raft_group *group, const struct applied_state
         return;
     }
 
-    raft_id leader_replica = 0;
-    const char *leader_name = NULL;
-    if (group->raft != NULL)
-        raft_leader(group->raft, &leader_replica, &leader_name);
-    if (leader_replica != 0)
-        tell_leader_of_founding(group, leader_replica, node_name_parse(leader_name));
+    if (group->followed.node_id != 0)
+        tell_leader_of_founding(group);
 
     /* No lease can rest on a replica that has never heard from a leader, so it may vote at once. */
     uint64_t votes_from_ms = group->votes_from_ms;
@@ -293,13 +289,7 @@ uint64_t raft_group_term(const struct raft_group *group)
 
 uint64_t raft_group_leader(const struct raft_group *group)
 {
-    if (group_is_leader(group))
-        return group->host->options.node_id;
-    raft_id replica_id = 0;
-    const char *name = NULL;
-    if (group->raft != NULL)
-        raft_leader(group->raft, &replica_id, &name);
-    return replica_id == 0 ? 0 : node_name_parse(name);
+    return group_is_leader(group) ? group->host->options.node_id : group->followed.node_id;
 }
 
 const struct group_members *raft_group_members(const struct raft_group *group)

@@ -80,28 +80,31 @@ static bool may_sleep(const struct raft_group *group, const struct raft_append_e
            group->durable_index == last;
 }
 
-/* Whether a message of a leader of `term` may be stepped as current. */
-static bool admit_leader(struct raft_group *group, uint64_t term)
+/* Takes the sender for the leader, unless its term is over. */
+static bool follow(struct raft_group *group, const struct raft_peer *from, uint64_t from_replica, uint64_t term)
 {
     /* Only a broken peer would claim our own term, and c-raft would corrupt its memory. */
     if (term < group->term || term == group->lead.term)
         return false;
+    if (term > group->term)
+        replica_save_vote(group, term, 0);
+    if (group->followed.replica_id != from_replica)
+        apply_schedule(group);
+    group->followed = (struct group_member){from_replica, from->node_id, true};
     group->campaigns = 0;
     return true;
 }
 
-static void receive_append(struct raft_group *group, struct wire_message *message, uint64_t sent_ms,
-                           uint64_t received_ms)
+static void receive_append(struct raft_group *group, const struct raft_peer *from, struct wire_message *message,
+                           uint64_t sent_ms, uint64_t received_ms)
 {
     struct raft_append_entries *append = &message->raft.append_entries;
     if (append->term < group->term) {
         step_message(group, &message->raft, (struct replica_input){.is_from_old_leader = true});
         return;
     }
-    if (!admit_leader(group, append->term))
+    if (!follow(group, from, message->from_replica, append->term))
         return;
-    if (append->term > group->term)
-        replica_save_vote(group, append->term, 0);
     group->echo_ms = MAX(group->echo_ms, sent_ms);
     if (message->sleep && may_sleep(group, append))
         sleep_enter(group);
@@ -114,19 +117,16 @@ static void receive_append(struct raft_group *group, struct wire_message *messag
         skip_committed(group, append, &entries);
     step_pieces(group, &message->raft, entries);
     election_note_contact(group, received_ms);
-    if (raft_group_leader(group) != group->told.leader_node)
-        apply_schedule(group);
 }
 
 bool guard_receive_snapshot(struct raft_group *group, struct raft_peer *from, uint64_t from_replica,
                             uint64_t leader_term, const struct applied_state *applied)
 {
-    /* STALE. c-raft answers an older term's snapshot with a success, at an index that it never set. */
-    bool is_current = admit_leader(group, leader_term);
-    if (!is_current && guard_is_on(group, GUARD_STALE))
-        return false;
-    /* BUSY. It leaks the message, and takes the sender for the one whose snapshot it is installing. */
+    /* BUSY. c-raft leaks a snapshot that comes during an install. */
     if (group->state == GROUP_RESTORING && guard_is_on(group, GUARD_BUSY))
+        return false;
+    /* STALE. It answers an older term's snapshot with a success, at an index that it never set. */
+    if (!follow(group, from, from_replica, leader_term) && guard_is_on(group, GUARD_STALE))
         return false;
 
     struct raft_message message = {.type = RAFT_INSTALL_SNAPSHOT, from_replica, from->name};
@@ -232,7 +232,7 @@ void guard_receive(struct raft_group *group, struct raft_peer *from, struct wire
         sleep_wake(group);
     switch (message->raft.type) {
     case RAFT_APPEND_ENTRIES:
-        receive_append(group, message, sent_ms, received_ms);
+        receive_append(group, from, message, sent_ms, received_ms);
         break;
     case RAFT_APPEND_ENTRIES_RESULT:
         receive_append_result(group, message);

@@ -70,16 +70,6 @@ void leader_end_proposals(struct raft_group *group)
     }
 }
 
-/* PACE. Each timeout makes c-raft distrust the followers that were silent since the last one. So it gets one for each
- * heartbeat, whatever raft_timeout() says, and every follower is given something to answer. */
-void leader_heartbeat(struct raft_group *group)
-{
-    if (sleep_leader(group))
-        return;
-    replica_step_eagerly(group, &(struct replica_input){.event.type = RAFT_TIMEOUT});
-    replication_reach_all(group);
-}
-
 static bool takes_requests(const struct raft_group *group)
 {
     return raft_group_is_serving(group) && group->lead.transfer == TRANSFER_NONE;
@@ -177,6 +167,16 @@ int raft_group_change_members(struct raft_group *group, const struct group_membe
 
 /* ---- Handing over ---- */
 
+static void begin_transfer(struct raft_group *group, uint64_t replica_id)
+{
+    group->lead.transfer = TRANSFER_CATCHING_UP;
+    group->lead.transfer_replica = replica_id;
+    group->lead.transfer_deadline_ms = io_now_ms(group->host->io) + group->host->options.election_ms;
+    sleep_postpone(group);
+    replication_reach_all(group);
+    leader_drive_transfer(group);
+}
+
 int raft_group_transfer(struct raft_group *group, uint64_t node_id, struct error *err)
 {
     if (!takes_requests(group))
@@ -189,13 +189,20 @@ int raft_group_transfer(struct raft_group *group, uint64_t node_id, struct error
     if (!raft_group_is_caught_up(group, node_id))
         return error_set(err, ERR_STORE_BUSY, "Replica %" PRIu64 " has not caught up", target->replica_id);
 
-    group->lead.transfer = TRANSFER_CATCHING_UP;
-    group->lead.transfer_replica = target->replica_id;
-    group->lead.transfer_deadline_ms = io_now_ms(group->host->io) + group->host->options.election_ms;
-    sleep_postpone(group);
-    replication_reach_all(group);
-    leader_drive_transfer(group);
+    begin_transfer(group, target->replica_id);
     return 0;
+}
+
+/* Its heartbeats would keep it leader for as long as the stall lasts, while it can serve nothing. */
+static void leave_stalled_disk(struct raft_group *group)
+{
+    FOR_EACH_FOLLOWER (follower, group) {
+        if (follower->member.is_voter && is_caught_up(group, follower) &&
+            follower_match(group, follower) == entries_last(&group->log)) {
+            begin_transfer(group, follower->member.replica_id);
+            return;
+        }
+    }
 }
 
 /* The target may yet be elected without waiting for our lease, so this term can serve no more reads. The way out is a
@@ -223,7 +230,8 @@ void leader_drive_transfer(struct raft_group *group)
     /* XFER. c-raft sends TimeoutNow on the first answer, even to a target that will ignore it for being behind.
      * Waiting for our own proposals as well lets each end with a known outcome. */
     const struct follower *target = follower_find(group, lead->transfer_replica);
-    bool is_ready = follower_match(group, target) == last && group->applied.index == last;
+    bool is_ready =
+        follower_match(group, target) == last && (group->applied.index == last || group->host->is_disk_stalled);
     if (is_ready || !guard_is_on(group, GUARD_XFER)) {
         lead->transfer = TRANSFER_HANDED_OVER;
         lead->transfer_deadline_ms = now_ms + group->host->options.election_ms / 2;
@@ -232,4 +240,18 @@ void leader_drive_transfer(struct raft_group *group)
     } else if (is_late) {
         lead->transfer = TRANSFER_NONE;
     }
+}
+
+/* ---- Heartbeats ---- */
+
+/* PACE. Each timeout makes c-raft distrust the followers that were silent since the last one. So it gets one for each
+ * heartbeat, whatever raft_timeout() says, and every follower is given something to answer. */
+void leader_heartbeat(struct raft_group *group)
+{
+    if (sleep_leader(group))
+        return;
+    replica_step_eagerly(group, &(struct replica_input){.event.type = RAFT_TIMEOUT});
+    replication_reach_all(group);
+    if (group->host->is_disk_stalled && group->lead.transfer == TRANSFER_NONE)
+        leave_stalled_disk(group);
 }

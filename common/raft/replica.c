@@ -55,8 +55,10 @@ bool replica_is_sole_voter(const struct raft_group *group)
 
 void replica_save_vote(struct raft_group *group, uint64_t term, uint64_t vote)
 {
-    if (term != group->term)
+    if (term != group->term) {
         group->echo_ms = 0;
+        group->followed = (struct group_member){0};
+    }
     group->term = term;
     group->vote = vote;
     struct record record = {RECORD_VOTE, group->id, group->replica_id, .term = term, .vote = vote};
@@ -64,11 +66,12 @@ void replica_save_vote(struct raft_group *group, uint64_t term, uint64_t vote)
     list_append_once(&group->host->syncing, &group->syncing_link);
 }
 
-/* c-raft does not know of a vote given under NONV, so within a term its "no vote" does not replace ours. */
+/* c-raft does not know of a vote given under NONV, so within a term its "no vote" does not replace ours. And we take
+ * a leader's term just before it does. */
 static bool take_vote(struct raft_group *group)
 {
     uint64_t term = raft_current_term(group->raft), vote = raft_voted_for(group->raft);
-    if (term == group->term && (vote == 0 || vote == group->vote))
+    if (term < group->term || (term == group->term && (vote == 0 || vote == group->vote)))
         return false;
     replica_save_vote(group, term, vote);
     return true;
@@ -111,6 +114,8 @@ static void act_on_update(struct raft_group *group, const struct replica_input *
         raft_free(update->entries.batch[0].batch);
     }
 
+    if (raft_state(group->raft) != RAFT_FOLLOWER && raft_current_term(group->raft) == group->term)
+        group->followed = (struct group_member){0};
     bool leads = raft_state(group->raft) == RAFT_LEADER;
     bool was_elected = leads && !group_is_leader(group), was_deposed = !leads && group_is_leader(group);
     if (was_elected)
@@ -298,5 +303,6 @@ void replica_on_synced(void *owner)
     LIST_FOR_EACH (group, &host->syncing, struct raft_group, syncing_link)
         note_synced(group);
     fiber_cond_broadcast(&host->checkpoint_moved);
-    trim_check(host);
+    host->log_moved_ms = io_now_ms(host->io);
+    trim_note_sync(host);
 }

@@ -91,6 +91,29 @@ static struct raft_group *find_taker(const struct arrival *arrival, struct error
     return NULL;
 }
 
+static int admit(struct arrival *arrival, struct error *err)
+{
+    struct raft_host *host = arrival->host;
+    const Raft__SnapshotOffer *offer = arrival->offer;
+    struct reader reader = reader_of(slice_of_bytes(offer->applied));
+    applied_state_read(&reader, &arrival->applied);
+    if (reader.failed || arrival->applied.term > offer->leader_term || offer->from_replica == 0 ||
+        offer->to_replica == 0)
+        return error_set(err, ERR_BAD_REQUEST, "The snapshot offer is malformed");
+
+    LIST_FOR_EACH (older, &host->arrivals, struct arrival, link) {
+        if (older->offer->group_id == offer->group_id && older->offer->leader_term <= offer->leader_term &&
+            older->chunk == NULL)
+            abandon(older);
+    }
+    size_t busy = host->arrivals.len;
+    LIST_FOR_EACH (replacement, &host->replacements, struct replacement, link)
+        busy += replacement->file_id != 0;
+    if (busy >= SNAPSHOTS_MAX)
+        return error_set(err, ERR_STORE_BUSY, "Node %" PRIu64 " is busy with other snapshots", host->options.node_id);
+    return find_taker(arrival, err) != NULL ? 0 : -1;
+}
+
 static int accept_offer(struct raft_host *host, const Raft__SnapshotRequest *request, struct error *err)
 {
     struct arrival *arrival = MEM_NEW(struct arrival);
@@ -100,26 +123,10 @@ static int accept_offer(struct raft_host *host, const Raft__SnapshotRequest *req
     arrival->next_sequence = 1;
     arrival->heard_ms = io_now_ms(host->io);
     arrival->staged = (struct snapshot_file){host, io_random(host->io) | 1};
-    const Raft__SnapshotOffer *offer = arrival->offer = message_copy(request->offer, &arrival->arena);
-
-    struct reader reader = reader_of(slice_of_bytes(offer->applied));
-    applied_state_read(&reader, &arrival->applied);
-    if (reader.failed || arrival->applied.term > offer->leader_term || offer->from_replica == 0 ||
-        offer->to_replica == 0) {
-        arrival_free(arrival);
-        return error_set(err, ERR_BAD_REQUEST, "The snapshot offer is malformed");
-    }
-    if (find_taker(arrival, err) == NULL) {
+    arrival->offer = message_copy(request->offer, &arrival->arena);
+    if (admit(arrival, err) < 0) {
         arrival_free(arrival);
         return -1;
-    }
-    LIST_FOR_EACH (older, &host->arrivals, struct arrival, link) {
-        if (older->offer->group_id == offer->group_id && older->chunk == NULL)
-            abandon(older);
-    }
-    if (host->arrivals.len + host->replacements.len >= SNAPSHOTS_MAX) {
-        arrival_free(arrival);
-        return error_set(err, ERR_STORE_BUSY, "Node %" PRIu64 " is busy with other snapshots", host->options.node_id);
     }
     arrival->ranges = ranges_of_descriptor(host, arrival->applied.descriptor, &arrival->arena);
     list_append(&host->arrivals, &arrival->link);

@@ -1,5 +1,8 @@
 /* Sending a group's data to a follower that the log cannot serve. A fiber reads it from a view of the store, a chunk at
- * a time and off the loop, and waits for each chunk's answer. After any failure c-raft asks again. */
+ * a time and off the loop, and waits for each chunk's answer. After any failure c-raft asks again.
+ *
+ * Snapshots wait their turn in a queue, or those that a node keeps refusing could crowd out the one that it needs
+ * first. */
 #include <inttypes.h>
 
 #include "common/base/mem.h"
@@ -8,6 +11,7 @@
 #include "proto/raft.pb-c.h"
 
 #define SENDS_MAX 8
+#define RETRY_HEARTBEATS 2
 #define CHUNK_BYTES_MAX (1 * MIB)
 #define CALL_ELECTION_TIMEOUTS 5
 #define LAST_CALL_ELECTION_TIMEOUTS 60 /* it syncs the whole file */
@@ -31,15 +35,23 @@ struct departure {
     struct buf chunk;
     int result;
     struct error error;
+    struct list_link link;
 };
 
-/* NULL once there is no point in going on. */
+/* NULL once the term or the replica is over. */
 static struct follower *find_follower(const struct departure *departure, struct raft_group **group)
 {
     *group = group_find(departure->host, departure->group_id);
     if (*group == NULL || (*group)->lead.term != departure->term || departure->host->is_stopped)
         return NULL;
     return follower_find(*group, departure->to_replica);
+}
+
+/* The follower may have found its way back to the log, as by applying the split that makes its group. */
+static bool is_wanted(const struct departure *departure, struct raft_group **group)
+{
+    const struct follower *follower = find_follower(departure, group);
+    return follower != NULL && follower_match(*group, follower) < (*group)->raft_snapshot_index;
 }
 
 static void take_view(void *argument)
@@ -73,7 +85,7 @@ static int call(struct departure *departure)
     struct raft_host *host = departure->host;
     struct raft_group *group;
     struct error err;
-    struct rpc_peer *link = find_follower(departure, &group) != NULL ? transport_link(host, departure->peer) : NULL;
+    struct rpc_peer *link = is_wanted(departure, &group) ? transport_link(host, departure->peer) : NULL;
     if (link == NULL)
         return -1;
     uint64_t timeouts = departure->request.is_last ? LAST_CALL_ELECTION_TIMEOUTS : CALL_ELECTION_TIMEOUTS;
@@ -131,17 +143,18 @@ static void stream(struct departure *departure)
     } while (call(departure) == 0 && !departure->request.is_last);
 }
 
-static void send_snapshot(void *argument)
+static void depart(struct departure *departure)
 {
-    struct departure *departure = argument;
+    struct raft_host *host = departure->host;
     struct raft_group *group;
-    if (find_follower(departure, &group) != NULL && offer(departure, group) == 0)
+    if (is_wanted(departure, &group) && offer(departure, group) == 0)
         stream(departure);
 
     struct follower *follower = find_follower(departure, &group);
-    if (follower != NULL)
+    if (follower != NULL) {
         follower->is_getting_snapshot = false;
-    departure->host->snapshots_sending--;
+        follower->snapshot_retry_ms = io_now_ms(host->io) + RETRY_HEARTBEATS * host->heartbeat_ms;
+    }
     if (departure->view != NULL) {
         store_cursor_free(departure->cursor);
         store_view_free(departure->view);
@@ -151,13 +164,21 @@ static void send_snapshot(void *argument)
     free(departure);
 }
 
+static void send_queued(void *argument)
+{
+    struct raft_host *host = argument;
+    while (host->departures.len > 0)
+        depart(LIST_ITEM(list_pop(&host->departures), struct departure, link));
+    host->snapshot_senders--;
+}
+
 void snapshot_send(struct raft_group *group, struct follower *follower)
 {
     struct raft_host *host = group->host;
-    if (follower->is_getting_snapshot || host->snapshots_sending >= SENDS_MAX || !leader_may_feed(group, follower))
+    if (follower->is_getting_snapshot || io_now_ms(host->io) < follower->snapshot_retry_ms ||
+        !leader_may_feed(group, follower))
         return;
     follower->is_getting_snapshot = true;
-    host->snapshots_sending++;
 
     struct departure *departure = MEM_NEW(struct departure);
     departure->host = host;
@@ -169,5 +190,9 @@ void snapshot_send(struct raft_group *group, struct follower *follower)
     departure->request.from_node = host->options.node_id;
     departure->request.to_node = follower->peer->node_id;
     departure->request.transfer_id = io_random(host->io);
-    fiber_spawn(host->io, send_snapshot, departure);
+    list_append(&host->departures, &departure->link);
+    if (host->snapshot_senders < SENDS_MAX) {
+        host->snapshot_senders++;
+        fiber_spawn(host->io, send_queued, host);
+    }
 }

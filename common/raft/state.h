@@ -63,6 +63,7 @@ struct follower {
     bool is_owed_heartbeat;
     bool is_asleep;
     bool is_getting_snapshot;
+    uint64_t snapshot_retry_ms;
     uint64_t heard_ms;
     uint64_t echo_ms;
     uint64_t pinned_index; /* of its snapshot: later entries are kept for it */
@@ -123,7 +124,8 @@ struct raft_group {
     } told; /* to the owner */
 
     struct leadership lead;
-    uint64_t votes_from_ms; /* no vote is given before this, not even to itself */
+    struct group_member followed; /* this term's leader, or zero; c-raft remembers one from an earlier term */
+    uint64_t votes_from_ms;       /* no vote is given before this, not even to itself */
     uint64_t campaign_ms;
     unsigned campaigns; /* since it last knew a leader */
     uint64_t disrupt_term;
@@ -191,16 +193,21 @@ struct raft_host {
     uint64_t next_tick_ms;
     uint64_t next_heartbeat_ms;
     uint64_t calm_until_ms;
+    uint64_t log_moved_ms; /* when each last finished a write, or had none to do */
+    uint64_t store_moved_ms;
+    bool is_disk_stalled;
 
     uint64_t checkpoints_begun;
     uint64_t checkpoints_done;
     uint64_t checkpoints_wanted;
     bool is_checkpointing;
+    uint64_t trim_checked_segment;
     struct fiber_cond checkpoint_moved; /* also told of each sync */
 
     struct list replacements;
-    struct list arrivals; /* snapshots being received */
-    size_t snapshots_sending;
+    struct list arrivals;   /* snapshots being received */
+    struct list departures; /* snapshots that wait for their turn to be sent */
+    size_t snapshot_senders;
 };
 
 static inline bool guard_is_on(const struct raft_group *group, enum guard guard)
@@ -376,6 +383,7 @@ MUST_CHECK int checkpoint_await(struct raft_host *host);
 void checkpoint_request(struct raft_host *host);
 
 void trim_check(struct raft_host *host);
+void trim_note_sync(struct raft_host *host);
 /* Compacts what the budget calls for. Returns the first segment that is still needed. */
 uint64_t trim_compact(struct raft_host *host);
 /* Past this the log is trimmed even of what a follower is waiting for. */

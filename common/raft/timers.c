@@ -1,7 +1,23 @@
 /* The host's one timer. All heartbeats fall on the same tick, so that they share a notice. */
+#include <inttypes.h>
+
 #include "common/raft/state.h"
 
+#define STALL_ELECTION_TIMEOUTS 2
 #define SNAPSHOT_QUIET_ELECTION_TIMEOUTS 10
+
+static void watch_disk(struct raft_host *host, uint64_t now_ms)
+{
+    if (wal_unsynced_bytes(host->wal) == 0 || now_ms < host->calm_until_ms)
+        host->log_moved_ms = now_ms;
+    if (host->batches_running == 0 || now_ms < host->calm_until_ms)
+        host->store_moved_ms = now_ms;
+    uint64_t waited_ms = now_ms - MIN(host->log_moved_ms, host->store_moved_ms);
+    bool is_stalled = waited_ms >= STALL_ELECTION_TIMEOUTS * host->options.election_ms;
+    if (is_stalled && !host->is_disk_stalled)
+        io_log(host->io, LOG_WARNING, "the disk has stalled for %" PRIu64 " ms; handing over leadership", waited_ms);
+    host->is_disk_stalled = is_stalled;
+}
 
 static void tick_groups(struct raft_host *host, uint64_t now_ms, bool is_heartbeat)
 {
@@ -24,6 +40,7 @@ static void tick(struct io_timer *timer)
         host->calm_until_ms = now_ms + 2 * host->heartbeat_ms;
     if (now_ms >= host->calm_until_ms)
         transport_watch_peers(host);
+    watch_disk(host, now_ms);
 
     bool is_heartbeat = now_ms >= host->next_heartbeat_ms;
     tick_groups(host, now_ms, is_heartbeat);
@@ -43,6 +60,7 @@ static void tick(struct io_timer *timer)
 void timers_start(struct raft_host *host)
 {
     host->tick.fire = tick;
-    host->next_tick_ms = io_exact_now_ms(host->io) + host->tick_ms;
+    host->log_moved_ms = host->store_moved_ms = io_now_ms(host->io);
+    host->next_tick_ms = io_now_ms(host->io) + host->tick_ms;
     io_timer_start(host->io, &host->tick, host->next_tick_ms);
 }

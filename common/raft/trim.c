@@ -107,3 +107,12 @@ void trim_check(struct raft_host *host)
     if (!host->is_checkpointing && reachable_segment(host) > wal_first_segment(host->wal))
         checkpoint_request(host);
 }
+
+/* A check can visit every group, so between heartbeats there is one for each new segment. */
+void trim_note_sync(struct raft_host *host)
+{
+    uint64_t newest_segment = wal_segment_within(host->wal, 0);
+    if (newest_segment != host->trim_checked_segment)
+        trim_check(host);
+    host->trim_checked_segment = newest_segment;
+}

@@ -118,8 +118,9 @@ uint64_t wal_segments_place(struct wal *wal)
         wal->active_is_filled = true;
         return wal_position(active->number + 1, 0);
     }
-    if (wal->spare == SPARE_NONE && active->used_bytes >= limit / 2 && !wal->stopped &&
-        io_now_ms(wal->io) >= wal->spare_retry_ms) {
+    /* Recovery takes two unused segments for damage, so the next waits until this one has something synced. */
+    bool is_due = active->used_bytes >= limit / 2 && wal_segment_of(wal->synced_end) == active->number;
+    if (wal->spare == SPARE_NONE && is_due && !wal->stopped && io_now_ms(wal->io) >= wal->spare_retry_ms) {
         wal->spare = SPARE_PREPARING;
         start_job(wal, LIST_ITEM(list_pop(&wal->recycled), struct wal_segment, link), active->number + 1);
     }

@@ -23,6 +23,12 @@ sim_tests = {
   'kvnode': {
     'sources': files('kvnode/caller.c', 'kvnode/region_cases.c', 'kvnode/service_test.c'),
     'dependencies': [suite, sim_cluster],
+  'raft': {
+    'sources': files(
+      'raft/cluster.c', 'raft/guard_cases.c', 'raft/host_cases.c', 'raft/log_cases.c', 'raft/puppet.c',
+      'raft/raft_test.c', 'raft/random_cases.c',
+    ),
+    'dependencies': [suite],
   },
   'rpc': {'sources': files('rpc_test.c'), 'dependencies': [suite]},
   'world': {'sources': files('world_test.c'), 'dependencies': [suite]},
