@@ -23,6 +23,7 @@ sim_tests = {
   'kvnode': {
     'sources': files('kvnode/caller.c', 'kvnode/region_cases.c', 'kvnode/service_test.c'),
     'dependencies': [suite, sim_cluster],
+  },
   'raft': {
     'sources': files(
       'raft/cluster.c', 'raft/guard_cases.c', 'raft/host_cases.c', 'raft/log_cases.c', 'raft/puppet.c',
