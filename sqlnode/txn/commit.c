@@ -261,13 +261,15 @@ static int commit_primary(struct committer *committer, struct error *err)
     uint64_t commit_ts;
     if (txn_fetch_tso(txn, &commit_ts, err) < 0)
         return finish_failed(committer);
-    struct resolver resolver = {.client = txn->client, .start_ts = txn->start_ts};
+    bool is_in_doubt;
+    struct resolver resolver = {.client = txn->client, .start_ts = txn->start_ts, .is_in_doubt = &is_in_doubt};
     if (resolve_keys(&resolver, KV__RESOLVE_REQUEST__ACTION__COMMIT, commit_ts, &txn->primary->node.key, 1, err) == 0)
         return finish_committed(committer, commit_ts);
-    if (err->code != ERR_WRITE_CONFLICT)
-        return learn_outcome(committer, err);
-    finish_failed(committer);
-    return fail_overtaken(txn, txn->primary->node.key, err);
+    if (err->code == ERR_WRITE_CONFLICT) {
+        finish_failed(committer);
+        return fail_overtaken(txn, txn->primary->node.key, err);
+    }
+    return is_in_doubt ? learn_outcome(committer, err) : finish_failed(committer);
 }
 
 static int commit(struct txn *txn, struct error *err)

@@ -220,7 +220,7 @@ int batch_call(struct batch *batch, const struct batch_request *request, struct 
 ProtobufCBinaryData *batch_keys(struct batch *batch, size_t *count)
 {
     *count = batch->span.end - batch->span.first;
-    ProtobufCBinaryData *keys = arena_alloc(&batch->arena, *count * sizeof(*keys));
+    ProtobufCBinaryData *keys = *count == 1 ? &batch->only_key : arena_alloc(&batch->arena, *count * sizeof(*keys));
     for (size_t i = 0; i < *count; i++)
         keys[i] = bytes_of(batch->dispatch->keys[batch->span.first + i]);
     return keys;

@@ -65,6 +65,7 @@ struct batch {
     unsigned blocked_count;
 
     struct route *route;
+    ProtobufCBinaryData only_key; /* spares a point read the arena */
     size_t keys_max;
     uint64_t give_up_ms;
     unsigned failure_count;

@@ -18,16 +18,14 @@ int batch_unpack_values(struct batch *batch, ProtobufCBinaryData packed,
                         struct error *err)
 {
     struct reader reader = reader_of(slice_of_bytes(packed));
-    size_t index = batch->span.first;
-    do {
+    for (size_t index = batch->span.first; index < batch->span.end; index++) {
         uint64_t version_ts;
         struct slice value = versioned_value_decode(&reader, &version_ts);
-        if (reader.failed || index == batch->span.end)
+        if (reader.failed)
             return batch_fail_malformed(batch, err);
-        if (take(batch, index++, version_ts, value, err) < 0)
+        if (take(batch, index, version_ts, value, err) < 0)
             return -1;
-    } while (reader.rest.len > 0);
-    batch->span.end = index;
+    }
     return 0;
 }
 
@@ -64,7 +62,8 @@ int kv_get_latest(struct kv_client *client, uint64_t schema_version, struct slic
         .arena = arena,
         .values = value,
     };
-    return dispatch_run(&getter.dispatch, err);
+    *value = SLICE_NONE;
+    return key_is_storable(key) ? dispatch_run(&getter.dispatch, err) : 0;
 }
 
 /* A locked value is the newest, which need not be the snapshot's. */
@@ -84,8 +83,8 @@ int txn_get(struct txn *txn, enum txn_view view, const struct slice *keys, size_
     size_t *missing_indexes = ARENA_ARRAY(arena, size_t, count);
     size_t missing_count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct slice own;
-        if (find_own_value(txn, view, keys[i], &own)) {
+        struct slice own = SLICE_NONE;
+        if (!key_is_storable(keys[i]) || find_own_value(txn, view, keys[i], &own)) {
             values[i] = copy_value(arena, own);
         } else {
             missing_keys[missing_count] = keys[i];

@@ -21,6 +21,7 @@ struct locker {
     struct buffer_entry **entries; /* these two have one item for each of the dispatch's keys */
     struct txn_locked **results;
     bool is_contended;
+    bool has_met_dead; /* a dead sqlnode leaves many locks, so the next is looked at without queuing first */
 };
 
 static void mark_requested(struct txn *txn, struct buffer_entry *entry)
@@ -31,11 +32,15 @@ static void mark_requested(struct txn *txn, struct buffer_entry *entry)
     }
 }
 
-static void mark_held(struct txn *txn, struct buffer_entry *entry, uint64_t checked_ts, struct slice value)
+static void mark_held(struct txn *txn, struct buffer_entry *entry, uint64_t checked_ts)
 {
     mark_requested(txn, entry);
     entry->lock = LOCK_HELD;
     entry->checked_ts = checked_ts;
+}
+
+static void remember_value(struct txn *txn, struct buffer_entry *entry, struct slice value)
+{
     if (!entry->has_locked_value && txn->cached_bytes + value.len <= CACHED_BYTES_MAX) {
         entry->has_locked_value = true;
         entry->locked_value = copy_value(&txn->buffer.arena, value);
@@ -60,7 +65,8 @@ static int take_locked(struct batch *batch, size_t index, uint64_t version_ts, s
     struct buffer_entry *entry = locker->entries[index];
     if (entry->lock == LOCK_HELD && entry->checked_ts != version_ts)
         return fail_deadlock(err); /* the lock was lost, and the commit would fail */
-    mark_held(txn, entry, version_ts, value);
+    mark_held(txn, entry, version_ts);
+    remember_value(txn, entry, value);
     txn->newest_version_ts = MAX(txn->newest_version_ts, version_ts);
     if (txn->primary == NULL) {
         txn->primary = entry;
@@ -79,7 +85,8 @@ static int handle_blocked(struct locker *locker, struct batch *batch, Kv__Refusa
     bool is_only_committing = true;
     for (size_t i = 0; i < refusal->n_locks; i++)
         is_only_committing &= !refusal->locks[i]->is_pessimistic;
-    if (refusal->n_locks < met_count)
+    locker->has_met_dead = refusal->n_locks < met_count;
+    if (locker->has_met_dead)
         return BATCH_AGAIN;
     if (locker->wait == TXN_WAIT)
         return check_lock_wait(batch, locker->txn->options.lock_wait_ms, err) < 0 ? -1 : BATCH_AGAIN;
@@ -98,7 +105,7 @@ static int handle_blocked(struct locker *locker, struct batch *batch, Kv__Refusa
 
 static uint32_t queue_wait_ms(const struct locker *locker, struct batch *batch)
 {
-    if (locker->wait != TXN_WAIT)
+    if (locker->wait != TXN_WAIT || locker->has_met_dead)
         return 0;
     uint64_t now_ms = io_now_ms(kv_client_io(locker->txn->client));
     if (batch->blocked_since_ms == 0)
@@ -159,6 +166,10 @@ static int lock_sorted(struct txn *txn, const struct sorted_keys *sorted, enum t
     };
     size_t count = 0;
     for (size_t i = 0; i < sorted->count; i++) {
+        if (!key_is_storable(sorted->keys[i])) {
+            results[i] = (struct txn_locked){0};
+            continue;
+        }
         struct buffer_entry *entry = buffer_entry_for(&txn->buffer, sorted->keys[i]);
         if (entry->lock == LOCK_HELD && (entry->write != NULL || entry->has_locked_value)) {
             struct slice stored = entry->write != NULL ? SLICE_NONE : copy_value(arena, entry->locked_value);
@@ -182,15 +193,13 @@ static int read_optimistically(struct txn *txn, const struct slice *keys, size_t
     if (txn_get(txn, TXN_CURRENT, keys, count, arena, values, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
-        struct buffer_entry *entry = buffer_entry_for(&txn->buffer, keys[i]);
-        if (entry->write == NULL) {
-            mark_held(txn, entry, txn->start_ts, values[i]);
-        } else { /* what was read is the transaction's own, so there is nothing to cache */
-            mark_requested(txn, entry);
-            entry->lock = LOCK_HELD;
-            entry->checked_ts = txn->start_ts;
-        }
         results[i] = (struct txn_locked){.value = values[i]};
+        if (!key_is_storable(keys[i]))
+            continue;
+        struct buffer_entry *entry = buffer_entry_for(&txn->buffer, keys[i]);
+        mark_held(txn, entry, txn->start_ts);
+        if (entry->write == NULL) /* or else what was read is the transaction's own */
+            remember_value(txn, entry, values[i]);
     }
     return txn_check_size(txn, 0, err);
 }

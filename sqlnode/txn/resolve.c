@@ -67,7 +67,10 @@ int resolve_keys(const struct resolver *resolver, Kv__ResolveRequest__Action act
                  const struct slice *keys, size_t count, struct error *err)
 {
     struct ending ending = ending_for(resolver, action, commit_ts, keys, count);
-    return count == 0 ? 0 : dispatch_run(&ending.dispatch, err);
+    int result = count == 0 ? 0 : dispatch_run(&ending.dispatch, err);
+    if (resolver->is_in_doubt != NULL)
+        *resolver->is_in_doubt = ending.dispatch.is_in_doubt;
+    return result;
 }
 
 static Kv__ResolveRequest__Action action_for(struct txn_fate fate)

@@ -25,6 +25,7 @@ struct resolver {
     uint64_t start_ts;
     uint64_t patience_ms;
     const _Atomic bool *interrupted;
+    bool *is_in_doubt; /* optional: resolve_keys() says whether a call went unanswered */
 };
 
 /* Yields. A transaction whose primary has expired, or any with `force`, is given a fate if it has none. */

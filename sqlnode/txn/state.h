@@ -40,6 +40,12 @@ static inline bool txn_is_pessimistic(const struct txn *txn)
     return txn->options.mode == TXN_PESSIMISTIC;
 }
 
+/* Any other key is absent, without asking a store. */
+static inline bool key_is_storable(struct slice key)
+{
+    return key.len > 0 && key.len <= TXN_KEY_BYTES_MAX;
+}
+
 /* These two yield. */
 MUST_CHECK int txn_fetch_tso(struct txn *txn, uint64_t *ts, struct error *err);
 MUST_CHECK int txn_read_ts(struct txn *txn, enum txn_view view, uint64_t *ts, struct error *err);
@@ -56,7 +62,7 @@ void txn_keep_alive(struct txn *txn);
 /* Gives up the caller's reference. In the background, does `txn->cleanup` and releases the remaining locks. */
 void txn_end(struct txn *txn);
 
-/* Takes in the packed values that answer a batch of keys, and cuts the batch to the keys that they cover. */
+/* Takes in the packed values that answer a batch of keys. */
 MUST_CHECK int batch_unpack_values(struct batch *batch, ProtobufCBinaryData packed,
                                    int (*take)(struct batch *batch, size_t index, uint64_t version_ts,
                                                struct slice value, struct error *err),

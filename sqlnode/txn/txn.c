@@ -174,7 +174,7 @@ static int write_key(struct txn *txn, struct slice key, struct slice value, bool
         return error_set(err, ERR_ENTRY_TOO_LARGE,
                          "entry too large, the max entry size is %zu, the size of data is %zu", TXN_ENTRY_BYTES_MAX,
                          bytes);
-    if (key.len == 0 || key.len > TXN_KEY_BYTES_MAX)
+    if (!key_is_storable(key))
         return error_set(err, ERR_ENTRY_TOO_LARGE, "A key must have 1 to %zu bytes, not %zu", TXN_KEY_BYTES_MAX,
                          key.len);
     if (txn_check_size(txn, bytes, err) < 0)

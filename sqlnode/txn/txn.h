@@ -22,7 +22,7 @@ struct txn_options {
     enum txn_mode mode;
     /* The transaction is one statement, so its start timestamp was fetched for this commit and can serve twice. */
     bool is_single_statement;
-    uint64_t lock_wait_ms; /* for each lock; 0 for the default, 50 s */
+    uint64_t lock_wait_ms; /* for each wait; 0 for the default, 50 s */
     /* Optional. Once it is true, waits end with ERR_QUERY_INTERRUPTED, except for those of a commit. */
     const _Atomic bool *interrupted;
 };

@@ -128,6 +128,8 @@ static const char *run_world_command(struct script *script, const struct words *
         give_name(script, words);
     } else if (is(words, "heal")) {
         cluster_heal(cluster);
+    } else if (is(words, "uncut")) {
+        sim_net_heal(cluster->world);
     } else if (is(words, "cut")) {
         sim_net_cut_one_way(member_named(script, words, 0)->node, member_named(script, words, 1)->node);
     } else if (is(words, "reset")) {
