@@ -14,6 +14,7 @@ struct services {
     struct kv_client *kv;
     struct catalog *catalog;     /* shared by all loops */
     struct autoid_cache *autoid; /* likewise */
+    struct globals *globals;     /* likewise */
 };
 
 /* What the OK packet tells. Zeroed before each run of a statement. */
@@ -34,7 +35,7 @@ struct context {
     uint64_t connection_id;
     const char *user; /* as USER() gives it: name@host */
     struct variables variables;
-    struct hashmap user_variables;
+    struct user_variables user_variables;
     int64_t row_count;     /* ROW_COUNT(); the session sets it from the outcome */
     uint64_t found_rows;   /* FOUND_ROWS(); the executor sets it */
     bool holds_write_lock; /* under LOCK TABLES ... WRITE */
@@ -53,7 +54,18 @@ struct context {
      * After a conflict or a duplicate there, the session runs the statement again with locks. */
     bool is_optimistic_attempt;
     struct outcome outcome;
+    struct table_list planned_tables; /* see context_note_table() */
 };
+
+/* With the global value of each variable, no database, and no session hooks. */
+void context_init(struct context *context, const struct services *services);
+void context_fini(struct context *context);
+/* Sets the session's value of a variable, and what follows from it in `eval`. */
+void context_set(struct context *context, const struct variable_spec *spec, struct variable_value value);
+
+/* The planner names each table and view that a statement refers to, so the session can tell whether a schema change or
+ * a table lock concerns it. */
+void context_note_table(struct context *context, const struct table *table);
 
 /* The session's value of a SWITCH, NUMBER or CHOICE variable. */
 static inline uint64_t context_number(const struct context *context, enum variable_id id)

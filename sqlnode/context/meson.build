@@ -1,0 +1,1 @@
+sqlnode_sources += files('context.c', 'user_variables.c', 'variables.c')
