@@ -286,7 +286,7 @@ void replica_commit_members(struct raft_group *group, uint64_t index, const stru
 void replica_compact(struct raft_group *group, uint64_t index);
 void replica_finish_install(struct raft_group *group);
 void replica_save_vote(struct raft_group *group, uint64_t term, uint64_t vote);
-void replica_on_synced(void *host);
+void replica_on_synced(void *owner);
 /* The newest membership at or before `index`. Returns its own index. */
 uint64_t replica_members_at(const struct raft_group *group, uint64_t index, struct group_members *members);
 bool replica_is_sole_voter(const struct raft_group *group);
@@ -373,7 +373,7 @@ void apply_entry(struct raft_group *group, struct slice payload);
 void apply_flush(struct raft_host *host);
 /* For recovery: writes it here and now, if there is at least so much. */
 MUST_CHECK int apply_write_now(struct raft_host *host, size_t bytes_min, struct error *err);
-void apply_wake_starved(void *host);
+void apply_wake_starved(void *owner);
 bool apply_is_backed_up(const struct raft_host *host);
 
 /* ---- checkpoint.c, trim.c, recovery.c ---- */

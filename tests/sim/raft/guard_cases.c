@@ -331,7 +331,23 @@ START_TEST(each_guard_prevents_its_fault)
 }
 END_TEST
 
-/* ---- What no honest peer sends ---- */
+/* ---- Other scripts ---- */
+
+START_TEST(entries_that_a_snapshot_replaced_do_not_return_in_recovery)
+{
+    struct group_members members = members_of(3, 3);
+    struct stage *stage = stage_new(&members, 0);
+    puppet_append(stage, 3, from_start(6, 5), "bbbbbbbbbb");
+    struct applied_state snapshot = snapshot_at(8, 7);
+    ck_assert_int_eq(puppet_send_snapshot(stage, FIRST_GROUP, &snapshot, SLICE_NONE), ERR_NONE);
+    stage_run(stage, 100);
+    ck_assert_uint_eq(acknowledged_to(stage, 2), 8);
+    stage_restart(stage);
+    ck_assert_uint_eq(entries_last(&stage_group(stage)->log), 8);
+    ck_assert_uint_eq(stage_group(stage)->applied.term, 7);
+    stage_free(stage);
+}
+END_TEST
 
 START_TEST(malformed_messages_change_nothing)
 {
@@ -385,6 +401,7 @@ END_TEST
 void add_guard_cases(TCase *tests)
 {
     tcase_add_loop_test(tests, each_guard_prevents_its_fault, 0, GUARD_COUNT);
+    tcase_add_test(tests, entries_that_a_snapshot_replaced_do_not_return_in_recovery);
     tcase_add_test(tests, malformed_messages_change_nothing);
     tcase_add_test(tests, snapshots_stay_within_their_ranges);
 }

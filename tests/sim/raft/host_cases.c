@@ -152,6 +152,11 @@ START_TEST(idle_groups_sleep_and_busy_ones_keep_their_lease)
 }
 END_TEST
 
+static bool is_installing(void *node)
+{
+    return ((struct test_node *)node)->host->replacements.len > 0;
+}
+
 START_TEST(a_node_that_missed_splits_and_the_log_catches_up_by_snapshots)
 {
     struct cluster *cluster = cluster_founded(1, 3, 3, SMALL_LOG);
@@ -167,12 +172,11 @@ START_TEST(a_node_that_missed_splits_and_the_log_catches_up_by_snapshots)
     fill_log(cluster, 1, 8 * SMALL_LOG);
     ck_assert_uint_le(wal_bytes(cluster->nodes[0].host->wal), SMALL_LOG + SMALL_LOG / 4);
 
-    /* Power cuts at ever later moments fall on each step of the installs. */
-    for (uint64_t run_ms = 100; run_ms < 600; run_ms += 7) {
-        node_start(absent);
-        world_run_for(cluster->world, run_ms);
-        sim_node_stop(absent->sim, SIM_POWER_CUT);
-    }
+    /* Each run cuts the power at a later step of the first install. */
+    node_start(absent);
+    ck_assert(world_run_until(cluster->world, is_installing, absent, AGREEMENT_MS));
+    world_run_for(cluster->world, (uint64_t)_i);
+    sim_node_stop(absent->sim, SIM_POWER_CUT);
     node_start(absent);
     cluster_await_agreement(cluster, AGREEMENT_MS);
     ck_assert_uint_gt(node_shard(absent, 0)->group->log.base_index, KEY_COUNT + FOUNDING_INDEX);
@@ -234,6 +238,21 @@ START_TEST(proposals_are_refused_while_too_many_wait)
     world_run_for(cluster->world, 1500);
     ck_assert(cluster->pending == 0 && cluster->acknowledged == 0);
     sim_net_heal(cluster->world);
+    finish(cluster);
+}
+END_TEST
+
+START_TEST(a_follower_on_a_stalled_disk_stops_taking_entries)
+{
+    struct cluster *cluster = cluster_founded(1, 3, 3, 0);
+    struct test_node *slow = &cluster->nodes[2];
+    sim_disk_stall(slow->sim, true);
+    for (int i = 0; i < 24; i++) {
+        cluster_write(cluster, 0, MIB);
+        world_run_for(cluster->world, 50);
+    }
+    ck_assert_uint_le(wal_unsynced_bytes(slow->host->wal), 6 * MIB);
+    sim_disk_stall(slow->sim, false);
     finish(cluster);
 }
 END_TEST
@@ -365,10 +384,11 @@ void add_host_cases(TCase *tests)
     tcase_add_test(tests, a_child_is_led_at_once_and_reopened_without_its_parents_leader);
     tcase_add_loop_test(tests, failover_takes_little_more_than_the_election_timeout, 0, 4);
     tcase_add_test(tests, idle_groups_sleep_and_busy_ones_keep_their_lease);
-    tcase_add_test(tests, a_node_that_missed_splits_and_the_log_catches_up_by_snapshots);
+    tcase_add_loop_test(tests, a_node_that_missed_splits_and_the_log_catches_up_by_snapshots, 0, 12);
     tcase_add_test(tests, a_group_with_no_majority_does_not_pin_the_log);
     tcase_add_test(tests, a_follower_is_fed_from_the_log_file_and_large_entries_pass);
     tcase_add_test(tests, proposals_are_refused_while_too_many_wait);
+    tcase_add_test(tests, a_follower_on_a_stalled_disk_stops_taking_entries);
     tcase_add_test(tests, a_replica_moves_in_three_steps);
     tcase_add_test(tests, a_leader_whose_successor_died_serves_again);
     tcase_add_test(tests, a_leader_on_a_stalled_disk_hands_over);

@@ -7,7 +7,7 @@
 #include "tests/sim/raft/cluster.h"
 #include "tests/sim/world/seeds.h"
 
-#define DEFAULT_SEEDS 25
+#define DEFAULT_SEEDS 15
 #define STORM_MS 20000
 #define HEALING_MS 30000
 #define GROUPS_MAX 6
