@@ -53,8 +53,9 @@ struct builtin {
 
 /* Each ends with a zeroed row. */
 extern const struct builtin compare_builtins[], logic_builtins[], arithmetic_builtins[], control_builtins[],
-    session_builtins[], bit_builtins[], math_builtins[], string_builtins[], encoding_builtins[], date_builtins[],
-    interval_builtins[], date_format_builtins[], json_query_builtins[], json_modify_builtins[], regexp_builtins[];
+    session_builtins[], bit_builtins[], math_builtins[], string_builtins[], encoding_builtins[], hash_builtins[],
+    date_builtins[], interval_builtins[], date_format_builtins[], json_query_builtins[], json_modify_builtins[],
+    regexp_builtins[];
 
 /* Casts take their type from outside, so they are in no table. */
 extern const struct builtin implicit_cast, explicit_cast;

@@ -7,7 +7,10 @@
 #define STACK_ARGUMENTS_MAX 4
 
 static const struct builtin *const families[] = {
-    compare_builtins, logic_builtins, arithmetic_builtins, control_builtins, session_builtins,
+    compare_builtins,     logic_builtins,    arithmetic_builtins,  control_builtins,
+    session_builtins,     bit_builtins,      math_builtins,        string_builtins,
+    date_builtins,        interval_builtins, date_format_builtins, json_query_builtins,
+    json_modify_builtins, encoding_builtins, hash_builtins,        regexp_builtins,
 };
 
 const struct builtin *builtin_find(const char *name)
@@ -88,8 +91,7 @@ static struct value convert_argument(struct eval *eval, const struct expr *call,
     case ARG_UTF8:
         return convert_to_text(eval, value, from, &charsets[CHARSET_UTF8MB4]);
     case ARG_DATETIME:
-        return convert_to_datetime(eval, value, from,
-                                   type_is_temporal(from) ? DATES_LOOSE : eval->sql_mode & MODE_NO_ZERO_DATE);
+        return convert_to_datetime(eval, value, from, loose_date_rules(eval, from));
     case ARG_DAY:
         return convert_to_datetime(eval, value, from, DATES_REAL);
     case ARG_TIME:

@@ -12,13 +12,7 @@ static struct value run_implicit(struct eval *eval, const struct expr *call, con
 static struct value cast_to_integer(struct eval *eval, struct value value, const struct type *from,
                                     const struct type *to)
 {
-    int128_t number = convert_to_integer(eval, value, from);
-    if (value.kind == VALUE_DECIMAL && !to->is_unsigned && number > INT64_MAX) {
-        struct slice text = convert_to_own_text(eval, value, from);
-        if (decimal_compare(value, value_of_uint(UINT64_MAX)) <= 0)
-            eval_warn(eval, ERR_TRUNCATED_WRONG_VALUE, "Truncated incorrect DECIMAL value: '%.*s'", QUOTED(text));
-        return value_of_int(INT64_MAX);
-    }
+    int128_t number = (to->is_unsigned ? convert_to_integer : convert_to_signed)(eval, value, from);
     bool wraps = to->is_unsigned ? number < 0 : number > INT64_MAX;
     if (wraps && value.kind == VALUE_STRING && !from->is_bit_literal)
         warnings_add(&eval->warnings, LEVEL_WARNING, ERR_UNKNOWN, "%s",

@@ -109,6 +109,14 @@ int128_t convert_to_integer(struct eval *eval, struct value value, const struct 
     return CLAMP(integer, INT64_MIN, (int128_t)UINT64_MAX);
 }
 
+int128_t convert_to_signed(struct eval *eval, struct value value, const struct type *from)
+{
+    if (value.kind != VALUE_DECIMAL || decimal_to_integer(value, ROUND_HALF_UP) <= INT64_MAX)
+        return convert_to_integer(eval, value, from);
+    warn_truncated(eval, "DECIMAL", value, from);
+    return INT64_MAX;
+}
+
 const struct charset *text_charset(const struct type *type)
 {
     if (type->collation != NULL)
@@ -231,12 +239,22 @@ struct value convert_to_datetime(struct eval *eval, struct value value, const st
     return datetime;
 }
 
-struct value convert_to_time(struct eval *eval, struct value value, const struct type *from)
+struct moment convert_to_moment(struct eval *eval, struct value value, const struct type *from)
 {
     struct moment moment = read_moment(eval, value, from, true);
+    if (moment.value.kind == VALUE_DATETIME && !type_is_temporal(from) &&
+        !date_is_allowed(value_datetime(moment.value), DATES_LOOSE))
+        moment = (struct moment){.status = PARSE_INVALID};
     if (moment.status != PARSE_OK)
         warn_truncated(eval, "time", value, from);
-    return moment.status == PARSE_OVERFLOW && value.kind != VALUE_STRING ? VALUE_OF_NULL : moment_time(moment.value);
+    if (moment.status == PARSE_OVERFLOW && value.kind != VALUE_STRING)
+        moment.value = VALUE_OF_NULL;
+    return moment;
+}
+
+struct value convert_to_time(struct eval *eval, struct value value, const struct type *from)
+{
+    return moment_time(convert_to_moment(eval, value, from).value);
 }
 
 struct value round_seconds(const struct eval *eval, struct value value, unsigned scale)

@@ -16,6 +16,9 @@ struct value convert_to_exact(struct eval *eval, struct value value, const struc
 /* Between the least BIGINT and the greatest BIGINT UNSIGNED. Only the leading digits of a string count. */
 int128_t convert_to_integer(struct eval *eval, struct value value, const struct type *from);
 
+/* The same, but a decimal stops at the greatest BIGINT. */
+int128_t convert_to_signed(struct eval *eval, struct value value, const struct type *from);
+
 /* The character set of the text form of a value of this type. */
 const struct charset *text_charset(const struct type *type);
 /* The text form, in text_charset(). */
@@ -30,6 +33,12 @@ const char *describe_bytes(struct eval *eval, struct slice bytes, bool is_bare);
 #define DATES_REAL (MODE_NO_ZERO_IN_DATE | MODE_NO_ZERO_DATE)
 
 bool date_is_allowed(struct datetime parts, uint64_t rules);
+
+/* For functions that only read a date's fields. */
+static inline uint64_t loose_date_rules(const struct eval *eval, const struct type *from)
+{
+    return type_is_temporal(from) ? DATES_LOOSE : eval->sql_mode & MODE_NO_ZERO_DATE;
+}
 
 struct moment {
     struct value value; /* local; NULL if there is none */
@@ -47,6 +56,8 @@ struct value moment_time(struct value moment);
 /* Each gives NULL, with a warning, for what is no such value. */
 struct value convert_to_datetime(struct eval *eval, struct value value, const struct type *from, uint64_t rules);
 struct value convert_to_time(struct eval *eval, struct value value, const struct type *from);
+/* A TIME, or a DATETIME if the value has a date too. */
+struct moment convert_to_moment(struct eval *eval, struct value value, const struct type *from);
 /* Rounds or cuts off a fraction of a second, as sql_mode says. */
 struct value round_seconds(const struct eval *eval, struct value value, unsigned scale);
 /* 0 to 99 and 1901 to 2155 are years. Gives -1 for any other number. */

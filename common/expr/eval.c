@@ -50,6 +50,12 @@ void eval_fini(struct eval *eval)
     warnings_clear(&eval->warnings);
 }
 
+void eval_start_statement(struct eval *eval, int64_t now_micros)
+{
+    eval->now_micros = now_micros;
+    eval->sequence_count = 0;
+}
+
 struct value eval_now(const struct eval *eval, const struct type *type)
 {
     struct value utc = temporal_round(datetime_from_epoch_micros(eval->now_micros), type->scale, true);

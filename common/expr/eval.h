@@ -68,6 +68,12 @@ struct session_hooks {
                 struct value *result, struct error *err);
 };
 
+/* Where a call of RAND() with a constant seed has got to. */
+struct random_sequence {
+    const struct expr *call;
+    uint64_t first, second;
+};
+
 struct eval {
     /* Where new expressions and computed values go. Point it at the plan's arena to bind, and at one that is reset
      * between rows or batches to evaluate. */
@@ -95,12 +101,17 @@ struct eval {
     bool assigns_user_variables;
     struct warnings warnings;
 
-    struct error failure; /* private: the first error of the evaluation under way */
+    /* Private. */
+    struct error failure; /* the first error of the evaluation under way */
+    struct random_sequence sequences[16];
+    size_t sequence_count;
 };
 
 /* MySQL's default settings, in UTC, with no session. */
 void eval_init(struct eval *eval, struct arena *arena);
 void eval_fini(struct eval *eval);
+/* Sets the statement's time, and restarts the sequences of RAND(seed). */
+void eval_start_statement(struct eval *eval, int64_t now_micros);
 
 /* The statement's time as a value of `type`, which is DATETIME or TIMESTAMP. */
 struct value eval_now(const struct eval *eval, const struct type *type);

@@ -181,3 +181,13 @@ struct slice text_take_item(struct slice *list, char separator)
     *list = slice_after(*list, item.len + (end != NULL));
     return item;
 }
+
+struct slice text_take_while(struct slice *text, uint16_t ascii_class)
+{
+    size_t len = 0;
+    while (len < text->len && (g_ascii_table[text->data[len]] & ascii_class) != 0)
+        len++;
+    struct slice taken = slice_of(text->data, len);
+    *text = slice_after(*text, len);
+    return taken;
+}

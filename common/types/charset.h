@@ -42,3 +42,5 @@ bool text_is_word(struct slice text, const char *word);
 struct slice text_without_trailing_spaces(struct slice text);
 /* Removes and returns what precedes the first `separator`, which goes too; without one, all of `*list`. */
 struct slice text_take_item(struct slice *list, char separator);
+/* Removes and returns the leading bytes that are in one of GLib's classes, such as G_ASCII_DIGIT. */
+struct slice text_take_while(struct slice *text, uint16_t ascii_class);

@@ -18,16 +18,6 @@ struct numeral {
     struct slice text; /* all of it */
 };
 
-static struct slice take_while(struct slice *text, guint16 ascii_class)
-{
-    size_t len = 0;
-    while (len < text->len && (g_ascii_table[text->data[len]] & ascii_class) != 0)
-        len++;
-    struct slice taken = slice_of(text->data, len);
-    *text = slice_after(*text, len);
-    return taken;
-}
-
 static bool take_byte(struct slice *text, char byte)
 {
     bool is_there = text->len > 0 && text->data[0] == byte;
@@ -47,7 +37,7 @@ static int64_t take_exponent(struct slice *text)
     if (!take_byte(&rest, 'e') && !take_byte(&rest, 'E'))
         return 0;
     bool is_negative = take_sign(&rest);
-    struct slice digits = take_while(&rest, G_ASCII_DIGIT);
+    struct slice digits = text_take_while(&rest, G_ASCII_DIGIT);
     int64_t exponent = 0;
     for (size_t i = 0; i < digits.len && exponent < EXPONENT_MAX; i++)
         exponent = exponent * 10 + (digits.data[i] - '0');
@@ -58,14 +48,14 @@ static int64_t take_exponent(struct slice *text)
 
 static enum parse_status scan_numeral(struct slice text, bool takes_fraction, struct numeral *numeral)
 {
-    take_while(&text, G_ASCII_SPACE);
+    text_take_while(&text, G_ASCII_SPACE);
     *numeral = (struct numeral){.text = text};
     if (text.len == 0)
         return PARSE_BLANK;
     numeral->is_negative = take_sign(&text);
-    numeral->whole = take_while(&text, G_ASCII_DIGIT);
+    numeral->whole = text_take_while(&text, G_ASCII_DIGIT);
     if (takes_fraction && take_byte(&text, '.'))
-        numeral->fraction = take_while(&text, G_ASCII_DIGIT);
+        numeral->fraction = text_take_while(&text, G_ASCII_DIGIT);
     if (numeral->whole.len + numeral->fraction.len == 0) {
         *numeral = (struct numeral){0};
         return PARSE_INVALID;
@@ -73,7 +63,7 @@ static enum parse_status scan_numeral(struct slice text, bool takes_fraction, st
     if (takes_fraction)
         numeral->exponent = take_exponent(&text);
     numeral->text.len -= text.len;
-    take_while(&text, G_ASCII_SPACE);
+    text_take_while(&text, G_ASCII_SPACE);
     return text.len == 0 ? PARSE_OK : PARSE_TRAILING;
 }
 

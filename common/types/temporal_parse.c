@@ -17,8 +17,7 @@ static uint8_t peek(struct slice text, size_t offset)
 
 static void skip_spaces(struct slice *text)
 {
-    while (g_ascii_isspace(peek(*text, 0)))
-        *text = slice_after(*text, 1);
+    text_take_while(text, G_ASCII_SPACE);
 }
 
 static uint32_t take_number(struct slice *text, size_t digits_max)

@@ -1,0 +1,276 @@
+/* Regular expressions, by PCRE2. Text is matched as UTF-8, and binary strings as bytes. */
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <glib.h>
+#include <pcre2.h>
+
+#include "common/expr/coerce.h"
+
+#define MATCH_STEPS_MAX 10000000
+#define MATCH_HEAP_KIB_MAX 8192
+
+/* The index of the argument with the match type, such as 'ci', is in each row's `variant`. */
+
+static const struct charset *matching_charset(const struct expr *call)
+{
+    return &charsets[call->collation == COLLATION_BINARY ? CHARSET_BINARY : CHARSET_UTF8MB4];
+}
+
+static struct slice matching_text(struct eval *eval, const struct expr *call, struct value text)
+{
+    struct slice converted = text.len == 0 ? SLICE_LITERAL("") : value_slice(text);
+    charset_convert(call->collation->charset, matching_charset(call), &converted, eval->arena);
+    return converted;
+}
+
+static struct value result_text_of(struct eval *eval, const struct expr *call, struct slice text)
+{
+    charset_convert(matching_charset(call), call->collation->charset, &text, eval->arena);
+    return value_of_string(text);
+}
+
+static void *allocate_in_arena(PCRE2_SIZE size, void *arena)
+{
+    return arena_alloc(arena, size);
+}
+
+static void leave_to_arena(void *memory, void *arena)
+{
+}
+
+static uint32_t read_options(struct eval *eval, const struct expr *call, struct slice match_type)
+{
+    uint32_t options = call->collation->weights != NULL ? PCRE2_CASELESS : 0;
+    for (size_t i = 0; i < match_type.len; i++) {
+        uint8_t letter = match_type.data[i];
+        if (letter == 'c')
+            options &= ~PCRE2_CASELESS;
+        else if (letter == 'i' || letter == 'm' || letter == 'n')
+            options |= letter == 'i' ? PCRE2_CASELESS : letter == 'm' ? PCRE2_MULTILINE : PCRE2_DOTALL;
+        else if (letter != 'u')
+            eval_fail(eval, ERR_WRONG_ARGUMENTS, "Incorrect arguments to %s", call_label(eval, call));
+    }
+    return options | PCRE2_NEVER_BACKSLASH_C |
+           (call->collation == COLLATION_BINARY ? PCRE2_NEVER_UTF : PCRE2_UTF | PCRE2_UCP);
+}
+
+/* The code lives in the arena. NULL after a failure. */
+static const pcre2_code *compile(struct eval *eval, const struct expr *call, struct value pattern,
+                                 struct slice match_type)
+{
+    struct slice text = matching_text(eval, call, pattern);
+    uint32_t options = read_options(eval, call, match_type);
+    if (text.len == 0)
+        eval_fail(eval, ERR_REGEXP_ERROR, "Illegal argument to a regular expression.");
+    if (eval_has_failed(eval))
+        return NULL;
+    pcre2_compile_context *context =
+        pcre2_compile_context_create(pcre2_general_context_create(allocate_in_arena, leave_to_arena, eval->arena));
+    bool has_unix_lines = match_type.len > 0 && memchr(match_type.data, 'u', match_type.len) != NULL;
+    pcre2_set_newline(context, has_unix_lines ? PCRE2_NEWLINE_LF : PCRE2_NEWLINE_ANY);
+    int status;
+    PCRE2_SIZE offset;
+    const pcre2_code *code = pcre2_compile(text.data, text.len, options, &status, &offset, context);
+    if (code != NULL)
+        return code;
+    if (status == PCRE2_ERROR_MISSING_CLOSING_PARENTHESIS || status == PCRE2_ERROR_UNMATCHED_CLOSING_PARENTHESIS)
+        eval_fail(eval, ERR_REGEXP_MISMATCHED_PARENTHESIS, "Mismatched parenthesis in regular expression.");
+    else if (status == PCRE2_ERROR_MISSING_SQUARE_BRACKET)
+        eval_fail(eval, ERR_REGEXP_MISSING_BRACKET, "The regular expression contains an unclosed bracket expression.");
+    else
+        eval_fail(eval, ERR_REGEXP_SYNTAX, "Syntax error in regular expression on line 1, character %zu.", offset + 1);
+    return NULL;
+}
+
+struct matcher {
+    struct eval *eval;
+    const pcre2_code *code;
+    pcre2_match_data *match;
+    pcre2_match_context *limits;
+    struct slice text;
+    size_t next;        /* where the next search starts */
+    bool follows_empty; /* the last match was empty, so the next must not be at the same place */
+    size_t start, end;  /* of the last match */
+};
+
+static int64_t optional_number(const struct expr *call, const struct value *arguments, size_t index, int64_t otherwise)
+{
+    return index < MIN(call->argument_count, (size_t)call->builtin->variant) ? arguments[index].i : otherwise;
+}
+
+/* Call matcher_fini() whatever this returns. */
+static bool matcher_init(struct matcher *matcher, struct eval *eval, const struct expr *call,
+                         const struct value *arguments, int64_t position)
+{
+    size_t type_index = (size_t)call->builtin->variant;
+    *matcher = (struct matcher){.eval = eval, .code = call->prepared, .text = matching_text(eval, call, arguments[0])};
+    if (matcher->code == NULL)
+        matcher->code = compile(eval, call, arguments[1],
+                                type_index < call->argument_count ? value_slice(arguments[type_index]) : SLICE_NONE);
+    if (position < 1 || (uint64_t)position - 1 > charset_count(matching_charset(call), matcher->text))
+        eval_fail(eval, ERR_REGEXP_INDEX_OUT_OF_BOUNDS, "Index out of bounds in regular expression search.");
+    if (charset_valid_bytes(matching_charset(call), matcher->text) < matcher->text.len)
+        eval_fail(eval, ERR_REGEXP_ERROR, "Illegal argument to a regular expression.");
+    if (eval_has_failed(eval))
+        return false;
+    matcher->next = charset_prefix(matching_charset(call), matcher->text, (uint64_t)position - 1).len;
+    uint32_t groups;
+    pcre2_pattern_info(matcher->code, PCRE2_INFO_CAPTURECOUNT, &groups);
+    /* On the heap: a constant pattern's arena may be shared between threads. */
+    matcher->match = pcre2_match_data_create(groups + 1, NULL);
+    matcher->limits = pcre2_match_context_create(NULL);
+    pcre2_set_match_limit(matcher->limits, MATCH_STEPS_MAX);
+    pcre2_set_heap_limit(matcher->limits, MATCH_HEAP_KIB_MAX);
+    return true;
+}
+
+static void matcher_fini(struct matcher *matcher)
+{
+    pcre2_match_data_free(matcher->match);
+    pcre2_match_context_free(matcher->limits);
+}
+
+static bool matcher_next(struct matcher *matcher)
+{
+    uint32_t options = PCRE2_NO_UTF_CHECK | (matcher->follows_empty ? PCRE2_NOTEMPTY_ATSTART : 0);
+    int status = pcre2_match(matcher->code, matcher->text.data, matcher->text.len, matcher->next, options,
+                             matcher->match, matcher->limits);
+    if (status < 0 && status != PCRE2_ERROR_NOMATCH)
+        eval_fail(matcher->eval, ERR_REGEXP_TIMEOUT, "Timeout exceeded in regular expression match.");
+    if (status < 0 || eval_should_stop(matcher->eval))
+        return false;
+    const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(matcher->match);
+    matcher->start = bounds[0];
+    matcher->next = matcher->end = bounds[1];
+    matcher->follows_empty = matcher->start == matcher->end;
+    return true;
+}
+
+/* For the functions whose third and fourth arguments are a position and an occurrence. */
+static bool find_occurrence(struct matcher *matcher, struct eval *eval, const struct expr *call,
+                            const struct value *arguments)
+{
+    bool is_found =
+        matcher_init(matcher, eval, call, arguments, optional_number(call, arguments, 2, 1)) && matcher_next(matcher);
+    for (int64_t missing = optional_number(call, arguments, 3, 1); is_found && missing > 1; missing--)
+        is_found = matcher_next(matcher);
+    matcher_fini(matcher);
+    return is_found;
+}
+
+static struct value like(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    return value_of_int(find_occurrence(&(struct matcher){0}, eval, call, arguments));
+}
+
+static struct value substring(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    struct matcher matcher;
+    if (!find_occurrence(&matcher, eval, call, arguments))
+        return VALUE_OF_NULL;
+    return result_text_of(eval, call, slice_of(matcher.text.data + matcher.start, matcher.end - matcher.start));
+}
+
+static struct value position(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    struct matcher matcher;
+    int64_t wants_end = optional_number(call, arguments, 4, 0);
+    if (wants_end != 0 && wants_end != 1)
+        return eval_fail(eval, ERR_WRONG_ARGUMENTS,
+                         "Incorrect arguments to regexp_instr: return_option must be 1 or 0.");
+    if (!find_occurrence(&matcher, eval, call, arguments))
+        return value_of_int(0);
+    return value_of_int(1 +
+                        (int64_t)charset_count(matching_charset(call),
+                                               slice_of(matcher.text.data, wants_end ? matcher.end : matcher.start)));
+}
+
+/* $1 stands for a group, and a backslash quotes what follows it. */
+static void put_replacement(const struct matcher *matcher, struct slice replacement, struct buf *out)
+{
+    const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(matcher->match);
+    size_t group_count = pcre2_get_ovector_count(matcher->match);
+    for (size_t i = 0; i < replacement.len && out->len <= matcher->eval->max_allowed_packet; i++) {
+        if (replacement.data[i] != '$') {
+            i += replacement.data[i] == '\\';
+            if (i < replacement.len)
+                buf_put_byte(out, replacement.data[i]);
+            continue;
+        }
+        size_t group = 0, digits = 0;
+        for (; i + 1 < replacement.len && g_ascii_isdigit(replacement.data[i + 1]); i++, digits++) {
+            size_t longer = group * 10 + (replacement.data[i + 1] - '0');
+            if (digits > 0 && longer >= group_count)
+                break;
+            group = longer;
+        }
+        if (digits == 0)
+            eval_fail(matcher->eval, ERR_REGEXP_INVALID_GROUP_NAME, "A capture group has an invalid name.");
+        else if (group >= group_count)
+            eval_fail(matcher->eval, ERR_REGEXP_INDEX_OUT_OF_BOUNDS,
+                      "Index out of bounds in regular expression search.");
+        else if (bounds[2 * group] != PCRE2_UNSET)
+            buf_put(out, slice_of(matcher->text.data + bounds[2 * group], bounds[2 * group + 1] - bounds[2 * group]));
+    }
+}
+
+static struct value replace(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    struct matcher matcher;
+    struct slice replacement = matching_text(eval, call, arguments[2]);
+    int64_t wanted = optional_number(call, arguments, 4, 0);
+    struct buf out = {0};
+    size_t copied = 0;
+    bool is_ready =
+        matcher_init(&matcher, eval, call, arguments, optional_number(call, arguments, 3, 1)) && matcher.text.len > 0;
+    for (int64_t occurrence = 1; is_ready && out.len <= eval->max_allowed_packet && matcher_next(&matcher);
+         occurrence++) {
+        if (occurrence < wanted)
+            continue;
+        buf_put(&out, slice_of(matcher.text.data + copied, matcher.start - copied));
+        put_replacement(&matcher, replacement, &out);
+        copied = matcher.end;
+        is_ready = wanted == 0;
+    }
+    matcher_fini(&matcher);
+    buf_put(&out, slice_after(matcher.text, copied));
+    struct slice text = value_slice(string_from_buf(eval, &out));
+    return result_fits_packet(eval, text.len, "regexp_replace") ? result_text_of(eval, call, text) : VALUE_OF_NULL;
+}
+
+static int resolve_regexp(struct eval *eval, struct expr *call, struct error *err)
+{
+    const struct collation *subject = argument_type(call, 0)->collation;
+    const struct collation *given = argument_type(call, 1)->collation;
+    if (subject != NULL && given != NULL && (subject == COLLATION_BINARY) != (given == COLLATION_BINARY))
+        return error_set(err, ERR_CHARACTER_SET_MISMATCH,
+                         "Character set '%s' cannot be used in conjunction with '%s' in call to %s.", subject->name,
+                         given->name, call_label(eval, call));
+    size_t type_index = (size_t)call->builtin->variant;
+    struct value pattern = call->arguments[1]->value;
+    struct value match_type =
+        type_index < call->argument_count ? call->arguments[type_index]->value : value_of_string(SLICE_NONE);
+    if (pattern.kind == VALUE_STRING && match_type.kind == VALUE_STRING) {
+        struct trial trial = trial_begin(eval);
+        call->prepared =
+            compile(eval, call, convert_to_text(eval, pattern, argument_type(call, 1), call->collation->charset),
+                    value_slice(match_type));
+        trial_end(eval, trial);
+    }
+    expr_evaluator *body = call->builtin->body;
+    return (body == like        ? result_boolean
+            : body == position  ? result_int
+            : body == substring ? result_first_text
+                                : result_text)(eval, call, err);
+}
+
+/* clang-format off */
+const struct builtin regexp_builtins[] = {
+    {"REGEXP",         2, 2, {ARG_TEXT},                                                resolve_regexp, like, FN_INFIX, 2},
+    {"REGEXP_LIKE",    2, 3, {ARG_TEXT, ARG_TEXT, ARG_UTF8},                            resolve_regexp, like, 0, 2},
+    {"REGEXP_SUBSTR",  2, 5, {ARG_TEXT, ARG_TEXT, ARG_INT, ARG_INT, ARG_UTF8},          resolve_regexp, substring, 0, 4},
+    {"REGEXP_INSTR",   2, 6, {ARG_TEXT, ARG_TEXT, ARG_INT, ARG_INT, ARG_INT, ARG_UTF8}, resolve_regexp, position, 0, 5},
+    {"REGEXP_REPLACE", 3, 6, {ARG_TEXT, ARG_TEXT, ARG_MORE_TEXT, ARG_INT, ARG_INT, ARG_UTF8},
+     resolve_regexp, replace, 0, 5},
+    {0},
+};
+/* clang-format on */
