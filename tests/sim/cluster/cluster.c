@@ -121,6 +121,15 @@ void member_start(struct member *member)
         MUST_SUCCEED(sim_node_start(member->node, &fatal));
 }
 
+void member_cut_from(struct member *member, enum role role)
+{
+    for (size_t i = 0; i < member->cluster->shape.counts[role]; i++) {
+        struct member *other = cluster_member(member->cluster, role, i);
+        if (other != member)
+            sim_net_cut(member->node, other->node);
+    }
+}
+
 void cluster_heal(struct cluster *cluster)
 {
     sim_net_heal(cluster->world);

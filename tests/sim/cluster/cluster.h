@@ -56,6 +56,8 @@ void cluster_free(struct cluster *cluster);
 struct member *cluster_member(struct cluster *cluster, enum role role, size_t index);
 /* Does nothing to a member that is up. Fails the test if it has halted. */
 void member_start(struct member *member);
+/* Cuts its links to the other members of that role. */
+void member_cut_from(struct member *member, enum role role);
 /* Ends every fault: cuts, pauses, stalls, and nodes that are down. */
 void cluster_heal(struct cluster *cluster);
 

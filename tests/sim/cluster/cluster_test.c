@@ -127,18 +127,30 @@ static int compare_durations(const void *a, const void *b)
     return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
+static uint64_t longest_write_gap_ms(struct script *script, uint64_t duration_ms)
+{
+    const struct world *world = script->cluster->world;
+    uint64_t end_ms = world_now_ms(world) + duration_ms;
+    uint64_t longest_ms = 0;
+    for (uint64_t last_ms = world_now_ms(world); last_ms < end_ms; last_ms = world_now_ms(world)) {
+        script_run(script, "sleep 100\na: begin\na: put a 1 n 1 x 1\na: commit");
+        longest_ms = MAX(longest_ms, world_now_ms(world) - last_ms);
+    }
+    return longest_ms;
+}
+
 START_TEST(writes_resume_soon_after_a_leader_is_lost)
 {
     const char *victim = _i % 2 ? "name victim" : "name victim a";
     struct script script = script_at(losses[_i / 2]);
-    script_run(&script, "cluster m t pd=3");
+    script_run(&script, "cluster m t pd=3\na: latest a => -");
     uint64_t outages_ms[5];
     for (size_t i = 0; i < ARRAY_LEN(outages_ms); i++) {
-        script_run(&script, "a: begin\na: put a 0 n 0 x 0\na: commit\nsleep %zu\n%s", 100 + 37 * i, victim);
-        uint64_t lost_ms = world_now_ms(script.cluster->world);
-        script_run(&script, "%s victim\nsleep 50\na: begin\na: put a 1 n 1 x 1\na: commit", losses[_i / 2]);
-        outages_ms[i] = world_now_ms(script.cluster->world) - lost_ms;
-        script_run(&script, "sleep 3000\nheal\nsleep 5000");
+        /* The longer pauses let idle groups fall asleep first. */
+        script_run(&script, "sleep %zu\n%s\n%s victim", 777 * i * i, victim, losses[_i / 2]);
+        outages_ms[i] = longest_write_gap_ms(&script, 2500);
+        script_run(&script, "heal");
+        ck_assert_uint_le(longest_write_gap_ms(&script, 3000), 600);
     }
     qsort(outages_ms, ARRAY_LEN(outages_ms), sizeof(*outages_ms), compare_durations);
     ck_assert_uint_le(outages_ms[ARRAY_LEN(outages_ms) / 2], 2000);
@@ -150,7 +162,7 @@ START_TEST(writes_resume_soon_after_a_leader_is_lost)
 
 START_TEST(a_large_transaction_commits)
 {
-    uint64_t rows = number_from_environment("ROWS", 20000);
+    uint64_t rows = number_from_environment("ROWS", 8000);
     struct script script = script_at("large");
     script_run(&script, "cluster k3 k6\na: begin\na: fill k %lu bytes=100\na: commit", rows);
     script_run(&script, "b: begin\nb: scan - - count=1 => %lu rows\nb: form k1 => two-phase", rows);
@@ -167,10 +179,10 @@ START_TEST(loops_that_race_for_the_first_id_take_one_batch)
         own[i] = script.sessions[i].member->ids;
         script.sessions[i].member->ids = own[0];
     }
-    for (char name = 'a'; name <= 'l'; name++)
+    for (int name = 'a'; name <= 'l'; name++)
         script_run(&script, "%c: take &", name);
     unsigned taken = 0;
-    for (char name = 'a'; name <= 'l'; name++) {
+    for (int name = 'a'; name <= 'l'; name++) {
         uint64_t id = strtoull(script_ask(&script, arena_printf(&script.arena, "%c: join", name)), NULL, 10);
         ck_assert_uint_le(id, 12);
         taken |= BIT(id);

@@ -9,6 +9,8 @@
 #define DEFAULT_SEEDS 2
 #define FAULTY_MS 25000
 #define REPLAY_EVERY 16
+#define DISK_BYTES ((uint64_t)64 << 30)
+#define HALT_DELAY_MS 200 /* for a failed job to report */
 #define DRIFT_PPM_MAX 10000
 
 static uint64_t draw(struct cluster *cluster, uint64_t bound)
@@ -78,10 +80,40 @@ static void partition(struct cluster *cluster)
 static void cut_from_peers(struct cluster *cluster)
 {
     struct member *victim = &cluster->members[draw(cluster, cluster->member_count)];
-    for (size_t i = 0; i < cluster->member_count; i++) {
-        if (cluster->members[i].role == victim->role && &cluster->members[i] != victim)
-            sim_net_cut(victim->node, cluster->members[i].node);
-    }
+    member_cut_from(victim, victim->role);
+}
+
+static struct member *draw_member(struct cluster *cluster, enum role role)
+{
+    return cluster_member(cluster, role, draw(cluster, cluster->shape.counts[role]));
+}
+
+/* A leader sleeps through the next election, and so does a sqlnode. They wake with only each other to talk to. */
+static void oversleep(struct cluster *cluster)
+{
+    cluster_heal(cluster);
+    struct member *server = draw_member(cluster, draw(cluster, 3) == 0 ? ROLE_PD : ROLE_KV);
+    struct member *client = draw_member(cluster, ROLE_SQL);
+    member_cut_from(server, server->role);
+    sim_node_pause(server->node, true);
+    sim_node_pause(client->node, true);
+    world_run_for(cluster->world, 1500 + draw(cluster, 2000));
+    sim_node_pause(client->node, false);
+    world_run_for(cluster->world, draw(cluster, 200));
+    sim_node_pause(server->node, false);
+}
+
+/* The new leaders get no timestamp, so they cannot tell what was read before them. */
+static void fail_over_without_pd(struct cluster *cluster)
+{
+    cluster_heal(cluster);
+    for (size_t i = 0; i < cluster->shape.counts[ROLE_KV]; i++)
+        member_cut_from(cluster_member(cluster, ROLE_KV, i), ROLE_PD);
+    struct member *victim = draw_member(cluster, ROLE_KV);
+    sim_net_cut(victim->node, draw_member(cluster, ROLE_SQL)->node);
+    world_run_for(cluster->world, draw(cluster, 300));
+    sim_node_stop(victim->node, SIM_KILL);
+    world_run_for(cluster->world, 2000);
 }
 
 static void reset_connections(struct cluster *cluster)
@@ -116,9 +148,41 @@ static void upset_disk(struct cluster *cluster)
         sim_disk_delay(node, 100, 1000 + draw(cluster, 50000));
 }
 
+/* A node may halt over either fault, and must then start again with nothing lost. */
+static void break_disk_briefly(struct cluster *cluster)
+{
+    cluster_heal(cluster);
+    struct sim_node *node = draw_member(cluster, draw(cluster, 3) == 0 ? ROLE_PD : ROLE_KV)->node;
+    if (draw(cluster, 2))
+        sim_disk_fail_syncs(node, true);
+    else
+        sim_disk_capacity(node, sim_disk_used_bytes(node));
+    world_run_for(cluster->world, draw(cluster, 2000));
+    sim_disk_fail_syncs(node, false);
+    sim_disk_capacity(node, DISK_BYTES);
+    world_run_for(cluster->world, HALT_DELAY_MS);
+    if (sim_node_halt_reason(node) != NULL)
+        MUST_SUCCEED(sim_node_start(node, &fatal));
+}
+
+/* Long enough for calls to give up, and for commits to end in doubt. */
+static void lose_majority_for_long(struct cluster *cluster)
+{
+    if (draw(cluster, 3) > 0)
+        return;
+    for (size_t i = 1; i < cluster->shape.counts[ROLE_KV]; i++) {
+        sim_net_isolate(cluster_member(cluster, ROLE_KV, i)->node);
+        world_run_for(cluster->world, draw(cluster, 10));
+    }
+    world_run_for(cluster->world, 19000 + draw(cluster, 5000));
+    cluster_heal(cluster);
+    world_run_for(cluster->world, 3000);
+}
+
 static void (*const faults[])(struct cluster *cluster) = {
-    stop_one,       stop_one,          cut_power_briefly, pause_one,   isolate_one, partition,
-    cut_from_peers, reset_connections, slow_link,         upset_clock, upset_disk,
+    stop_one,   stop_one,       cut_power_briefly,    pause_one,          isolate_one,
+    partition,  cut_from_peers, reset_connections,    slow_link,          upset_clock,
+    upset_disk, oversleep,      fail_over_without_pd, break_disk_briefly, lose_majority_for_long,
 };
 
 /* Each run leaves some kinds out, so that the others go deeper. */
@@ -182,6 +246,7 @@ static uint64_t run_once(uint64_t seed)
 {
     struct rng shaping = {seed};
     struct cluster_shape shape = {.counts = {rng_below(&shaping, 2) ? 3 : 1, 3, 2}};
+    shape.counts[ROLE_KV] += rng_below(&shaping, 4) == 0 ? 2 : 0;
     shape.log_bytes_max = rng_below(&shaping, 2) ? 256 * KIB : 0;
     shape.region_bytes = rng_below(&shaping, 4) == 0 ? 256 * KIB : 0;
     struct cluster *cluster = cluster_new(seed, shape);
@@ -218,7 +283,7 @@ static uint64_t run_once(uint64_t seed)
 static void run_seed(uint64_t seed)
 {
     uint64_t hash = run_once(seed);
-    EXPECT(seed % REPLAY_EVERY != 1 || run_once(seed) == hash, "the seed does not replay");
+    EXPECT(seed % REPLAY_EVERY != 2 || run_once(seed) == hash, "the seed does not replay");
 }
 
 int main(void)

@@ -91,22 +91,18 @@ static void act_on_node(const struct words *words, struct member *member)
         sim_node_stop(member->node, is(words, "kill") ? SIM_KILL : SIM_POWER_CUT);
     else if (is(words, "start"))
         member_start(member);
-    else if (is(words, "pause"))
-        sim_node_pause(member->node, true);
+    else if (is(words, "pause") || is(words, "resume"))
+        sim_node_pause(member->node, is(words, "pause"));
+    else if (is(words, "cut-from-peers"))
+        member_cut_from(member, member->role);
+    else if (is(words, "stall-disk"))
+        sim_disk_stall(member->node, true);
     else if (is(words, "isolate"))
         sim_net_isolate(member->node);
     else if (is(words, "clock-back"))
         sim_clock_step(member->node, -(int64_t)words_option(words, "ms", 0));
     else
         PANIC("unknown command %s", words->command);
-}
-
-static void cut_from_peers(struct cluster *cluster, struct member *member)
-{
-    for (size_t i = 0; i < cluster->shape.counts[member->role]; i++) {
-        if (cluster_member(cluster, member->role, i) != member)
-            sim_net_cut(member->node, cluster_member(cluster, member->role, i)->node);
-    }
 }
 
 static const char *run_world_command(struct script *script, const struct words *words)
@@ -134,8 +130,6 @@ static const char *run_world_command(struct script *script, const struct words *
         sim_net_cut_one_way(member_named(script, words, 0)->node, member_named(script, words, 1)->node);
     } else if (is(words, "reset")) {
         sim_net_reset(member_named(script, words, 0)->node, member_named(script, words, 1)->node);
-    } else if (is(words, "cut-from-peers")) {
-        cut_from_peers(cluster, member_named(script, words, 0));
     } else {
         for (size_t i = 0; i < MAX(words->count, 1); i++)
             act_on_node(words, member_named(script, words, i));

@@ -347,8 +347,9 @@ static int run_fence(struct client *client, struct error *err)
 static bool is_expected(enum error_code code)
 {
     const enum error_code expected[] = {
-        ERR_DEADLOCK,       ERR_WRITE_CONFLICT, ERR_DUP_ENTRY,  ERR_LOCK_WAIT_TIMEOUT, ERR_LOCK_NOWAIT,
-        ERR_SCHEMA_CHANGED, ERR_UNAVAILABLE,    ERR_PD_TIMEOUT, ERR_OUTCOME_UNKNOWN,   ERR_SHUTDOWN,
+        ERR_DEADLOCK,        ERR_WRITE_CONFLICT, ERR_DUP_ENTRY,   ERR_LOCK_WAIT_TIMEOUT,
+        ERR_LOCK_NOWAIT,     ERR_SCHEMA_CHANGED, ERR_UNAVAILABLE, ERR_PD_TIMEOUT,
+        ERR_OUTCOME_UNKNOWN, ERR_SHUTDOWN,       ERR_DISK_FULL,
     };
     for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
         if (expected[i] == code)
