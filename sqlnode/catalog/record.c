@@ -175,6 +175,7 @@ static Catalog__View *encode_view(struct encoder *encoder, const struct view *vi
     record->security = text_of(view->security);
     record->client_charset = text_of(view->client_charset);
     record->connection_collation = text_of(view->connection_collation);
+    record->has_column_list = view->has_column_list;
     return record;
 }
 
@@ -413,6 +414,7 @@ static struct view decode_view(struct decoder *decoder, const Catalog__View *rec
         .security = decode_name(decoder, record->security),
         .client_charset = decode_name(decoder, record->client_charset),
         .connection_collation = decode_name(decoder, record->connection_collation),
+        .has_column_list = record->has_column_list,
     };
 }
 

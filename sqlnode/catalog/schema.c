@@ -46,13 +46,14 @@ static gunichar next_folded(const char **text)
     return g_unichar_tolower(character);
 }
 
-bool name_equal(const char *a, const char *b)
+int name_compare(const char *a, const char *b)
 {
     while (*a != '\0' && *b != '\0') {
-        if (next_folded(&a) != next_folded(&b))
-            return false;
+        int order = (int)next_folded(&a) - (int)next_folded(&b);
+        if (order != 0)
+            return order;
     }
-    return *a == *b;
+    return (*a != '\0') - (*b != '\0');
 }
 
 /* A name that is too long is cut to a length that still matches no stored one. */

@@ -128,7 +128,7 @@ struct partition_value {
 struct partition {
     const char *name; /* NULL in a table without partitions */
     const char *comment;
-    uint64_t id; /* the table id in its keys */
+    uint64_t id; /* the table id in its keys; in `next_partitioning`, 0 for one that may get no rows */
     /* Tuples of `partitioning.width` values, one after another: the bound of a range, or the members of a list. */
     const struct partition_value *values;
     size_t value_count;
@@ -175,6 +175,7 @@ struct view {
     const char *security;
     const char *client_charset;
     const char *connection_collation;
+    bool has_column_list;
 };
 
 struct sequence {
@@ -287,7 +288,12 @@ struct table_list schema_tables(const struct schema *schema, const char *databas
 struct table_list schema_child_tables(const struct schema *schema, const char *database, const char *name,
                                       struct arena *arena);
 
-bool name_equal(const char *a, const char *b);
+int name_compare(const char *a, const char *b);
+
+static inline bool name_equal(const char *a, const char *b)
+{
+    return name_compare(a, b) == 0;
+}
 
 /* Each gives NULL if there is none, and finds only what is public. The row id counts as a column. */
 const struct column *table_find_column(const struct table *table, const char *name);
@@ -297,9 +303,18 @@ const struct partition *table_find_partition(const struct table *table, const ch
 
 /* In any state. */
 const struct column *table_find_column_by_id(const struct table *table, uint32_t id);
+const struct index *table_find_index_by_id(const struct table *table, uint32_t id);
+
+struct id_list VEC_OF(uint64_t);
+
+/* Of all the partitions that may hold the table's rows, in either layout. */
+struct id_list table_partition_ids(const struct table *table, struct arena *arena);
+
 /* A public index whose first parts are these whole columns, or NULL. One that makes them unique is preferred. */
 const struct index *table_index_led_by(const struct table *table, const size_t *columns, size_t count);
 
+bool table_enforces_check(const struct table *table, const char *expression);
+bool partitioning_has_column(const struct partitioning *partitioning, size_t column);
 bool index_has_column(const struct index *index, size_t column);
 bool index_has_whole_column(const struct index *index, size_t column);
 

@@ -4,6 +4,7 @@
  *   m g job                Garbage
  *   m h job                Job, ended
  *   m j job                Job, running
+ *   m s partition suffix   empty: a boundary of regions that a user asked for
  *   m t id                 Table
  *   m v                    Head
  * Numbers are 8 bytes, big-endian. Whatever takes a transaction yields, and fails as its reads do. */
@@ -22,6 +23,7 @@ enum store_section {
     SECTION_GARBAGE = 'g',
     SECTION_ENDED_JOBS = 'h',
     SECTION_RUNNING_JOBS = 'j',
+    SECTION_BOUNDARIES = 's',
 };
 
 #define STORE_HEAD_KEY SLICE_LITERAL("mv")

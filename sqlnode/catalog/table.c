@@ -50,6 +50,31 @@ const struct index *table_find_index(const struct table *table, const char *name
     return NULL;
 }
 
+const struct index *table_find_index_by_id(const struct table *table, uint32_t id)
+{
+    for (size_t i = 0; i < table->index_count; i++) {
+        if (table->indexes[i].id == id)
+            return &table->indexes[i];
+    }
+    return NULL;
+}
+
+struct id_list table_partition_ids(const struct table *table, struct arena *arena)
+{
+    struct id_list ids = {0};
+    uint64_t newest = 0;
+    for (size_t i = 0; i < table->partitioning.partition_count; i++) {
+        VEC_PUSH(arena, &ids, table->partitioning.partitions[i].id);
+        newest = MAX(newest, ids.items[i]);
+    }
+    /* Ids only rise, so any other partition of the next layout is in both. */
+    for (size_t i = 0; i < table->next_partitioning.partition_count; i++) {
+        if (table->next_partitioning.partitions[i].id > newest)
+            VEC_PUSH(arena, &ids, table->next_partitioning.partitions[i].id);
+    }
+    return ids;
+}
+
 const struct index *table_primary_key(const struct table *table)
 {
     return table_find_index(table, PRIMARY_KEY_NAME);
@@ -63,6 +88,24 @@ const struct partition *table_find_partition(const struct table *table, const ch
             return partition;
     }
     return NULL;
+}
+
+bool table_enforces_check(const struct table *table, const char *expression)
+{
+    for (size_t i = 0; i < table->check_count; i++) {
+        if (table->checks[i].is_enforced && strcmp(table->checks[i].expression, expression) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool partitioning_has_column(const struct partitioning *partitioning, size_t column)
+{
+    for (size_t i = 0; i < partitioning->column_count; i++) {
+        if (partitioning->columns[i] == column)
+            return true;
+    }
+    return false;
 }
 
 bool index_has_whole_column(const struct index *index, size_t column)

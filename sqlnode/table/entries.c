@@ -71,7 +71,10 @@ int row_entries(struct entry_maker *maker, const struct value *row, bool is_stor
         return -1;
     if (next == NULL && !is_stored && table->next_partitioning_state == STATE_WRITE_ONLY)
         return partition_refuse_row(maker->context, maker->bound, &table->next_partitioning, row, err);
-    if (next != NULL && next->id != partition->id)
+    bool is_refused = next != NULL && next->id == 0;
+    if (is_refused && !is_stored && table->next_partitioning_state == STATE_WRITE_ONLY)
+        return error_set(err, ERR_ROW_DOES_NOT_MATCH_PARTITION, "Found a row that does not match the partition");
+    if (next != NULL && !is_refused && next->id != partition->id)
         fill_partition(maker, next->id, table->next_partitioning_state, row, hidden_only, arena,
                        *entries + entries_in_partition(table));
     return 0;

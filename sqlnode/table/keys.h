@@ -33,6 +33,7 @@ struct key_range index_range(const struct index *index, uint64_t partition_id, s
 /* A partition's rows and indexes. */
 struct key_range partition_range(uint64_t partition_id, struct arena *arena);
 
+struct key_list VEC_OF(struct slice);
 struct key_ranges VEC_OF(struct key_range);
 
 /* In key order, what each run of the index holds from `low` to `high`. Both are inclusive, and are the values of the

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sqlnode/table/entries.h"
+#include "sqlnode/table/keys.h"
 #include "sqlnode/table/writer.h"
 
 struct table_writer {
@@ -35,8 +36,6 @@ struct row_change {
     struct entry *old_entries;
     struct entry *new_entries;
 };
-
-struct key_list VEC_OF(struct slice);
 
 /* Makes the entries of both sides, once the new row's derived columns are computed and its checks hold. */
 MUST_CHECK int change_prepare(struct table_writer *writer, struct row_change *change, struct error *err);

@@ -1,0 +1,122 @@
+/* CREATE SEQUENCE and ALTER SEQUENCE. */
+#include "sqlnode/table/sequence.h"
+
+#include "sqlnode/ddl/statement.h"
+
+#define SEQUENCE_CACHE_DEFAULT 1000
+
+/* The last of each kind, or NULL. */
+struct sequence_options {
+    const struct ast_option *of[AST_OPTION_CYCLE + 1];
+};
+
+static struct sequence_options index_options(struct ast_options list)
+{
+    struct sequence_options options = {0};
+    for (size_t i = 0; i < list.len; i++)
+        options.of[list.items[i].kind] = &list.items[i];
+    return options;
+}
+
+/* `kept` if the option is absent, and `otherwise` if it is there without a value. */
+static int64_t number_of(const struct ast_option *option, int64_t kept, int64_t otherwise)
+{
+    return option == NULL ? kept : option->has_no_value ? otherwise : option->signed_number;
+}
+
+static int refuse_conflicting_options(const struct table *table, struct error *err)
+{
+    return error_set(err, ERR_SEQUENCE_CONFLICTING_OPTIONS, "Sequence '%s.%s' values are conflicting", table->database,
+                     table->name);
+}
+
+static int apply_options(struct table *table, struct sequence_options options, bool is_new, struct error *err)
+{
+    struct sequence *sequence = &table->sequence;
+    sequence->increment = number_of(options.of[AST_OPTION_INCREMENT], is_new ? 1 : sequence->increment, 1);
+    bool rises = sequence->increment > 0;
+    int64_t lowest = rises ? 1 : INT64_MIN + 1, highest = rises ? INT64_MAX - 1 : -1;
+    sequence->min = number_of(options.of[AST_OPTION_MINVALUE], is_new ? lowest : sequence->min, lowest);
+    sequence->max = number_of(options.of[AST_OPTION_MAXVALUE], is_new ? highest : sequence->max, highest);
+    int64_t first = rises ? sequence->min : sequence->max;
+    sequence->start = number_of(options.of[AST_OPTION_START], is_new ? first : sequence->start, first);
+    const struct ast_option *cache = options.of[AST_OPTION_CACHE];
+    sequence->cache = (uint64_t)number_of(cache, is_new ? SEQUENCE_CACHE_DEFAULT : (int64_t)sequence->cache, 0);
+    sequence->cycles = number_of(options.of[AST_OPTION_CYCLE], sequence->cycles, 0) != 0;
+    if (options.of[AST_OPTION_COMMENT] != NULL)
+        table->comment = options.of[AST_OPTION_COMMENT]->text;
+
+    int64_t cached_span;
+    if (sequence->increment == 0 || sequence->min >= sequence->max || sequence->min == INT64_MIN ||
+        sequence->max == INT64_MAX || sequence->start < sequence->min || sequence->start > sequence->max ||
+        (cache != NULL && !cache->has_no_value && cache->signed_number <= 0) ||
+        __builtin_mul_overflow(sequence->cache + 1, sequence->increment, &cached_span))
+        return refuse_conflicting_options(table, err);
+    return 0;
+}
+
+int plan_create_sequence(struct ddl_statement *statement, struct error *err)
+{
+    const struct ast_sequence *ast = &statement->ast->sequence;
+    struct sequence_options options = index_options(ast->options);
+    struct table table;
+    if (start_table(statement, ast->name, TABLE_SEQUENCE, &table, err) < 0)
+        return excuse_if(statement->ast->is_conditional && err->code == ERR_TABLE_EXISTS, statement->context, err);
+    if (options.of[AST_OPTION_RESTART] != NULL)
+        return refuse_conflicting_options(&table, err);
+    if (apply_options(&table, options, true, err) < 0 || new_counter(statement, &table.sequence.counter, err) < 0)
+        return -1;
+    table.sequence.next_at_zero = table.sequence.start;
+    return edit_put_table(statement->edit, &table, err);
+}
+
+/* Goes on from the last value that any sqlnode has reserved. */
+static int continue_after_reserved(struct ddl_statement *statement, const struct sequence *old, struct sequence *new,
+                                   struct error *err)
+{
+    const struct services *services = statement->context->services;
+    uint64_t next;
+    if (autoid_next_unreserved(services->io, services->pd, old->counter.id, &next, err) < 0)
+        return -1;
+    if (next == 1)
+        return 0;
+    int64_t last;
+    if (!sequence_value_after(old, next - 2, &last))
+        last = old->increment > 0 ? old->max : old->min;
+    if (__builtin_add_overflow(last, new->increment, &new->next_at_zero))
+        new->next_at_zero = new->increment > 0 ? INT64_MAX : INT64_MIN;
+    return 0;
+}
+
+int plan_alter_sequence(struct ddl_statement *statement, struct error *err)
+{
+    const struct ast_sequence *ast = &statement->ast->sequence;
+    struct context *context = statement->context;
+    struct table_name name;
+    if (qualify(context, ast->name, &name, err) < 0)
+        return -1;
+    const struct table *old = sequence_require(context->schema, name.database, name.name, err);
+    if (old == NULL)
+        return excuse_if(statement->ast->is_conditional && err->code == ERR_NO_SUCH_TABLE, context, err);
+    struct sequence_options options = index_options(ast->options);
+    struct table table = *old;
+    struct sequence *sequence = &table.sequence;
+    if (apply_options(&table, options, false, err) < 0)
+        return -1;
+
+    const struct ast_option *restart = options.of[AST_OPTION_RESTART];
+    sequence->next_at_zero = number_of(restart, sequence->next_at_zero, sequence->start);
+    if (restart != NULL && (sequence->next_at_zero < sequence->min || sequence->next_at_zero > sequence->max))
+        return refuse_conflicting_options(&table, err);
+    /* With the same step the counter goes on, so that a batch reserved meanwhile cannot be given out twice. */
+    bool keeps_counter = restart == NULL && sequence->increment == old->sequence.increment && !old->sequence.cycles &&
+                         !sequence->cycles && sequence->min == old->sequence.min && sequence->max == old->sequence.max;
+    sequence->counter.generation++;
+    if (!keeps_counter && ((restart == NULL && continue_after_reserved(statement, &old->sequence, sequence, err) < 0) ||
+                           new_counter(statement, &sequence->counter, err) < 0))
+        return -1;
+    sequence->next_at_zero = sequence->increment > 0 ? MAX(sequence->next_at_zero, sequence->min)
+                                                     : MIN(sequence->next_at_zero, sequence->max);
+    name_job(statement, &table);
+    return edit_put_table(statement->edit, &table, err);
+}
