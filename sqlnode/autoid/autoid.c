@@ -19,6 +19,8 @@
 #define LEAP_INTERVAL_MS 1000
 #define LEAPS_BEFORE_GROWTH 8
 #define LEAP_DOUBLINGS_MAX 24
+/* But only up to this share of the id itself, or a sparse load would use up a narrow column. */
+#define LEAP_SHARE_DIVISOR 64
 
 typedef unsigned __int128 wide_id;
 
@@ -245,7 +247,8 @@ int autoid_take(struct autoid_cache *cache, struct io *io, struct pd_client *pd,
 }
 
 /* How many ids to reserve above an explicit one. */
-static wide_id size_after_leap(struct id_batch *batch, const struct autoid_counter *counter, uint64_t now_ms)
+static wide_id size_after_leap(struct id_batch *batch, const struct autoid_counter *counter, uint64_t used,
+                               uint64_t now_ms)
 {
     if (counter->batch_size == 1)
         return 0;
@@ -254,7 +257,8 @@ static wide_id size_after_leap(struct id_batch *batch, const struct autoid_count
     batch->leap_count = now_ms < batch->last_leap_ms + LEAP_INTERVAL_MS ? batch->leap_count + 1 : 1;
     batch->last_leap_ms = now_ms;
     uint64_t doublings = batch->leap_count - MIN(batch->leap_count, LEAPS_BEFORE_GROWTH);
-    return (wide_id)AUTOID_BATCH_DEFAULT << MIN(doublings, LEAP_DOUBLINGS_MAX);
+    uint64_t doubled = (uint64_t)AUTOID_BATCH_DEFAULT << MIN(doublings, LEAP_DOUBLINGS_MAX);
+    return MAX(MIN(doubled, used / LEAP_SHARE_DIVISOR), AUTOID_BATCH_DEFAULT);
 }
 
 int autoid_rebase(struct autoid_cache *cache, struct io *io, struct pd_client *pd, const struct autoid_counter *counter,
@@ -270,7 +274,8 @@ int autoid_rebase(struct autoid_cache *cache, struct io *io, struct pd_client *p
             batch->last_used = MAX(batch->last_used, used);
             break;
         }
-        result = refill(cache, io, pd, batch, used, size_after_leap(batch, counter, io_now_ms(io)), deadline_ms, err);
+        wide_id count = size_after_leap(batch, counter, used, io_now_ms(io));
+        result = refill(cache, io, pd, batch, used, count, deadline_ms, err);
     }
     pthread_mutex_unlock(&cache->mutex);
     return result;
