@@ -79,7 +79,7 @@ struct value sequence_last(struct context *context, const struct table *table)
 {
     struct value value;
     struct type type;
-    user_variable_read(context, last_value_name(table).text, context->eval.arena, &value, &type);
+    user_variable_read(context, last_value_name(table).text, &value, &type);
     return value.kind == VALUE_INT ? value : VALUE_OF_NULL;
 }
 

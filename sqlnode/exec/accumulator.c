@@ -1,0 +1,136 @@
+#include "sqlnode/exec/accumulator.h"
+
+#include <stdlib.h>
+
+void accumulator_init(struct accumulator *accumulator, struct op *op)
+{
+    const struct aggregate_calls *calls = &op->plan->grouping.calls;
+    size_t arguments_max = 0;
+    *accumulator = (struct accumulator){.op = op};
+    for (size_t i = 0; i < calls->len; i++) {
+        const struct aggregate *function = &calls->items[i].function;
+        arguments_max = MAX(arguments_max, function->argument_count);
+        if (!calls->items[i].is_distinct)
+            continue;
+        if (accumulator->seen == NULL)
+            accumulator->seen = RUN_ARRAY(op->run, struct value_table, calls->len);
+        struct value_table *seen = &accumulator->seen[i];
+        seen->key_count = 1 + function->argument_count;
+        seen->collations = RUN_ARRAY(op->run, const struct collation *, seen->key_count);
+        for (size_t j = 0; j < function->argument_count; j++)
+            seen->collations[1 + j] = function->arguments[j]->type.collation;
+    }
+    accumulator->arguments = RUN_ARRAY(op->run, struct value, 1 + arguments_max);
+}
+
+void accumulator_reset(struct accumulator *accumulator)
+{
+    arena_reset(&accumulator->arena);
+    for (size_t i = 0; accumulator->seen != NULL && i < accumulator->op->plan->grouping.calls.len; i++)
+        value_table_fini(&accumulator->seen[i]);
+    accumulator->seen_bytes = 0;
+}
+
+void accumulator_fini(struct accumulator *accumulator)
+{
+    accumulator_reset(accumulator);
+    arena_fini(&accumulator->arena);
+}
+
+static bool is_first_sight(struct accumulator *accumulator, struct value_table *seen, const struct group *group)
+{
+    size_t bytes_before = value_table_bytes(seen);
+    bool is_new;
+    accumulator->arguments[0] = value_of_uint((uintptr_t)group);
+    value_table_put(seen, accumulator->arguments, &is_new);
+    accumulator->seen_bytes += value_table_bytes(seen) - bytes_before;
+    return is_new;
+}
+
+static int keep_for_sorting(struct accumulator *accumulator, const struct aggregate_call *call,
+                            struct call_state *state, struct error *err)
+{
+    size_t count = call->function.argument_count;
+    if (state->unsorted == NULL)
+        state->unsorted = ARENA_NEW(&accumulator->arena, struct row_list);
+    struct value *values = row_list_extend(state->unsorted, count + call->order.len, &accumulator->arena)->values;
+    memcpy(values, accumulator->arguments + 1, count * sizeof(*values));
+    for (size_t i = 0; i < call->order.len; i++) {
+        if (operator_evaluate(accumulator->op, &call->order.items[i].expr, 1, &values[count + i], err) < 0)
+            return -1;
+    }
+    values_keep(values, count + call->order.len, &accumulator->arena);
+    return 0;
+}
+
+int accumulator_add(struct accumulator *accumulator, struct group *group, struct error *err)
+{
+    struct op *op = accumulator->op;
+    const struct plan *plan = op->plan;
+    if (group->carried == NULL && plan->carried.len > 0) {
+        group->carried = arena_alloc(&accumulator->arena, plan->carried.len * sizeof(struct value));
+        slots_read(op->run, &plan->carried, group->carried);
+        values_keep(group->carried, plan->carried.len, &accumulator->arena);
+    }
+    operator_begin_row(op);
+    struct value *arguments = accumulator->arguments + 1;
+    for (size_t i = 0; i < plan->grouping.calls.len; i++) {
+        const struct aggregate_call *call = &plan->grouping.calls.items[i];
+        if (operator_evaluate(op, call->function.arguments, call->function.argument_count, arguments, err) < 0)
+            return -1;
+        if (call->is_distinct && !is_first_sight(accumulator, &accumulator->seen[i], group))
+            continue;
+        op->run->eval->arena = &op->scratch;
+        if ((call->order.len > 0 ? keep_for_sorting(accumulator, call, &group->calls[i], err)
+                                 : aggregate_step(op->run->eval, &call->function, &group->calls[i].state, arguments,
+                                                  &accumulator->arena, err)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct aggregate_call *call = context;
+    const struct value *a = *(const struct value *const *)left, *b = *(const struct value *const *)right;
+    for (size_t i = 0; i < call->order.len; i++) {
+        size_t column = call->function.argument_count + i;
+        int order = value_compare(a[column], b[column], call->order.items[i].expr->type.collation);
+        if (order != 0)
+            return call->order.items[i].is_descending ? -order : order;
+    }
+    return 0;
+}
+
+static int step_in_order(struct accumulator *accumulator, const struct aggregate_call *call, struct call_state *state,
+                         struct error *err)
+{
+    struct op *op = accumulator->op;
+    VEC(const struct value *) rows = {0};
+    for (const struct stored_row *row = state->unsorted->first; row != NULL; row = row->next)
+        VEC_PUSH(&op->scratch, &rows, row->values);
+    qsort_r(rows.items, rows.len, sizeof(*rows.items), compare_rows, (void *)call);
+    for (size_t i = 0; i < rows.len; i++) {
+        if (aggregate_step(op->run->eval, &call->function, &state->state, rows.items[i], &op->scratch, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int accumulator_yield(struct accumulator *accumulator, struct group *group, struct error *err)
+{
+    struct op *op = accumulator->op;
+    struct run *run = op->run;
+    operator_begin_row(op);
+    run->eval->arena = &op->scratch;
+    group->carried != NULL ? slots_write(run, &op->plan->carried, group->carried)
+                           : slots_set_null(run, &op->plan->carried);
+    for (size_t i = 0; i < op->plan->grouping.calls.len; i++) {
+        const struct aggregate_call *call = &op->plan->grouping.calls.items[i];
+        if (group->calls[i].unsorted != NULL && step_in_order(accumulator, call, &group->calls[i], err) < 0)
+            return -1;
+        if (aggregate_finish(run->eval, &call->function, &group->calls[i].state, &run->slots[call->slot], err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,156 @@
+/* Reads a table through one index, and tests its conditions. Where the index does not cover the query, the rows of a
+ * batch of entries are fetched together, and come in the order of those entries. */
+#include "sqlnode/exec/reader.h"
+
+#include "sqlnode/exec/cursor.h"
+#include "sqlnode/exec/value_table.h"
+#include "sqlnode/table/keys.h"
+
+/* With no limit in sight, the first batch of rows is this large. Rows may be wide, so batches grow by what they see. */
+#define FIRST_FETCH_ROWS 256
+#define FETCH_BYTES_MAX (8 * MIB)
+
+struct table_reader {
+    struct op op;
+    struct range_set ranges;
+    bool has_added_ranges;
+    struct cursor cursor;
+
+    struct arena batch;
+    struct slices row_keys;
+    struct slice *rows;
+    size_t position;
+    size_t batch_limit;
+    bool has_no_more_entries;
+};
+
+static struct value *table_row(const struct op *op)
+{
+    return &op->run->slots[op->plan->source->first_slot];
+}
+
+int reader_add_ranges(struct op *op, struct error *err)
+{
+    struct table_reader *reader = (struct table_reader *)op;
+    if (!reader->has_added_ranges) {
+        cursor_close(&reader->cursor);
+        range_set_clear(&reader->ranges);
+        reader->has_added_ranges = true;
+    }
+    return range_set_add(&reader->ranges, op->run, op->plan, err);
+}
+
+bool reader_takes_locks(const struct op *op)
+{
+    return ((const struct table_reader *)op)->cursor.locks;
+}
+
+static int reader_open(struct op *op, uint64_t wanted, struct error *err)
+{
+    struct table_reader *reader = (struct table_reader *)op;
+    if (!reader->has_added_ranges && reader_add_ranges(op, err) < 0)
+        return -1;
+    reader->has_added_ranges = false;
+    range_set_finish(&reader->ranges);
+    reader->row_keys.len = reader->position = 0;
+    reader->batch_limit = MAX(MIN(wanted, FIRST_FETCH_ROWS), 1);
+    reader->has_no_more_entries = false;
+    return cursor_open(&reader->cursor, op->run, op->plan, &reader->ranges, wanted, err);
+}
+
+/* Returns 1 if the entry passes the conditions that need no more than it, 0 if not, or -1. */
+static int test_entry(struct op *op, struct entry entry, struct error *err)
+{
+    const struct plan *plan = op->plan;
+    if (plan->access->entry_conditions.len == 0)
+        return 1;
+    operator_begin_row(op);
+    if (index_decode(plan->source->table, plan->access->index, entry.key, entry.value, plan->wanted, &op->scratch,
+                     table_row(op), err) < 0)
+        return -1;
+    return operator_test_each(op, &plan->access->entry_conditions, err);
+}
+
+static int fetch_batch(struct table_reader *reader, struct error *err)
+{
+    struct op *op = &reader->op;
+    arena_reset(&reader->batch);
+    reader->row_keys = (struct slices){0};
+    reader->position = 0;
+    while (reader->row_keys.len < reader->batch_limit && !reader->has_no_more_entries) {
+        struct entry entry;
+        struct slice row_key;
+        int status = run_tick(op->run, err) < 0 ? -1 : cursor_next(&reader->cursor, &entry, err);
+        reader->has_no_more_entries = status == 0;
+        if (status > 0)
+            status = test_entry(op, entry, err);
+        if (status < 0 ||
+            (status > 0 && index_entry_row_key(op->plan->source->table, op->plan->access->index, entry.key, entry.value,
+                                               &reader->batch, &row_key, err) < 0))
+            return -1;
+        if (status > 0)
+            VEC_PUSH(&reader->batch, &reader->row_keys, row_key);
+    }
+    size_t count = reader->row_keys.len;
+    reader->rows = arena_alloc(&reader->batch, count * sizeof(*reader->rows));
+    if (count > 0 &&
+        cursor_fetch(&reader->cursor, reader->row_keys.items, count, &reader->batch, reader->rows, err) < 0)
+        return -1;
+    bool is_large = reader->batch.reserved_bytes > FETCH_BYTES_MAX;
+    reader->batch_limit = is_large ? MAX(count / 2, 1) : MIN(reader->batch_limit * 2, BATCH_ROWS_MAX);
+    return 0;
+}
+
+static int next_fetched_row(struct table_reader *reader, struct entry *row, struct error *err)
+{
+    for (;;) {
+        while (reader->position < reader->row_keys.len) {
+            *row = (struct entry){reader->row_keys.items[reader->position], reader->rows[reader->position]};
+            reader->position++;
+            if (row->value.data != NULL)
+                return 1;
+        }
+        if (reader->has_no_more_entries)
+            return 0;
+        if (fetch_batch(reader, err) < 0)
+            return -1;
+    }
+}
+
+static int reader_next(struct op *op, struct error *err)
+{
+    struct table_reader *reader = (struct table_reader *)op;
+    const struct plan *plan = op->plan;
+    const struct access *access = plan->access;
+    const struct table *table = plan->source->table;
+    const struct index *decoded = access->fetches_rows ? table->handle : access->index;
+    for (;;) {
+        struct entry entry;
+        int status =
+            access->fetches_rows ? next_fetched_row(reader, &entry, err) : cursor_next(&reader->cursor, &entry, err);
+        if (status <= 0)
+            return status;
+        operator_begin_row(op);
+        if (index_decode(table, decoded, entry.key, entry.value, plan->wanted, &op->scratch, table_row(op), err) < 0)
+            return -1;
+        table_row(op)[table->column_count] = value_of_string(entry.key);
+        if (reader->ranges.is_inexact)
+            status = operator_test_each(op, &access->range_conditions, err);
+        if (status > 0)
+            status = operator_test(op, err);
+        if (status != 0)
+            return status;
+        if (run_tick(op->run, err) < 0)
+            return -1;
+    }
+}
+
+static void reader_close(struct op *op)
+{
+    struct table_reader *reader = (struct table_reader *)op;
+    cursor_close(&reader->cursor);
+    range_set_fini(&reader->ranges);
+    arena_fini(&reader->batch);
+}
+
+const struct operator_class table_class = {sizeof(struct table_reader), reader_open, reader_next, reader_close};

@@ -1,0 +1,9 @@
+/* What index joins and locks need of the operator of a PLAN_TABLE. */
+#pragma once
+
+#include "sqlnode/exec/operator.h"
+
+/* Adds the ranges for the current values of the slots. The next opening reads all that were added, and no others. */
+MUST_CHECK int reader_add_ranges(struct op *op, struct error *err);
+/* Whether, since it was last opened, it locks each row as it reads it. */
+bool reader_takes_locks(const struct op *op);
