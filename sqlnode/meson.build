@@ -8,6 +8,7 @@ subdir('table')
 subdir('plan')
 subdir('exec')
 subdir('ddl')
+subdir('inspect')
 subdir('session')
 subdir('mysql')
 

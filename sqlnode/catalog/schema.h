@@ -17,6 +17,7 @@
 #define INDEX_KEY_BYTES_MAX 3072
 #define SHARD_BITS_MAX 15
 
+#define INFORMATION_SCHEMA "information_schema"
 #define ROW_ID_NAME "_tidb_rowid"
 #define ROW_ID_COLUMN_ID 0
 #define PRIMARY_KEY_NAME "PRIMARY"
@@ -201,6 +202,11 @@ struct context;
 /* Takes the rows of a virtual table, one value for each column, borrowed for the call. */
 struct row_consumer {
     int (*row)(struct row_consumer *consumer, const struct value *values, struct error *err);
+
+    /* Both are optional, and only save work. */
+    const bool *wanted; /* for each column: whether the query reads it */
+    /* False if the query refuses every row that has these values in the columns whose bits are in `known`. */
+    bool (*admits)(struct row_consumer *consumer, const struct value *values, uint64_t known);
 };
 
 struct table {

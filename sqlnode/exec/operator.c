@@ -112,6 +112,9 @@ struct op *operator_new(struct run *run, const struct plan *plan)
         op->inputs = RUN_ARRAY(run, struct op *, plan->inputs.len);
     for (size_t i = 0; i < plan->inputs.len; i++)
         op->inputs[i] = operator_new(run, plan->inputs.items[i]);
+    /* A virtual table uses its filter to skip work. The filter still tests every row. */
+    if (plan->kind == PLAN_FILTER && plan_input(plan)->kind == PLAN_VIRTUAL)
+        op->inputs[0]->conditions = plan->conditions;
     return op;
 }
 

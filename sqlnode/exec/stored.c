@@ -111,6 +111,46 @@ static int take_virtual_row(struct row_consumer *consumer, const struct value *v
     return run_tick(replayer->op.run, err) < 0 ? -1 : spool_add_slots(&replayer->own_rows, &replayer->slots, err);
 }
 
+static bool reads_only_known(const struct expr *expr, uint32_t first_slot, uint64_t known)
+{
+    if (expr->kind == EXPR_COLUMN)
+        return expr->slot - first_slot < 64 && (known >> (expr->slot - first_slot) & 1);
+    for (size_t i = 0; i < expr->argument_count; i++) {
+        if (!reads_only_known(expr->arguments[i], first_slot, known))
+            return false;
+    }
+    return (expr->uses & (USES_OUTER | USES_CALLBACK | USES_VOLATILE)) == 0;
+}
+
+/* A part that cannot be decided yet counts as true, and so does one that fails: the filter will meet that error. */
+static bool may_hold(struct op *op, const struct expr *condition, uint64_t known)
+{
+    if (condition->op == OP_AND || condition->op == OP_OR) {
+        bool deciding = condition->op == OP_OR;
+        for (size_t i = 0; i < condition->argument_count; i++) {
+            if (may_hold(op, condition->arguments[i], known) == deciding)
+                return deciding;
+        }
+        return !deciding;
+    }
+    struct error ignored;
+    return !reads_only_known(condition, op->plan->source->first_slot, known) ||
+           operator_test_each(op, &(struct exprs){&condition, 1}, &ignored) != 0;
+}
+
+static bool admits_virtual_rows(struct row_consumer *consumer, const struct value *values, uint64_t known)
+{
+    struct op *op = &CONTAINER_OF(consumer, struct replayer, consumer)->op;
+    operator_begin_row(op);
+    for (uint64_t left = known; left != 0; left &= left - 1)
+        op->run->slots[op->plan->source->first_slot + __builtin_ctzll(left)] = values[__builtin_ctzll(left)];
+    for (size_t i = 0; i < op->conditions.len; i++) {
+        if (!may_hold(op, op->conditions.items[i], known))
+            return false;
+    }
+    return true;
+}
+
 static int virtual_open(struct op *op, uint64_t wanted, struct error *err)
 {
     struct replayer *replayer = (struct replayer *)op;
@@ -118,7 +158,7 @@ static int virtual_open(struct op *op, uint64_t wanted, struct error *err)
     const struct source *source = op->plan->source;
     if (replayer->own_rows.run == NULL) {
         replayer->own_rows.run = op->run;
-        replayer->consumer.row = take_virtual_row;
+        replayer->consumer = (struct row_consumer){take_virtual_row, op->plan->wanted, admits_virtual_rows};
         for (uint32_t slot = source->first_slot; slot < source_key_slot(source); slot++)
             VEC_PUSH(&context->arena, &replayer->slots, slot);
         context->eval.arena = &op->scratch;

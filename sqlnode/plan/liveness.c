@@ -75,7 +75,7 @@ static struct plan *prune(struct marker *marker, struct plan *plan)
             prune_appended_columns(marker, plan);
         plan_visit_uses(plan, &marker->visitor);
     }
-    if (plan->kind == PLAN_TABLE) {
+    if (plan->kind == PLAN_TABLE || plan->kind == PLAN_VIRTUAL) {
         size_t count = plan->source->table->column_count;
         plan->wanted = arena_alloc(marker->planner->arena, count * sizeof(bool));
         for (size_t i = 0; i < count; i++)

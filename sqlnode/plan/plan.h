@@ -256,7 +256,7 @@ struct subquery_column {
 enum plan_kind {
     PLAN_VALUES,     /* `rows` of expressions for `outputs`; with no outputs, the one row of a query without FROM */
     PLAN_TABLE,      /* `source`, `conditions`; once physical, `wanted` and `access` */
-    PLAN_VIRTUAL,    /* `source` */
+    PLAN_VIRTUAL,    /* `source`; once physical, `wanted` */
     PLAN_SHARED,     /* the rows of `shared`, in `outputs` */
     PLAN_LAST_ROUND, /* in `outputs`, the rows that the PLAN_RECURSIVE which defines `round_slot` made last */
     PLAN_FILTER,     /* `conditions` */

@@ -1,0 +1,10 @@
+sqlnode_sources += files(
+  'absent_features.c',
+  'cluster.c',
+  'columns.c',
+  'definitions.c',
+  'keys.c',
+  'server.c',
+  'show.c',
+  'system_table.c',
+)
