@@ -48,6 +48,7 @@ subdir('deploy')
 executable('shoal', cli_sources, dependencies: [common] + allocator, install: true)
 executable('shoal-pd', 'pd/main.c', dependencies: [pd] + allocator, install: true)
 executable('shoal-kvnode', 'kvnode/main.c', dependencies: [kvnode] + allocator, install: true)
+executable('shoal-sqlnode', 'sqlnode/main.c', dependencies: [sqlnode] + allocator, install: true)
 
 if get_option('tests')
   subdir('tests')

@@ -9,6 +9,7 @@ foreach name : [
   'pd',
   'pd_record',
   'raft',
+  'session',
   'region',
 ]
   generated = custom_target(

@@ -1,4 +1,4 @@
-sqlnode_sources = []
+sqlnode_sources = files('sqlnode.c')
 subdir('txn')
 subdir('autoid')
 subdir('catalog')

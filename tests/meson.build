@@ -1,7 +1,7 @@
 check = dependency('check')
 
 suite = declare_dependency(
-  link_with: static_library('suite', 'unit/main.c', dependencies: [common, check]),
+  link_with: static_library('suite', 'unit/main.c', 'unit/scripts.c', dependencies: [common, check]),
   dependencies: check,
 )
 

@@ -19,6 +19,14 @@ struct user_variable {
     struct user_variable *next_changed;
 };
 
+const char *folded_name(struct slice name, struct arena *arena)
+{
+    char *lower = g_utf8_strdown((const char *)name.data, (gssize)name.len);
+    const char *copy = arena_string(arena, slice_of_string(lower));
+    g_free(lower);
+    return copy;
+}
+
 static void release(struct user_variables *variables, struct typed_value *held)
 {
     variables->bytes -= held->value.len;

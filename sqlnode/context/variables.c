@@ -293,6 +293,7 @@ void globals_init(struct globals *globals)
 {
     pthread_mutex_init(&globals->mutex, NULL);
     variables_init(&globals->variables);
+    globals->revision = 0;
 }
 
 void globals_fini(struct globals *globals)
@@ -316,11 +317,16 @@ uint64_t globals_number(struct globals *globals, enum variable_id id)
     return globals_get(globals, &variable_specs[id], NULL).number;
 }
 
-void globals_replace(struct globals *globals, struct variables *variables)
+void globals_replace(struct globals *globals, struct variables *variables, uint64_t revision)
 {
     pthread_mutex_lock(&globals->mutex);
-    variables_fini(&globals->variables);
-    globals->variables = *variables;
+    if (revision >= globals->revision) {
+        variables_fini(&globals->variables);
+        globals->variables = *variables;
+        globals->revision = revision;
+    } else {
+        variables_fini(variables);
+    }
     pthread_mutex_unlock(&globals->mutex);
 }
 

@@ -92,6 +92,7 @@ void variables_store(struct variables *variables, const struct variable_spec *sp
 struct globals {
     pthread_mutex_t mutex;
     struct variables variables;
+    uint64_t revision;
 };
 
 void globals_init(struct globals *globals);
@@ -99,8 +100,8 @@ void globals_fini(struct globals *globals);
 /* The text is in `arena`. */
 struct variable_value globals_get(struct globals *globals, const struct variable_spec *spec, struct arena *arena);
 uint64_t globals_number(struct globals *globals, enum variable_id id);
-/* Takes over what `variables` owns. */
-void globals_replace(struct globals *globals, struct variables *variables);
+/* Takes over what `variables` owns. A revision that is older than the present one is dropped. */
+void globals_replace(struct globals *globals, struct variables *variables, uint64_t revision);
 /* Initialises `copy`. */
 void globals_copy(struct globals *globals, struct variables *copy);
 
@@ -108,6 +109,9 @@ void globals_copy(struct globals *globals, struct variables *copy);
  * Fails with ERR_UNKNOWN_SYSTEM_VARIABLE or ERR_INCORRECT_GLOBAL_LOCAL_VAR. */
 MUST_CHECK int system_variable_read(struct context *context, const char *name, enum ast_scope scope,
                                     struct arena *arena, struct value *value, struct type *type, struct error *err);
+
+/* The names of user variables, prepared statements and named locks match in any case. `name` is valid UTF-8. */
+const char *folded_name(struct slice name, struct arena *arena);
 
 /* All of a connection's user variables together: ERR_CAPACITY_EXCEEDED. */
 #define USER_VARIABLES_BYTES_MAX (256 * MIB)

@@ -44,7 +44,7 @@ static int keyword_token(struct slice word)
     return TOKEN_IDENTIFIER;
 }
 
-static uint8_t unescape(uint8_t letter)
+uint8_t unescape_byte(uint8_t letter)
 {
     static const char letters[] = "0bnrtZ";
     const char *found = memchr(letters, letter, sizeof(letters) - 1);
@@ -69,7 +69,7 @@ static struct slice unquote(struct parser *p, struct slice quoted, bool is_name)
             byte = inner.data[++i];
             if (byte == '%' || byte == '_') /* kept for LIKE */
                 value[len++] = '\\';
-            byte = unescape(byte);
+            byte = unescape_byte(byte);
         }
         value[len++] = byte;
     }

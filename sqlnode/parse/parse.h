@@ -33,3 +33,6 @@ MUST_CHECK int parse_expression(struct slice text, const struct parse_options *o
 /* For the stored text of views. */
 MUST_CHECK int parse_query(struct slice text, const struct parse_options *options, struct arena *arena,
                            struct ast_query **query, struct error *err);
+
+/* What a letter stands for after a backslash, in a string or in a file for LOAD DATA. */
+uint8_t unescape_byte(uint8_t letter);

@@ -5,15 +5,19 @@
 
 #define NEAR_CHARS_MAX 80
 
+/* Also stands for the end of a DEFINER clause. */
+#define DEFINITION "CREATE ALTER DROP CURRENT_USER"
+
 /* SQL that MySQL has and Shoal lacks, known by the token where the grammar stops. */
 static const struct missing_feature {
     const char *previous; /* the token before must be one of these; "" at the start, NULL for any */
     const char *words;
     const char *feature;
 } missing_features[] = {
-    {NULL, "TRIGGER", "triggers"},
-    {NULL, "PROCEDURE FUNCTION CALL", "stored routines"},
-    {NULL, "EVENT", "events"},
+    {DEFINITION, "TRIGGER", "triggers"},
+    {DEFINITION, "PROCEDURE FUNCTION", "stored routines"},
+    {"", "CALL", "stored routines"},
+    {DEFINITION, "EVENT", "events"},
     {NULL, "FULLTEXT MATCH", "FULLTEXT indexes"},
     {NULL, "SPATIAL SRID", "spatial types"},
     {NULL, "JSON_TABLE", "JSON_TABLE"},
@@ -83,7 +87,9 @@ static bool is_met(const struct parser *p, const struct missing_feature *missing
         return true;
     if (missing->previous[0] == '\0')
         return p->token_count == 1;
-    return word_position(parser_text(p, p->previous), missing->previous) >= 0;
+    struct slice previous = parser_text(p, p->previous);
+    return word_position(previous, missing->previous) >= 0 ||
+           (slice_has_prefix(previous, SLICE_LITERAL("@")) && strcmp(missing->previous, DEFINITION) == 0);
 }
 
 void parser_refuse(struct parser *p, struct span span)

@@ -3,7 +3,7 @@
 #include "sqlnode/plan/binder.h"
 #include "sqlnode/table/partition.h"
 
-const struct table *require_table(struct binder *binder, const struct ast_table_name *name)
+const struct table *bind_table_name(struct binder *binder, const struct ast_table_name *name)
 {
     const char *database = name->database != NULL ? name->database : binder->database;
     const struct table *table =
@@ -220,7 +220,7 @@ static int bind_named(struct binder *binder, const struct ast_from *ast, struct 
         return name_query(binder, query, ast->alias != NULL ? ast->alias : ast->table.name, &cte->ast->columns,
                           relation);
     }
-    const struct table *table = require_table(binder, &ast->table);
+    const struct table *table = bind_table_name(binder, &ast->table);
     if (table == NULL)
         return -1;
     if (table->kind == TABLE_SEQUENCE)

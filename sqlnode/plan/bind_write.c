@@ -193,7 +193,7 @@ int bind_insert(struct binder *binder, const struct ast_insert *ast)
     struct statement_plan *statement = binder->planner.statement;
     struct insertion *insertion = &statement->insertion;
     struct block *block = binder->scope->block;
-    const struct table *table = require_table(binder, &ast->table);
+    const struct table *table = bind_table_name(binder, &ast->table);
     if (table == NULL || check_not_virtual(binder, table) < 0)
         return -1;
     if (table->kind != TABLE_STORED)

@@ -207,7 +207,7 @@ MUST_CHECK const struct expr *bind_sequence_call(struct binder *binder, const st
 
 /* ---- bind_from.c ---- */
 
-MUST_CHECK const struct table *require_table(struct binder *binder, const struct ast_table_name *name);
+MUST_CHECK const struct table *bind_table_name(struct binder *binder, const struct ast_table_name *name);
 MUST_CHECK int bind_table(struct binder *binder, const struct table *table, const char *alias,
                           const struct ast_names *partitions, struct relation *relation);
 /* Fills `block->from`. `binder->scope` is what surrounds the block. */

@@ -5,6 +5,7 @@ unit_tests = {
   'kvnode': [kvnode, sim_world, declare_dependency(
     sources: files('kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/mvcc_driver.c'),
   )],
+  'parse': [sqlnode, declare_dependency(sources: files('parse/print_query.c', 'parse/print_statement.c'))],
   'pd': [pd],
 }
 

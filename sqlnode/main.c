@@ -1,0 +1,37 @@
+#include "common/node/program.h"
+#include "sqlnode/sqlnode.h"
+
+#define FIELD(name) offsetof(struct sqlnode_settings, name)
+
+static const struct option_spec options[] = {
+    {"listen", OPTION_ADDRESS, FIELD(listen), "127.0.0.1:4000", "Where to listen for MySQL clients"},
+    {"pd", OPTION_ADDRESSES, FIELD(pd), "127.0.0.1:2379", "The addresses of pd's members"},
+    {"threads", OPTION_NUMBER, FIELD(threads), "", "Threads that serve clients; omit for half the cores", 1, 256},
+};
+
+static int start(struct io *io, const void *settings, void **node, struct error *err)
+{
+    struct sqlnode *sqlnode = NULL;
+    int result = sqlnode_start(io, settings, &sqlnode, err);
+    *node = sqlnode;
+    return result;
+}
+
+static void stop(void *node)
+{
+    sqlnode_stop(node);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct program program = {
+        .name = "shoal-sqlnode",
+        .summary = "Shoal's SQL server: speaks MySQL's protocol, and keeps nothing but caches.",
+        .options = options,
+        .option_count = ARRAY_LEN(options),
+        .settings_bytes = sizeof(struct sqlnode_settings),
+        .start = start,
+        .stop = stop,
+    };
+    return program_main(&program, argc, argv);
+}

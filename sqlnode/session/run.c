@@ -1,0 +1,323 @@
+/* Runs queries and writes: chooses the schema and the transaction, and tries again where the client cannot tell.
+ *
+ * R1. A statement runs with the schema version that its transaction carries.
+ * R2. A try that fails leaves no write, and one that is repeated leaves no row, warning or variable either.
+ * R3. Only a single statement is ever repeated, and only while the client has seen nothing of it. */
+#include "sqlnode/session/state.h"
+
+/* A schema change may fence a table for a while before it publishes the version that passes. */
+#define SCHEMA_PATIENCE_MS 10000
+#define SCHEMA_PAUSE_MS_MAX 50
+#define DEADLOCK_TRIES_MAX 3
+#define LOCKING_WRITES_MAX 256u
+
+struct execution {
+    struct session *session;
+    struct runnable *runnable;
+    struct receiver *receiver;
+    uint64_t last_insert_id; /* before the statement */
+    struct characteristics characteristics;
+
+    bool needs_timestamp; /* the cached schema has met a fence */
+    bool must_lock;
+    unsigned deadlock_count;
+    uint64_t schema_deadline_ms;
+    uint64_t schema_pause_ms;
+};
+
+/* ---- Planning ---- */
+
+void runnable_forget_plan(struct runnable *runnable)
+{
+    schema_release(runnable->schema);
+    runnable->schema = NULL;
+    runnable->statement = NULL;
+    if (runnable->owns_plan_arena)
+        arena_reset(runnable->plan_arena);
+}
+
+/* With the context's schema, unless the plan is still good. */
+static int plan(struct session *session, struct runnable *runnable, struct error *err)
+{
+    struct context *context = &session->context;
+    if (runnable->schema == context->schema && runnable->planning_generation == context->planning_generation)
+        return 0;
+    runnable_forget_plan(runnable);
+    context->planned_tables = (struct table_list){0};
+    if (statement_prepare(context, runnable->ast, runnable->parameter_types, runnable->plan_arena, &runnable->statement,
+                          err) < 0)
+        return -1;
+    runnable->schema = schema_retain(context->schema);
+    runnable->planning_generation = context->planning_generation;
+    runnable->tables = (struct table_list){0};
+    for (size_t i = 0; i < context->planned_tables.len; i++)
+        VEC_PUSH(runnable->plan_arena, &runnable->tables, context->planned_tables.items[i]);
+    return 0;
+}
+
+/* After a planning error, which a newer schema may cure. */
+static int plan_with_current_schema(struct session *session, struct runnable *runnable, struct error *err)
+{
+    uint64_t failed_version = schema_version(session->context.schema);
+    if (session_use_current_schema(session, err) < 0 || schema_version(session->context.schema) == failed_version)
+        return -1;
+    warnings_clear(&session->context.eval.warnings);
+    return plan(session, runnable, err);
+}
+
+int runnable_plan(struct session *session, struct runnable *runnable, struct error *err)
+{
+    session_use_cached_schema(session);
+    return plan(session, runnable, err) == 0 ? 0 : plan_with_current_schema(session, runnable, err);
+}
+
+static bool is_plain_read(enum statement_access access)
+{
+    return access == ACCESS_SINGLE_KEY || access == ACCESS_READ;
+}
+
+static bool reads_only_metadata(const struct runnable *runnable)
+{
+    for (size_t i = 0; i < runnable->tables.len; i++)
+        if (runnable->tables.items[i]->kind != TABLE_VIRTUAL)
+            return false;
+    return true;
+}
+
+/* ---- One try ---- */
+
+/* After waiting for LOCK TABLES it starts over, since the holder may have changed both rows and definitions. */
+static int obey_table_locks(struct execution *execution, struct error *err)
+{
+    const struct runnable *runnable = execution->runnable;
+    int status = table_locks_admit(execution->session, runnable->tables,
+                                   !is_plain_read(statement_access(runnable->statement)), err);
+    if (status <= 0)
+        return status;
+    execution->schema_deadline_ms = 0;
+    return error_set(err, ERR_SCHEMA_CHANGED, "Information schema is changed: the statement waited for a table lock");
+}
+
+static int run_once(struct execution *execution, struct txn *txn, struct error *err)
+{
+    struct context *context = &execution->session->context;
+    const struct runnable *runnable = execution->runnable;
+    context->txn = txn;
+    context->outcome = (struct outcome){0};
+    context->eval.arena = &context->arena;
+    int status = runnable->run != NULL ? runnable->run(execution->session, runnable, err)
+                                       : statement_run(context, runnable->statement, runnable->parameters,
+                                                       &execution->receiver->sink, err);
+    if (status == 0 && statement_access(runnable->statement) == ACCESS_WRITE)
+        status = table_locks_check_writes(execution->session, txn, err);
+    context->txn = NULL;
+    context->eval.arena = &context->arena;
+    return status;
+}
+
+/* R2 and R3. */
+static bool take_back(struct execution *execution)
+{
+    struct session *session = execution->session;
+    struct context *context = &session->context;
+    if (context->interrupted || !execution->receiver->rewind(execution->receiver))
+        return false;
+    user_variables_undo(context);
+    context->variables.values[VAR_LAST_INSERT_ID].number = execution->last_insert_id;
+    warnings_clear(&context->eval.warnings);
+    arena_reset(&context->arena);
+    loop_count_event(session->loop, COUNTER_STATEMENT_RETRIES);
+    return true;
+}
+
+/* A row that changed before it was locked stays locked for the next round, so the rounds make progress. */
+static int run_atomically(struct execution *execution, struct txn *txn, struct error *err)
+{
+    struct txn_savepoint savepoint = txn_savepoint(txn);
+    while (run_once(execution, txn, err) < 0) {
+        txn_rollback_to(txn, savepoint);
+        if (err->code != ERR_WRITE_CONFLICT || execution->session->context.is_optimistic_attempt ||
+            !take_back(execution))
+            return -1;
+        txn_begin_statement(txn);
+    }
+    return 0;
+}
+
+/* ---- In autocommit ---- */
+
+static bool choose_optimism(struct execution *execution)
+{
+    struct session *session = execution->session;
+    if (execution->must_lock)
+        return false;
+    if (session->locking_writes_left == 0)
+        return true;
+    session->locking_writes_left--;
+    execution->must_lock = true;
+    return false;
+}
+
+static int run_in_own_transaction(struct execution *execution, struct error *err)
+{
+    struct session *session = execution->session;
+    struct runnable *runnable = execution->runnable;
+    enum statement_access access = statement_access(runnable->statement);
+    if (!is_plain_read(access) && execution->characteristics.is_read_only)
+        return fail_read_only(err);
+    bool is_optimistic = access == ACCESS_WRITE && choose_optimism(execution);
+    struct txn_options options = session_txn_options(session, is_optimistic ? TXN_OPTIMISTIC : TXN_PESSIMISTIC);
+    options.is_single_statement = true;
+    struct txn *txn;
+    if (txn_begin(session->loop->services.kv, &options, &txn, err) < 0)
+        return -1;
+    session->context.is_optimistic_attempt = is_optimistic;
+    if (session_use_schema_version(session, txn_schema_version(txn), err) < 0 || plan(session, runnable, err) < 0 ||
+        obey_table_locks(execution, err) < 0 || run_atomically(execution, txn, err) < 0) {
+        txn_rollback(txn);
+        return -1;
+    }
+    if (txn_commit(txn, err) < 0)
+        return -1;
+    if (is_optimistic)
+        session->locking_writes_next /= 2;
+    return 0;
+}
+
+static int try_alone(struct execution *execution, struct error *err)
+{
+    struct runnable *runnable = execution->runnable;
+    if (runnable_plan(execution->session, runnable, err) < 0)
+        return -1;
+    if (statement_access(runnable->statement) == ACCESS_NONE)
+        return run_once(execution, NULL, err);
+    session_reset_characteristics(execution->session);
+    /* If the cached schema is stale for this table, the read meets a fence. */
+    if (statement_access(runnable->statement) == ACCESS_SINGLE_KEY && !execution->needs_timestamp)
+        return obey_table_locks(execution, err) < 0 ? -1 : run_once(execution, NULL, err);
+    return run_in_own_transaction(execution, err);
+}
+
+/* ---- In the session's transaction ---- */
+
+static int plan_for_transaction(struct execution *execution, struct error *err)
+{
+    struct session *session = execution->session;
+    struct runnable *runnable = execution->runnable;
+    if (session->transaction.txn == NULL)
+        return runnable_plan(session, runnable, err);
+    if (execution->needs_timestamp)
+        return session_use_current_schema(session, err) < 0 ? -1 : plan(session, runnable, err);
+    session_set_schema(session, session->transaction.schema);
+    return plan(session, runnable, err) == 0 ? 0 : plan_with_current_schema(session, runnable, err);
+}
+
+/* A write or a locking read of one table looks only at the newest rows. */
+static bool reads_snapshot(const struct runnable *runnable)
+{
+    return is_plain_read(statement_access(runnable->statement)) || runnable->tables.len > 1;
+}
+
+static int enter_transaction(struct execution *execution, struct error *err)
+{
+    struct session *session = execution->session;
+    struct transaction *transaction = &session->transaction;
+    if (transaction->txn == NULL)
+        return transaction_start(session, err);
+    if (transaction_adopt_schema(session, err) < 0)
+        return -1;
+    txn_begin_statement(transaction->txn);
+    txn_set_lock_wait(transaction->txn, session_txn_options(session, TXN_PESSIMISTIC).lock_wait_ms);
+    /* An optimistic commit checks its writes against the first snapshot, so that one must stay. */
+    bool keeps_snapshot = transaction->is_optimistic ||
+                          (transaction->has_snapshot && transaction->characteristics.isolation >= REPEATABLE_READ);
+    return keeps_snapshot || !reads_snapshot(execution->runnable) ? 0 : transaction_refresh(session, err);
+}
+
+static int try_in_transaction(struct execution *execution, struct error *err)
+{
+    struct session *session = execution->session;
+    struct transaction *transaction = &session->transaction;
+    struct runnable *runnable = execution->runnable;
+    if (plan_for_transaction(execution, err) < 0)
+        return -1;
+    if (statement_access(runnable->statement) == ACCESS_NONE)
+        return run_once(execution, NULL, err);
+    /* As in MySQL, information_schema shows the present, and opens no transaction. */
+    if (reads_only_metadata(runnable))
+        return run_in_own_transaction(execution, err);
+    if (enter_transaction(execution, err) < 0) {
+        execution->schema_deadline_ms = 1; /* no later schema can cure this */
+        return -1;
+    }
+    if (plan(session, runnable, err) < 0)
+        return -1;
+    bool is_plain = is_plain_read(statement_access(runnable->statement));
+    if (!is_plain && transaction->characteristics.is_read_only)
+        return fail_read_only(err);
+    for (size_t i = 0; i < runnable->tables.len; i++)
+        if ((reads_snapshot(runnable) || transaction->is_optimistic) &&
+            transaction_predates_change(transaction, runnable->tables.items[i]))
+            return error_set(err, ERR_TABLE_DEF_CHANGED, "Table definition has changed, please retry transaction");
+    if (obey_table_locks(execution, err) < 0)
+        return -1;
+    transaction->has_snapshot |= is_plain;
+    return run_atomically(execution, transaction->txn, err);
+}
+
+/* ---- Trying again ---- */
+
+static bool wait_for_schema(struct execution *execution, struct error *err)
+{
+    uint64_t now_ms = io_now_ms(session_io(execution->session));
+    if (execution->schema_deadline_ms == 0)
+        execution->schema_deadline_ms = now_ms + SCHEMA_PATIENCE_MS;
+    uint64_t pause_ms = execution->schema_pause_ms;
+    execution->schema_pause_ms = MIN(2 * pause_ms + 1, SCHEMA_PAUSE_MS_MAX);
+    execution->needs_timestamp = true;
+    return now_ms < execution->schema_deadline_ms && session_pause(execution->session, pause_ms, err) == 0;
+}
+
+static bool is_worth_repeating(struct execution *execution, bool is_alone, struct error *err)
+{
+    struct session *session = execution->session;
+    if (err->code == ERR_SCHEMA_CHANGED)
+        return wait_for_schema(execution, err);
+    if (!is_alone)
+        return false;
+    if (session->context.is_optimistic_attempt && (err->code == ERR_WRITE_CONFLICT || err->code == ERR_DUP_ENTRY)) {
+        session->locking_writes_left = session->locking_writes_next;
+        session->locking_writes_next = MIN(2 * session->locking_writes_next + 1, LOCKING_WRITES_MAX);
+        execution->must_lock = true;
+        return true;
+    }
+    execution->must_lock = true;
+    return err->code == ERR_DEADLOCK && ++execution->deadlock_count < DEADLOCK_TRIES_MAX;
+}
+
+int runnable_run(struct session *session, struct runnable *runnable, struct receiver *receiver, struct error *err)
+{
+    struct context *context = &session->context;
+    struct execution execution = {
+        .session = session,
+        .runnable = runnable,
+        .receiver = receiver,
+        .last_insert_id = context_number(context, VAR_LAST_INSERT_ID),
+        .characteristics = session->next_characteristics,
+        .must_lock = runnable->run != NULL,
+    };
+    bool is_alone = !transaction_is_wanted(session);
+    user_variables_keep(context);
+    int status;
+    do {
+        context->is_optimistic_attempt = false;
+        status = is_alone ? try_alone(&execution, err) : try_in_transaction(&execution, err);
+    } while (status < 0 && is_worth_repeating(&execution, is_alone, err) && take_back(&execution));
+    context->is_optimistic_attempt = false;
+
+    if (status < 0 && err->code == ERR_DEADLOCK)
+        transaction_rollback(session);
+    if (status == 0 && context->outcome.first_generated_id != 0)
+        context->variables.values[VAR_LAST_INSERT_ID].number = context->outcome.first_generated_id;
+    return status;
+}

@@ -1,0 +1,47 @@
+/* Which version of the schema a session plans with. */
+#include "sqlnode/session/state.h"
+
+#define TIMESTAMP_WAIT_MS 10000
+
+static void take_schema(struct session *session, const struct schema *schema)
+{
+    schema_release(session->context.schema);
+    session->context.schema = schema;
+}
+
+void session_set_schema(struct session *session, const struct schema *schema)
+{
+    if (schema != session->context.schema)
+        take_schema(session, schema_retain(schema));
+}
+
+static bool has_version(const struct session *session, uint64_t version)
+{
+    return session->context.schema != NULL && schema_version(session->context.schema) == version;
+}
+
+void session_use_cached_schema(struct session *session)
+{
+    struct catalog *catalog = session->loop->services.catalog;
+    if (!has_version(session, catalog_latest_version(catalog)))
+        take_schema(session, catalog_latest(catalog));
+}
+
+int session_use_schema_version(struct session *session, uint64_t version, struct error *err)
+{
+    if (has_version(session, version))
+        return 0;
+    const struct schema *schema;
+    if (catalog_load(session->loop->services.catalog, session->loop->services.kv, version, &schema, err) < 0)
+        return -1;
+    take_schema(session, schema);
+    return 0;
+}
+
+int session_use_current_schema(struct session *session, struct error *err)
+{
+    struct tso tso;
+    if (pd_tso(session->loop->services.pd, io_now_ms(session_io(session)) + TIMESTAMP_WAIT_MS, &tso, err) < 0)
+        return -1;
+    return session_use_schema_version(session, tso.schema_version, err);
+}

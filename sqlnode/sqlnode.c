@@ -1,0 +1,127 @@
+#include "sqlnode/sqlnode.h"
+
+#include <glib.h>
+
+#include "common/base/mem.h"
+#include "common/io/fiber.h"
+#include "common/io/uv_io.h"
+#include "sqlnode/ddl/ddl.h"
+#include "sqlnode/mysql/server.h"
+#include "sqlnode/session/peers.h"
+
+#define BOOTSTRAP_PAUSE_MS 50
+
+/* One loop, with its own links to the cluster and its own share of the clients. */
+struct worker {
+    struct io *io;
+    struct rpc *rpc;
+    struct pd_client *pd;
+    struct kv_client *kv;
+    struct session_loop *loop;
+    struct mysql_server *server;
+    GThread *thread; /* NULL for the first, which runs on the caller's loop */
+};
+
+struct sqlnode {
+    const char *address;
+    struct session_host *host;
+    struct ddl_worker *ddl;
+    struct worker *workers;
+    size_t worker_count;
+};
+
+static void join_cluster(void *argument)
+{
+    struct sqlnode *node = argument;
+    struct worker *first = &node->workers[0];
+    struct error err;
+    enum error_code reported = ERR_NONE;
+    while (ddl_bootstrap(&first->loop->services, &err) < 0 || peers_join(first->loop, &err) < 0) {
+        if (err.code != reported && err.code != ERR_SHUTDOWN)
+            io_log(first->io, LOG_WARNING, "waiting for the cluster: %s", err.message);
+        reported = err.code;
+        if (fiber_sleep(first->io, BOOTSTRAP_PAUSE_MS, &err) < 0)
+            return;
+    }
+    node->ddl = ddl_worker_new(&first->loop->services);
+    for (size_t i = 0; i < node->worker_count; i++)
+        mysql_server_open(node->workers[i].server);
+    io_log(first->io, LOG_INFO, "serving MySQL clients at %s", node->address);
+}
+
+static int add_worker(struct sqlnode *node, struct io *io, const struct sqlnode_settings *settings, bool is_shared,
+                      struct error *err)
+{
+    struct worker *worker = &node->workers[node->worker_count++];
+    worker->io = io;
+    worker->rpc = rpc_new(io, 0);
+    worker->pd = pd_client_new(io, worker->rpc, settings->pd);
+    worker->kv = kv_client_new(io, worker->rpc, worker->pd);
+    worker->loop = session_host_add_loop(node->host, io, worker->pd, worker->kv);
+    return mysql_server_new(worker->loop, settings->listen, is_shared, &worker->server, err);
+}
+
+static void close_worker(struct worker *worker)
+{
+    if (worker->server != NULL)
+        mysql_server_close(worker->server);
+    rpc_close(worker->rpc);
+    io_drain(worker->io);
+}
+
+static void *run_worker(void *argument)
+{
+    struct worker *worker = argument;
+    uv_io_run(worker->io);
+    close_worker(worker);
+    return NULL;
+}
+
+int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct sqlnode **sqlnode, struct error *err)
+{
+    size_t count = settings->threads != 0 ? settings->threads : MAX(g_get_num_processors() / 2, 1);
+    struct sqlnode *node = MEM_NEW(struct sqlnode);
+    node->address = settings->listen;
+    node->host = session_host_new(io);
+    node->workers = MEM_ARRAY(struct worker, count);
+    for (struct io *loop = io; node->worker_count < count;) {
+        if ((node->worker_count > 0 && uv_io_new(&loop, err) < 0) ||
+            add_worker(node, loop, settings, count > 1, err) < 0) {
+            sqlnode_stop(node);
+            return -1;
+        }
+    }
+    for (size_t i = 1; i < count; i++)
+        node->workers[i].thread = g_thread_new("sql", run_worker, &node->workers[i]);
+    fiber_spawn(io, join_cluster, node);
+    *sqlnode = node;
+    return 0;
+}
+
+void sqlnode_stop(struct sqlnode *node)
+{
+    /* Loops post to each other, so none is freed until all have stopped, and taken in what was posted last. */
+    for (struct worker *worker = node->workers; worker < node->workers + node->worker_count; worker++) {
+        if (worker->thread == NULL) {
+            close_worker(worker);
+        } else {
+            uv_io_stop(worker->io);
+            g_thread_join(worker->thread);
+        }
+    }
+    for (struct worker *worker = node->workers; worker < node->workers + node->worker_count; worker++) {
+        io_drain(worker->io);
+        if (worker->server != NULL)
+            mysql_server_free(worker->server);
+        kv_client_free(worker->kv);
+        pd_client_free(worker->pd);
+        rpc_free(worker->rpc);
+        if (worker != node->workers)
+            uv_io_free(worker->io);
+    }
+    if (node->ddl != NULL)
+        ddl_worker_free(node->ddl);
+    session_host_free(node->host);
+    free(node->workers);
+    free(node);
+}

@@ -1,0 +1,18 @@
+/* A whole sqlnode, for main() and for the simulator. */
+#pragma once
+
+#include "common/io/io.h"
+
+struct sqlnode_settings {
+    const char *listen; /* --listen */
+    const char *pd;     /* --pd: the members' addresses */
+    uint64_t threads;   /* --threads; 0 for half the cores. Each one past the first runs a libuv loop of its own */
+};
+
+struct sqlnode;
+
+/* Returns once the address is bound. Clients are greeted as soon as the cluster answers. */
+MUST_CHECK int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct sqlnode **sqlnode,
+                             struct error *err);
+/* Drains `io` and frees everything. */
+void sqlnode_stop(struct sqlnode *sqlnode);
