@@ -51,7 +51,7 @@ static bool is_text(const struct assignment *a)
     return a->value.kind == VALUE_STRING && !a->from->is_bit_literal;
 }
 
-/* Whether the value is exact, or a double that is then rounded as the C library does. */
+/* An exact half rounds away from zero, and a double to the even neighbour. */
 static int128_t read_integer(const struct assignment *a, enum parse_status *status)
 {
     struct value number;
@@ -97,6 +97,8 @@ static struct value assign_bits(const struct assignment *a)
     if (a->value.kind == VALUE_STRING) {
         for (size_t i = 0; i < a->value.len && number <= UINT64_MAX; i++)
             number = number << 8 | a->value.bytes[i];
+    } else if (a->value.kind == VALUE_DECIMAL && decimal_sign(a->value) < 0) {
+        warn_out_of_range(a);
     } else {
         number = (uint64_t)convert_to_integer(a->eval, a->value, a->from);
     }
@@ -228,7 +230,8 @@ static struct value assign_member(const struct assignment *a)
     if (type_equal(a->from, a->to))
         return a->value;
     if (a->from->collation != NULL || a->from->id >= TYPE_DATE) {
-        struct slice names = read_text(a);
+        struct slice names = convert_to_own_text(a->eval, a->value, a->from);
+        charset_convert(text_charset(a->from), text_charset(a->to), &names, a->eval->arena);
         uint64_t found;
         if (find_members(a->to, a->to->collation == COLLATION_BINARY ? names : text_without_trailing_spaces(names),
                          &found))
@@ -255,11 +258,24 @@ static void warn_bad_moment(const struct assignment *a, bool is_out_of_range)
         (is_out_of_range ? warn_out_of_range : warn_truncated)(a);
 }
 
+/* For the time of a DATETIME that goes into a DATE, and its date when it goes into a TIME. */
+static void note_part_dropped(const struct assignment *a)
+{
+    struct slice text = convert_to_own_text(a->eval, a->value, a->from);
+    if ((a->eval->sql_mode & MODE_STRICT) == 0)
+        note_truncated(a);
+    else
+        warnings_add(&a->eval->warnings, LEVEL_NOTE, ERR_TRUNCATED_WRONG_VALUE, "Incorrect %s value: '%.*s'" AT_COLUMN,
+                     type_name(a->to), QUOTED(text), a->column, a->row_number);
+}
+
 static struct value assign_time(const struct assignment *a)
 {
     struct moment moment = read_moment(a->eval, a->value, a->from, true);
-    if (moment.status != PARSE_OK)
+    if (moment.status != PARSE_OK && moment.status != PARSE_BLANK)
         warn_bad_moment(a, moment.status == PARSE_OVERFLOW || a->value.kind != VALUE_STRING);
+    else if (moment.value.kind == VALUE_DATETIME && is_text(a))
+        note_part_dropped(a);
     return value_is_null(moment.value) ? value_zero(a->to)
                                        : round_seconds(a->eval, moment_time(moment.value), a->to->scale);
 }
@@ -287,6 +303,14 @@ static struct value to_timestamp(const struct assignment *a, struct value local)
     return utc;
 }
 
+static bool is_beyond_dates(const struct assignment *a)
+{
+    if (a->from->id > TYPE_DOUBLE)
+        return false;
+    double number = convert_to_double(a->eval, a->value, a->from);
+    return number < 0 || number >= 1e14;
+}
+
 static struct value assign_datetime(const struct assignment *a)
 {
     struct moment moment = read_moment(a->eval, a->value, a->from, false);
@@ -297,13 +321,13 @@ static struct value assign_datetime(const struct assignment *a)
     if (!value_is_null(stored) && a->to->id == TYPE_TIMESTAMP)
         stored = to_timestamp(a, stored);
     if (value_is_null(stored) || moment.status != PARSE_OK)
-        warn_bad_moment(a, value_is_null(stored) && !value_is_null(given));
+        warn_bad_moment(a, value_is_null(given) ? is_beyond_dates(a) : value_is_null(stored));
     if (value_is_null(stored))
         return value_zero(a->to);
     if (a->to->id != TYPE_DATE)
         return stored;
     if (datetime_date(stored).u != stored.u && moment.status == PARSE_OK)
-        note_truncated(a);
+        note_part_dropped(a);
     return datetime_date(stored);
 }
 
@@ -316,7 +340,7 @@ static struct value assign_json(const struct assignment *a)
     if (a->from->collation != NULL && json_parse(read_text(a), a->eval->arena, &json, &error))
         return value_of_json(json);
     if (error.is_too_deep)
-        return convert_to_json_document(a->eval, a->value, a->from, "", 0);
+        return fail_json_too_deep(a->eval);
     return eval_fail(a->eval, ERR_INVALID_JSON_TEXT,
                      "Invalid JSON text: \"%s\" at position %zu in value for column '%s'.", error.reason,
                      error.position, a->column);

@@ -32,6 +32,7 @@ enum {
     FN_STATEMENT = BIT(6), /* these three are for USES_STATEMENT and the like */
     FN_SESSION = BIT(7),
     FN_VOLATILE = BIT(8),
+    FN_COMPARES = BIT(9), /* its ARG_TEXT arguments must agree on a collation that is more than a fallback */
 };
 
 #define ARGS_MANY UINT32_MAX
@@ -57,6 +58,9 @@ extern const struct builtin compare_builtins[], logic_builtins[], arithmetic_bui
     date_builtins[], interval_builtins[], date_format_builtins[], json_query_builtins[], json_modify_builtins[],
     regexp_builtins[];
 
+/* All of those, and then NULL. */
+extern const struct builtin *const builtin_families[];
+
 /* Casts take their type from outside, so they are in no table. */
 extern const struct builtin implicit_cast, explicit_cast;
 
@@ -75,6 +79,8 @@ static inline enum truth expr_truth(struct eval *eval, const struct expr *expr, 
     struct value value = expr_value(eval, expr, row);
     if (LIKELY(value.kind == VALUE_INT))
         return value.i != 0;
+    if (value.kind == VALUE_JSON && !json_is_number(value_slice(value)))
+        return TRUTH_TRUE; /* it is compared with 0, as JSON */
     return value_is_null(value) ? TRUTH_UNKNOWN : convert_to_double(eval, value, &expr->type) != 0;
 }
 

@@ -6,18 +6,31 @@
 /* More arguments than this are gathered in the arena. */
 #define STACK_ARGUMENTS_MAX 4
 
-static const struct builtin *const families[] = {
-    compare_builtins,     logic_builtins,    arithmetic_builtins,  control_builtins,
-    session_builtins,     bit_builtins,      math_builtins,        string_builtins,
-    date_builtins,        interval_builtins, date_format_builtins, json_query_builtins,
-    json_modify_builtins, encoding_builtins, hash_builtins,        regexp_builtins,
+const struct builtin *const builtin_families[] = {
+    compare_builtins,
+    logic_builtins,
+    arithmetic_builtins,
+    control_builtins,
+    session_builtins,
+    bit_builtins,
+    math_builtins,
+    string_builtins,
+    date_builtins,
+    interval_builtins,
+    date_format_builtins,
+    json_query_builtins,
+    json_modify_builtins,
+    encoding_builtins,
+    hash_builtins,
+    regexp_builtins,
+    NULL,
 };
 
 const struct builtin *builtin_find(const char *name)
 {
     char initial = g_ascii_toupper(name[0]);
-    for (size_t i = 0; i < ARRAY_LEN(families); i++) {
-        for (const struct builtin *builtin = families[i]; builtin->name != NULL; builtin++) {
+    for (size_t i = 0; builtin_families[i] != NULL; i++) {
+        for (const struct builtin *builtin = builtin_families[i]; builtin->name != NULL; builtin++) {
             if (builtin->name[0] == initial && g_ascii_strcasecmp(builtin->name, name) == 0)
                 return builtin;
         }
@@ -84,8 +97,9 @@ static struct value convert_argument(struct eval *eval, const struct expr *call,
     case ARG_EXACT:
         return convert_to_exact(eval, value, from);
     case ARG_TEXT:
-    case ARG_MORE_TEXT:
         return convert_to_text(eval, value, from, call->collation->charset);
+    case ARG_MORE_TEXT:
+        return convert_to_text_exactly(eval, value, from, call->collation->charset);
     case ARG_BYTES:
         return value_of_string(convert_to_own_text(eval, value, from));
     case ARG_UTF8:
@@ -176,7 +190,8 @@ static int derive_call_collation(struct eval *eval, struct expr *call, struct er
     if (texts.len == 0)
         return 0;
     struct derived_collation derived;
-    if (derive_collation(eval, call_label(eval, call), texts.items, texts.len, false, &derived, err) < 0)
+    if (derive_collation(eval, call_label(eval, call), texts.items, texts.len,
+                         (call->builtin->flags & FN_COMPARES) != 0, &derived, err) < 0)
         return -1;
     call->collation = derived.collation;
     call->coercibility = (uint8_t)derived.coercibility;

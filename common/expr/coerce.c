@@ -148,25 +148,6 @@ static enum type_id temporal_comparison(struct eval *eval, const struct expr *co
     return id;
 }
 
-static int check_date_constants(struct eval *eval, const struct expr *const *operands, size_t count, struct error *err)
-{
-    for (size_t i = 0; i < count; i++) {
-        const struct expr *operand = operands[i];
-        if (operand->kind != EXPR_CONSTANT || operand->value.kind != VALUE_STRING)
-            continue;
-        struct value moment = read_moment(eval, operand->value, &operand->type, false).value;
-        if (value_is_null(moment) || !date_is_allowed(value_datetime(moment), eval->sql_mode)) {
-            enum type_id id = operands[i == 0]->type.id;
-            return error_set(err, ERR_WRONG_VALUE, "Incorrect %s value: '%.*s'",
-                             id == TYPE_DATE        ? "DATE"
-                             : id == TYPE_TIMESTAMP ? "TIMESTAMP"
-                                                    : "DATETIME",
-                             QUOTED(value_slice(operand->value)));
-        }
-    }
-    return 0;
-}
-
 /* A string that is fixed for the statement is read exactly, so that id = '9007199254740993' finds one row. */
 static bool compares_exactly(const struct expr *operand)
 {
@@ -179,24 +160,24 @@ int comparison_type(struct eval *eval, const char *operation, const struct expr 
                     struct type *type, struct error *err)
 {
     size_t texts = 0, nulls = 0, exacts = 0, documents = 0;
+    bool has_varying_text = false; /* a TIME meets it as text */
     for (size_t i = 0; i < count; i++) {
         texts += is_text(&operands[i]->type);
         nulls += operands[i]->type.id == TYPE_NULL;
         documents += operands[i]->type.id == TYPE_JSON;
         exacts += compares_exactly(operands[i]);
+        has_varying_text |= is_text(&operands[i]->type) && !expr_is_fixed(operands[i]);
     }
     enum type_id temporal = temporal_comparison(eval, operands, count);
     if (documents > 0) {
         *type = type_of(TYPE_JSON);
-    } else if (texts > 0 && texts + nulls == count) {
+    } else if (texts > 0 && (texts + nulls == count || (temporal == TYPE_TIME && has_varying_text))) {
         struct derived_collation derived;
         if (derive_collation(eval, operation, operands, count, true, &derived, err) < 0)
             return -1;
         *type = type_text(LONG_TEXT_BYTES, derived.collation);
     } else if (temporal != TYPE_NULL) {
         *type = type_temporal(temporal, SECOND_SCALE_MAX);
-        /* Only a comparison of two refuses a string that is no date; IN and BETWEEN warn. */
-        return temporal != TYPE_TIME && count == 2 ? check_date_constants(eval, operands, count, err) : 0;
     } else {
         *type = exacts == count ? type_decimal(DECIMAL_PRECISION_MAX, DECIMAL_SCALE_MAX) : type_of(TYPE_DOUBLE);
     }

@@ -155,6 +155,17 @@ struct value convert_to_text(struct eval *eval, struct value value, const struct
     return value_of_string(text);
 }
 
+struct value convert_to_text_exactly(struct eval *eval, struct value value, const struct type *from,
+                                     const struct charset *to)
+{
+    struct slice source = convert_to_own_text(eval, value, from);
+    struct slice text = source;
+    if (text_charset(from) == to || charset_convert(text_charset(from), to, &text, eval->arena) == CHARSET_LOSSLESS)
+        return value_of_string(text);
+    return eval_fail(eval, ERR_CANNOT_CONVERT_STRING, "Cannot convert string '%s' from %s to %s",
+                     describe_bytes(eval, source, false), text_charset(from)->name, to->name);
+}
+
 bool date_is_allowed(struct datetime parts, uint64_t rules)
 {
     if (value_of_datetime(parts).u == 0)
@@ -298,8 +309,6 @@ void convert_write_json(struct eval *eval, struct value value, const struct type
     enum json_tag tag = json_tag_of(value, from);
     if (tag == JSON_STRING || tag == JSON_BLOB)
         value = convert_to_text(eval, value, from, &charsets[tag == JSON_BLOB ? CHARSET_BINARY : CHARSET_UTF8MB4]);
-    else if (tag == JSON_DECIMAL && value.scale < from->scale)
-        value = decimal_round(value, from->scale, ROUND_HALF_UP, eval->arena);
     json_write_scalar(writer, tag, local_time(eval, value, from));
 }
 
@@ -327,7 +336,7 @@ struct slice convert_to_json_key(struct eval *eval, struct value value, const st
                            : convert_to_text(eval, value, from, &charsets[CHARSET_UTF8MB4]));
 }
 
-static struct value fail_too_deep(struct eval *eval)
+struct value fail_json_too_deep(struct eval *eval)
 {
     return eval_fail(eval, ERR_JSON_TOO_DEEP, "The JSON document exceeds the maximum depth.");
 }
@@ -337,7 +346,7 @@ struct value convert_to_json_document(struct eval *eval, struct value value, con
 {
     if (value.kind == VALUE_JSON)
         return value;
-    if (from->collation == NULL)
+    if (!type_is_string(from))
         return eval_fail(
             eval, ERR_INVALID_TYPE_FOR_JSON,
             "Invalid data type for JSON data in argument %zu to function %s; a JSON string or JSON type is required.",
@@ -350,7 +359,7 @@ struct value convert_to_json_document(struct eval *eval, struct value value, con
     if (json_parse(text, eval->arena, &json, &error))
         return value_of_json(json);
     if (error.is_too_deep)
-        return fail_too_deep(eval);
+        return fail_json_too_deep(eval);
     return eval_fail(eval, ERR_INVALID_JSON_TEXT_IN_PARAM,
                      "Invalid JSON text in argument %zu to function %s: \"%s\" at position %zu.", position, function,
                      error.reason, error.position);
@@ -370,7 +379,7 @@ struct value json_result(struct eval *eval, struct json_writer *writer, const ch
     struct slice json = json_finish(writer, eval->arena);
     if (!result_fits_packet(eval, json.len, function))
         return VALUE_OF_NULL;
-    return json_depth(json) > JSON_DEPTH_MAX + 1 ? fail_too_deep(eval) : value_of_json(json);
+    return json_depth(json) > JSON_DEPTH_MAX + 1 ? fail_json_too_deep(eval) : value_of_json(json);
 }
 
 static struct value convert_to_decimal(struct eval *eval, struct value value, const struct type *from, unsigned scale)

@@ -25,6 +25,9 @@ const struct charset *text_charset(const struct type *type);
 struct slice convert_to_own_text(struct eval *eval, struct value value, const struct type *from);
 /* NULL for bytes that are not well formed in `to`. */
 struct value convert_to_text(struct eval *eval, struct value value, const struct type *from, const struct charset *to);
+/* The same, but a character that `to` lacks is an error. */
+struct value convert_to_text_exactly(struct eval *eval, struct value value, const struct type *from,
+                                     const struct charset *to);
 /* For messages: up to six bytes from where a conversion failed, as \xF0\x9F or as bare hex digits. */
 const char *describe_bytes(struct eval *eval, struct slice bytes, bool is_bare);
 
@@ -37,7 +40,7 @@ bool date_is_allowed(struct datetime parts, uint64_t rules);
 /* For functions that only read a date's fields. */
 static inline uint64_t loose_date_rules(const struct eval *eval, const struct type *from)
 {
-    return type_is_temporal(from) ? DATES_LOOSE : eval->sql_mode & MODE_NO_ZERO_DATE;
+    return from->collation == NULL ? DATES_LOOSE : eval->sql_mode & MODE_NO_ZERO_DATE;
 }
 
 struct moment {
@@ -71,6 +74,7 @@ struct slice convert_to_json_key(struct eval *eval, struct value value, const st
 /* A string is parsed. `function` and `position` (from 1) name the argument, for messages. */
 struct value convert_to_json_document(struct eval *eval, struct value value, const struct type *from,
                                       const char *function, size_t position);
+struct value fail_json_too_deep(struct eval *eval);
 /* Finishes a document that was built from others, which may have made it too deep or too large. */
 struct value json_result(struct eval *eval, struct json_writer *writer, const char *function);
 

@@ -62,7 +62,7 @@ static void pack_arguments(struct buf *out, const struct eval *eval, const char 
 void expr_pack(struct buf *out, const struct eval *eval, const struct expr *expr)
 {
     ASSERT(expr_can_push(expr));
-    buf_put_byte(out, expr->kind == EXPR_PARAMETER ? EXPR_CONSTANT : (uint8_t)expr->kind);
+    buf_put_byte(out, (uint8_t)expr->kind);
     if (expr->kind == EXPR_COLUMN) {
         buf_put_varint(out, expr->slot);
         buf_put_sized(out, slice_of_string(expr->name != NULL ? expr->name : ""));
@@ -88,6 +88,19 @@ struct unpacked_call {
     const struct expr **arguments;
     size_t count;
 };
+
+static struct value read_sent(struct eval *eval, const struct expr *parameter, const struct value *row)
+{
+    return parameter->arguments[0]->value;
+}
+
+static const struct expr *sent_parameter(struct eval *eval, const struct expr *constant)
+{
+    struct expr *parameter = expr_new(eval, EXPR_PARAMETER, constant->type, &constant, 1);
+    parameter->evaluate = read_sent;
+    parameter->uses = USES_STATEMENT;
+    return parameter;
+}
 
 static int unpack_node(const struct unpacker *unpacker, unsigned depth, const struct expr **result, struct error *err);
 
@@ -135,9 +148,10 @@ static int unpack_node(const struct unpacker *unpacker, unsigned depth, const st
     /* Casts that binding inserted may stand above the deepest call that it allows. */
     if (reader->failed || node->coercibility > COERCE_IGNORABLE || depth > 2 * EXPR_DEPTH_MAX)
         return malformed(err);
-    if (kind == EXPR_CONSTANT) {
+    if (kind == EXPR_CONSTANT || kind == EXPR_PARAMETER) {
         node->value = unpack_value(reader);
-        *result = node;
+        /* A parameter stays unknown until the tree is bound, as it was for the sender. */
+        *result = kind == EXPR_CONSTANT ? node : sent_parameter(eval, node);
         bool suits_type = value_is_null(node->value) || node->value.kind == value_zero(&node->type).kind;
         return reader->failed || !suits_type ? malformed(err) : 0;
     }

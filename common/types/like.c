@@ -103,15 +103,10 @@ struct slice collation_find(const struct collation *collation, struct slice text
         return slice_of(text.data != NULL ? text.data : (const uint8_t *)"", 0);
     if (collation->weights == NULL)
         return slice_of(text.len == 0 ? NULL : memmem(text.data, text.len, wanted.data, wanted.len), wanted.len);
-    for (; text.len > 0; take_character(collation, &text)) {
-        struct slice rest = text;
-        struct slice missing = wanted;
-        bool matches = true;
-        while (matches && rest.len > 0 && missing.len > 0)
-            matches =
-                characters_match(collation, take_character(collation, &rest), take_character(collation, &missing));
-        if (matches)
-            return missing.len == 0 ? slice_of(text.data, text.len - rest.len) : SLICE_NONE;
+    /* As in MySQL, a match has as many bytes as what is wanted. */
+    for (; text.len >= wanted.len; take_character(collation, &text)) {
+        if (collation_compare(collation, slice_of(text.data, wanted.len), wanted) == 0)
+            return slice_of(text.data, wanted.len);
     }
     return SLICE_NONE;
 }

@@ -204,12 +204,15 @@ enum parse_status parse_time(struct slice text, struct parsed_temporal *parsed)
     bool has_days = text.len < before_spaces && text.len > 1 && g_ascii_isdigit(text.data[0]);
     parts->hour = first;
     if (has_days)
-        parts->hour = (uint32_t)MIN((uint64_t)first * 24 + take_number(&text, SIZE_MAX), FIELD_VALUE_MAX);
+        parts->hour = MIN(first, FIELD_VALUE_MAX / 24) * 24 + take_number(&text, SIZE_MAX);
     if (take_colon_field(&text, &parts->minute))
         take_colon_field(&text, &parts->second);
     else if (!has_days)
         split_clock(first, parts);
     take_fraction(&text, parsed);
+    if (g_ascii_toupper((char)peek(text, 0)) == 'E' &&
+        g_ascii_isdigit(peek(text, 1 + (peek(text, 1) == '-' || peek(text, 1) == '+'))))
+        return PARSE_INVALID;
     return check_time(parsed, status_of_rest(text));
 }
 
@@ -243,6 +246,7 @@ enum parse_status number_to_datetime(struct value number, struct parsed_temporal
     };
     int128_t digits = split_number(number, parsed);
     struct datetime *parts = &parsed->parts;
+    enum parse_status status = PARSE_OK;
     for (size_t i = 0; i < ARRAY_LEN(forms) && !parts->is_negative; i++) {
         if (digits < forms[i].first || digits > forms[i].last)
             continue;
@@ -251,6 +255,7 @@ enum parse_status number_to_datetime(struct value number, struct parsed_temporal
             split_clock((uint64_t)(digits % 1000000), parts);
             digits /= 1000000;
         } else {
+            status = parts->microsecond != 0 ? PARSE_TRAILING : PARSE_OK;
             parts->microsecond = 0;
             parsed->rounds_up = false;
         }
@@ -259,7 +264,7 @@ enum parse_status number_to_datetime(struct value number, struct parsed_temporal
         parts->day = (uint32_t)(digits % 100);
         if (!forms[i].has_century)
             parts->year = year_of_two_digits(parts->year);
-        return datetime_in_range(*parts) ? PARSE_OK : PARSE_INVALID;
+        return datetime_in_range(*parts) ? status : PARSE_INVALID;
     }
     return PARSE_INVALID;
 }
@@ -268,7 +273,8 @@ enum parse_status number_to_time(struct value number, struct parsed_temporal *pa
 {
     const int64_t time_max = 8385959;
     const int64_t datetime_min = 10000000000;
-    if (decimal_compare(number, value_of_int(datetime_min)) >= 0 && number_to_datetime(number, parsed) == PARSE_OK)
+    if (decimal_compare(number, value_of_int(datetime_min)) >= 0 && number_to_datetime(number, parsed) == PARSE_OK &&
+        parsed->parts.month > 0 && parsed->parts.day > 0)
         return PARSE_OK;
     int128_t digits = split_number(number, parsed);
     parsed->id = TYPE_TIME;

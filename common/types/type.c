@@ -362,7 +362,6 @@ static struct type merge_numbers(const struct type *a, const struct type *b)
         return merge_as_decimal(a, b);
     struct type merged = type_integer(id, is_unsigned);
     merged.length = MAX(a->length, b->length);
-    merged.is_boolean = a->is_boolean && b->is_boolean;
     return merged;
 }
 

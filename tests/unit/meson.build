@@ -7,6 +7,9 @@ unit_tests = {
   )],
   'parse': [sqlnode, declare_dependency(sources: files('parse/print_query.c', 'parse/print_statement.c'))],
   'pd': [pd],
+  'types': [common, declare_dependency(
+    sources: files('types/codec_cases.c', 'types/expr_cases.c', 'types/samples.c'),
+  )],
 }
 
 foreach name, dependencies : unit_tests

@@ -165,14 +165,13 @@ static int resolve_minus(struct eval *eval, struct expr *call, struct error *err
 {
     if (call->argument_count == 2)
         return resolve_binary(eval, call, err);
-    const struct expr *operand = call_arguments(call)[0] = expr_as_number(eval, call->arguments[0]);
+    const struct expr *operand = call_arguments(call)[0] = sole_number(eval, call->arguments[0]);
     enum type_class class = numeric_class(&operand->type);
     call->evaluate = negate;
     call->type = class == CLASS_INTEGER ? type_of(TYPE_BIGINT) : real_type_of(eval, SUBTRACT, operand, operand);
-    /* A constant whose negation may not be a BIGINT makes a decimal. */
-    bool is_wide =
-        class == CLASS_INTEGER && operand->kind == EXPR_CONSTANT && !value_is_null(operand->value) &&
-        (operand->value.kind == VALUE_UINT ? operand->value.u > (uint64_t)INT64_MIN : operand->value.i == INT64_MIN);
+    /* A constant that is negative, or too large, makes a decimal. */
+    bool is_wide = class == CLASS_INTEGER && operand->kind == EXPR_CONSTANT && !value_is_null(operand->value) &&
+                   (operand->value.kind == VALUE_UINT ? operand->value.u > (uint64_t)INT64_MIN : operand->value.i < 0);
     if (class == CLASS_DECIMAL || is_wide)
         call->type = type_decimal(expr_precision(operand), operand->type.scale);
     return 0;

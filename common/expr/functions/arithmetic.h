@@ -1,9 +1,16 @@
-/* Results of arithmetic, checked against the call's type. */
+/* Operands of arithmetic, and its results, checked against the call's type. */
 #pragma once
 
 #include <math.h>
 
 #include "common/expr/coerce.h"
+
+/* Unlike an operator of two, a function of one number reads a date or a time as a double. */
+static inline const struct expr *sole_number(struct eval *eval, const struct expr *operand)
+{
+    return type_is_temporal(&operand->type) ? expr_convert(eval, operand, type_of(TYPE_DOUBLE))
+                                            : expr_as_number(eval, operand);
+}
 
 static inline struct value integer_result(struct eval *eval, const struct expr *call, int128_t number)
 {

@@ -93,8 +93,28 @@ static void adapt_constants(struct eval *eval, struct expr *call)
     call->arguments = adapted;
 }
 
+/* A comparison refuses a constant string that is no date, where IN and BETWEEN only warn. */
+static int check_date_constant(struct eval *eval, const struct expr *dated, const struct expr *other, struct error *err)
+{
+    if (type_class(&dated->type) != CLASS_DATETIME || other->value.kind != VALUE_STRING)
+        return 0;
+    struct value moment = read_moment(eval, other->value, &other->type, false).value;
+    if (!value_is_null(moment) && date_is_allowed(value_datetime(moment), eval->sql_mode))
+        return 0;
+    enum type_id id = dated->type.id;
+    return error_set(err, ERR_WRONG_VALUE, "Incorrect %s value: '%.*s'",
+                     id == TYPE_DATE        ? "DATE"
+                     : id == TYPE_TIMESTAMP ? "TIMESTAMP"
+                                            : "DATETIME",
+                     QUOTED(value_slice(other->value)));
+}
+
 static int resolve_comparable(struct eval *eval, struct expr *call, struct error *err)
 {
+    for (size_t i = 0; i < 2 && call->argument_count == 2; i++) {
+        if (check_date_constant(eval, call->arguments[i], call->arguments[1 - i], err) < 0)
+            return -1;
+    }
     adapt_constants(eval, call);
     if (expr_make_comparable(eval, call->name, call_arguments(call), call->argument_count, err) < 0)
         return -1;
@@ -292,7 +312,7 @@ static struct value extreme(struct eval *eval, const struct expr *call, const st
     struct value best = VALUE_OF_NULL;
     for (size_t i = 0; i < call->argument_count; i++) {
         struct value value = convert_value(eval, arguments[i], argument_type(call, i), as);
-        if (i == 0 || value_compare(value, best, as->collation) * call->builtin->variant > 0)
+        if (i == 0 || (value_compare(value, best, as->collation) >= 0) == (call->builtin->variant > 0))
             best = value;
     }
     return as == &call->type ? best : convert_value(eval, best, as, &call->type);
@@ -312,6 +332,10 @@ static int resolve_extreme(struct eval *eval, struct expr *call, struct error *e
         dated = dated != NULL ? dated : memcpy(ARENA_NEW(eval->arena, struct type), type, sizeof(*type));
         *dated = type_merge(dated, type, NULL);
     }
+    for (size_t i = 0; dated != NULL && dated->id != TYPE_DATE && i < call->argument_count; i++) {
+        unsigned scale = expr_second_scale(eval, call->arguments[i], false);
+        dated->scale = (uint8_t)MAX(dated->scale, scale);
+    }
     call->prepared = dated;
     return 0;
 }
@@ -326,10 +350,15 @@ static struct value interval(struct eval *eval, const struct expr *call, const s
     return value_of_int((int64_t)passed - 1);
 }
 
+/* Strings meet in the first one's collation. */
 static struct value field(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
+    const struct collation *collation = argument_type(call, 0)->collation;
     for (size_t i = 1; i < call->argument_count && !value_is_null(arguments[0]); i++) {
-        if (value_compare(arguments[0], arguments[i], argument_type(call, 0)->collation) == 0)
+        struct value item = arguments[i];
+        if (arguments[0].kind == VALUE_STRING && !value_is_null(item))
+            item = convert_to_text_exactly(eval, item, argument_type(call, i), collation->charset);
+        if (value_compare(arguments[0], item, collation) == 0)
             return value_of_int((int64_t)i);
     }
     return value_of_int(0);
@@ -337,8 +366,16 @@ static struct value field(struct eval *eval, const struct expr *call, const stru
 
 static int resolve_field(struct eval *eval, struct expr *call, struct error *err)
 {
-    if (expr_make_comparable(eval, "field", call_arguments(call), call->argument_count, err) < 0)
-        return -1;
+    bool are_texts = true, are_exact = true;
+    for (size_t i = 0; i < call->argument_count; i++) {
+        enum type_class class = type_class(argument_type(call, i));
+        are_texts &= class >= CLASS_STRING || class == CLASS_NULL;
+        are_exact &= class <= CLASS_DECIMAL;
+    }
+    struct type as =
+        are_texts ? type_text(LONG_TEXT_BYTES, expr_text_collation(eval, call->arguments[0])) : type_of(TYPE_DOUBLE);
+    for (size_t i = 0; i < (are_exact ? 0 : are_texts ? 1 : call->argument_count); i++)
+        call_arguments(call)[i] = expr_convert(eval, call->arguments[i], as);
     return result_int(eval, call, err);
 }
 
@@ -357,7 +394,7 @@ const struct builtin compare_builtins[] = {
     {"BETWEEN",  3, 3,         {ARG_ANY},    resolve_comparable, between,         OPERATOR | FN_TAKES_NULL, OP_BETWEEN},
     {"IN",       2, ARGS_MANY, {ARG_ANY},    resolve_in,         in_scan,         OPERATOR | FN_TAKES_NULL, OP_IN},
     {"LIKE",     2, 3,         {ARG_ANY},    resolve_like,       like,            OPERATOR, OP_LIKE},
-    {"STRCMP",   2, 2,         {ARG_TEXT},   result_int,         strcmp_body,     FN_TOTAL},
+    {"STRCMP",   2, 2,         {ARG_TEXT},   result_int,         strcmp_body,     FN_TOTAL | FN_COMPARES},
     {"GREATEST", 2, ARGS_MANY, {ARG_ANY},    resolve_extreme,    extreme,         FN_TOTAL, 1},
     {"LEAST",    2, ARGS_MANY, {ARG_ANY},    resolve_extreme,    extreme,         FN_TOTAL, -1},
     {"INTERVAL", 2, ARGS_MANY, {ARG_DOUBLE}, result_int,         interval,        FN_TAKES_NULL | FN_NEVER_NULL},

@@ -98,7 +98,7 @@ static int resolve_null_if(struct eval *eval, struct expr *call, struct error *e
 {
     resolve_as_first(eval, call, err);
     call->type.is_nullable = true;
-    call->type.is_bit_literal = false;
+    call->type.is_bit_literal = call->type.is_boolean = false;
     return prepare_pairwise(eval, call, 1, 2, err);
 }
 

@@ -114,8 +114,10 @@ static int result_like_first(struct eval *eval, struct expr *call, struct error 
 static int result_from_seconds(struct eval *eval, struct expr *call, struct error *err)
 {
     const struct type *seconds = argument_type(call, call->argument_count - 1);
-    call->type = type_temporal((enum type_id)call->builtin->variant,
-                               seconds->collation != NULL ? SECOND_SCALE_MAX : MIN(seconds->scale, SECOND_SCALE_MAX));
+    call->type =
+        type_temporal((enum type_id)call->builtin->variant, seconds->collation != NULL || seconds->id == TYPE_JSON
+                                                                ? SECOND_SCALE_MAX
+                                                                : MIN(seconds->scale, SECOND_SCALE_MAX));
     return 0;
 }
 
@@ -231,7 +233,7 @@ static struct value unix_timestamp(struct eval *eval, const struct expr *call, c
 static struct value from_unixtime(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
     int128_t micros = seconds_to_micros(eval, arguments[0]);
-    if (decimal_sign(arguments[0]) < 0 || !is_unix_time(micros))
+    if (!is_unix_time(micros))
         return VALUE_OF_NULL;
     struct value local = time_zone_to_local(eval->time_zone, datetime_from_epoch_micros((int64_t)micros));
     return call->argument_count == 1 ? local : format_moment(eval, local, value_slice(arguments[1]));

@@ -75,10 +75,8 @@ static struct value conv(struct eval *eval, const struct expr *call, const struc
 static struct value hex(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
     const struct type *type = argument_type(call, 0);
-    if (type->id <= TYPE_DOUBLE || type->id == TYPE_YEAR) {
-        int128_t number = decimal_to_integer(convert_to_exact(eval, arguments[0], type), ROUND_HALF_UP);
-        return in_base(eval, number < INT64_MIN || number > UINT64_MAX ? UINT64_MAX : (uint64_t)number, 16);
-    }
+    if (type->id <= TYPE_DOUBLE || type->id == TYPE_YEAR)
+        return in_base(eval, (uint64_t)convert_to_signed(eval, arguments[0], type), 16);
     struct slice bytes = convert_to_own_text(eval, arguments[0], type);
     if (!result_fits_packet(eval, 2 * (int128_t)bytes.len, "hex"))
         return VALUE_OF_NULL;

@@ -61,13 +61,22 @@ static void write_extended(struct json_writer *writer, struct slice json, struct
 
 static void write_edited(struct edit *edit, struct slice json, const struct leg *leg);
 
+/* Whether the legs from `leg` on lead to `json` itself, as [0] does on what is no array. */
+static bool leads_to_itself(const struct edit *edit, struct slice json, const struct leg *leg)
+{
+    while (leg < edit->end && leg->kind == LEG_CELL && json_tag(json) != JSON_ARRAY &&
+           cell_position(leg->first, 1) == 0)
+        leg++;
+    return leg == edit->end;
+}
+
 /* Copies a container, and edits its child at `target`, if it has one there. */
 static void write_children(struct edit *edit, struct slice json, const struct leg *leg, size_t target)
 {
     bool is_last = leg + 1 == edit->end;
     size_t container = json_begin(&edit->writer, json_tag(json));
     for (size_t i = 0; i < json_count(json); i++) {
-        if (i == target && is_last && edit->change == REMOVE)
+        if (i == target && edit->change == REMOVE && leads_to_itself(edit, json_child(json, i), leg + 1))
             continue;
         if (json_tag(json) == JSON_OBJECT)
             json_write_key(&edit->writer, json_key(json, i));

@@ -123,6 +123,8 @@ static struct value pretty(struct eval *eval, const struct expr *call, const str
 
 static struct value valid(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
+    if (type_class(argument_type(call, 0)) != CLASS_STRING && type_class(argument_type(call, 0)) != CLASS_JSON)
+        return value_of_int(false);
     convert_to_json_document(eval, arguments[0], argument_type(call, 0), "json_valid", 1);
     bool is_valid = !eval_has_failed(eval);
     if (eval->failure.code != ERR_JSON_TOO_DEEP)

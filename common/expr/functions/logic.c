@@ -51,9 +51,11 @@ static struct value logical_not(struct eval *eval, const struct expr *call, cons
     return truth == TRUTH_UNKNOWN ? VALUE_OF_NULL : value_of_int(truth == TRUTH_FALSE);
 }
 
-static struct value logical_xor(struct eval *eval, const struct expr *call, const struct value *arguments)
+static struct value logical_xor(struct eval *eval, const struct expr *call, const struct value *row)
 {
-    return value_of_int((arguments[0].d != 0) != (arguments[1].d != 0));
+    enum truth a = expr_truth(eval, call->arguments[0], row);
+    enum truth b = a == TRUTH_UNKNOWN ? a : expr_truth(eval, call->arguments[1], row);
+    return b == TRUTH_UNKNOWN ? VALUE_OF_NULL : value_of_int(a != b);
 }
 
 static struct value is_null(struct eval *eval, const struct expr *call, const struct value *row)
@@ -74,7 +76,7 @@ const struct builtin logic_builtins[] = {
     {"AND",      2, ARGS_MANY, {ARG_ANY},    resolve_connective, logical_and, CONNECTIVE, OP_AND},
     {"OR",       2, ARGS_MANY, {ARG_ANY},    resolve_connective, logical_or,  CONNECTIVE, OP_OR},
     {"NOT",      1, 1,         {ARG_ANY},    result_boolean,     logical_not, FN_LAZY | FN_OPERATOR | FN_TOTAL, OP_NOT},
-    {"XOR",      2, 2,         {ARG_DOUBLE}, result_boolean,     logical_xor, FN_INFIX | FN_TOTAL},
+    {"XOR",      2, 2,         {ARG_ANY},    result_boolean,     logical_xor, FN_LAZY | FN_INFIX | FN_TOTAL},
     {"IS NULL",  1, 1,         {ARG_ANY},    result_boolean,     is_null,     TEST | FN_INFIX | FN_OPERATOR, OP_IS_NULL},
     {"ISNULL",   1, 1,         {ARG_ANY},    result_boolean,     is_null,     TEST | FN_OPERATOR, OP_IS_NULL},
     {"IS TRUE",  1, 1,         {ARG_ANY},    result_boolean,     has_truth,   TEST | FN_INFIX, TRUTH_TRUE},

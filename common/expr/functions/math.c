@@ -8,7 +8,7 @@
 
 static int resolve_abs(struct eval *eval, struct expr *call, struct error *err)
 {
-    const struct type *type = &(call_arguments(call)[0] = expr_as_number(eval, call->arguments[0]))->type;
+    const struct type *type = &(call_arguments(call)[0] = sole_number(eval, call->arguments[0]))->type;
     if (numeric_class(type) == CLASS_INTEGER) {
         call->type = type_integer(TYPE_BIGINT, type_has_unsigned_values(type));
     } else {

@@ -191,7 +191,8 @@ static int resolve_replace(struct eval *eval, struct expr *call, struct error *e
 static struct value insert(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
     struct slice text = value_slice(arguments[0]);
-    if (arguments[1].i < 1 || arguments[1].u > charset_count(charset_of(call), text))
+    /* MySQL takes the position just past the end only if the text has more bytes than characters. */
+    if (arguments[1].i < 1 || arguments[1].u > text.len || arguments[1].u > charset_count(charset_of(call), text) + 1)
         return arguments[0];
     struct slice head = charset_prefix(charset_of(call), text, arguments[1].u - 1);
     struct slice tail = skip_characters(call, slice_after(text, head.len), arguments[2].u);
@@ -416,7 +417,7 @@ const struct builtin string_builtins[] = {
     {"SUBSTRING",        2, 3,         {ARG_TEXT, ARG_INT},  result_first_text, substring},
     {"SUBSTR",           2, 3,         {ARG_TEXT, ARG_INT},  result_first_text, substring},
     {"MID",              2, 3,         {ARG_TEXT, ARG_INT},  result_first_text, substring},
-    {"FIND_IN_SET",      2, 2,         {ARG_TEXT},           result_int,        find_in_set},
+    {"FIND_IN_SET",      2, 2,         {ARG_TEXT},           result_int,        find_in_set, FN_COMPARES},
     {"REPEAT",           2, 2,         {ARG_TEXT, ARG_INT},  resolve_counted,   repeat},
     {"SPACE",            1, 1,         {ARG_INT},            resolve_counted,   repeat},
     {"REVERSE",          1, 1,         {ARG_TEXT},           result_first_text, reverse},

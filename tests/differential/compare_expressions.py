@@ -1,0 +1,123 @@
+#!/usr/bin/python3
+"""Compare Shoal with MySQL on random expressions, and on storing values that may not suit their columns."""
+
+import argparse
+import random
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pymysql
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from differential.expressions import Expression, Generator  # noqa: E402
+from differential.samples import COLUMNS, STORED, setup_statements  # noqa: E402
+from harness.cluster import CLIENT_ERRORS, Client  # noqa: E402
+from harness.golden import render_type, render_value  # noqa: E402
+
+DATABASE = "differential_expressions"
+TYPE_FAMILIES = {
+    "integer": ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "YEAR"),
+    "string": ("STRING", "VAR_STRING", "TINY_BLOB", "BLOB", "MEDIUM_BLOB", "LONG_BLOB"),
+}
+
+
+def type_family(wire_type: str) -> str:
+    """Clients read the members of a family alike."""
+    return next((family for family, names in TYPE_FAMILIES.items() if wire_type.split()[0] in names), wire_type)
+
+
+def without_padding(answer: list[str]) -> list[str]:
+    """Whether MySQL pads the result of IF or CASE to its type's scale depends on the plan."""
+    has_scale = answer[0].endswith(")")
+    return [value.rstrip("0").removesuffix(".") if has_scale and "." in value else value for value in answer]
+
+
+class Server:
+    def __init__(self, port: int) -> None:
+        self.client = Client(port, None, use_unicode=False, conv={})
+        for step in ("DROP DATABASE IF EXISTS", "CREATE DATABASE", "USE"):
+            self.client.execute(f"{step} {DATABASE}")
+        self.client.execute("SET NAMES utf8mb4 COLLATE utf8mb4_bin")
+
+    def execute(self, sql: str) -> None:
+        self.client.execute(sql)
+
+    def answer(self, sql: str) -> list[str]:
+        """An error's number; or the first column's type and values; or, without rows, the warnings' numbers."""
+        try:
+            rows = self.client.rows(sql)
+        except pymysql.DatabaseError as error:
+            if error.args[0] in CLIENT_ERRORS:
+                raise
+            return [f"error {error.args[0]}"]
+        if not self.client.cursor.description:
+            return [f"warning {code.decode()}" for _, code, _ in self.client.rows("SHOW WARNINGS")]
+        wire_type = render_type(self.client.connection._result.fields[0])
+        return [type_family(wire_type), *(render_value(row[0]) for row in rows)]
+
+
+def describe(what: str, expected: list[str], actual: list[str]) -> str:
+    return f"{what}\n  MySQL: {' | '.join(expected)}\n  Shoal: {' | '.join(actual)}"
+
+
+def smallest_difference(mysql: Server, shoal: Server, expression: Expression) -> str | None:
+    sql = f"SELECT {expression.sql} FROM t"
+    expected, actual = without_padding(mysql.answer(sql)), without_padding(shoal.answer(sql))
+    if expected == actual:
+        return None
+    inner = (smallest_difference(mysql, shoal, part) for part in expression.parts if part.template)
+    return next(filter(None, inner), describe(expression.sql, expected, actual))
+
+
+def expression_differences(mysql: Server, shoal: Server, options: argparse.Namespace) -> Iterator[str]:
+    generator = Generator(options.seed, options.mixing)
+    for _ in range(options.expressions):
+        if difference := smallest_difference(mysql, shoal, generator.query_item(options.depth)):
+            yield difference
+
+
+def store(server: Server, row: int, column: str, value: str) -> list[str]:
+    outcome = server.answer(f"INSERT INTO stored_values (id, {column}) VALUES ({row}, {value})")
+    return outcome + server.answer(f"SELECT {column} FROM stored_values WHERE id = {row}")[1:]
+
+
+def store_differences(mysql: Server, shoal: Server, options: argparse.Namespace) -> Iterator[str]:
+    rng = random.Random(options.seed)
+    for row in range(options.stores):
+        mode, column, value = rng.choice(["DEFAULT", "''"]), rng.choice(COLUMNS), rng.choice(STORED)
+        for server in (mysql, shoal):
+            server.execute(f"SET sql_mode = {mode}")
+        expected, actual = store(mysql, row, column.name, value), store(shoal, row, column.name, value)
+        if expected != actual:
+            yield describe(f"{value} into {column.type}, sql_mode = {mode}", expected, actual)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mysql", type=int, required=True, metavar="PORT")
+    parser.add_argument("--shoal", type=int, required=True, metavar="PORT")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--expressions", type=int, default=2000)
+    parser.add_argument("--stores", type=int, default=500)
+    parser.add_argument("--depth", type=int, default=3)
+    parser.add_argument("--mixing", type=float, default=0, help="the chance that an argument is of the wrong kind")
+    options = parser.parse_args()
+    mysql, shoal = Server(options.mysql), Server(options.shoal)
+    for server in (mysql, shoal):
+        for statement in ["SET time_zone = '+02:00'", *setup_statements(options.seed)]:
+            server.execute(statement)
+    count = 0
+    for find in (expression_differences, store_differences):
+        for difference in find(mysql, shoal, options):
+            count += 1
+            print(difference)
+    for server in (mysql, shoal):
+        server.execute(f"DROP DATABASE {DATABASE}")
+    print(f"seed {options.seed}: {count} differences in {options.expressions} expressions and {options.stores} stores")
+    return 1 if count else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
