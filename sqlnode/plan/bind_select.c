@@ -345,8 +345,7 @@ int bind_select(struct binder *binder, const struct ast_query *ast, struct query
     struct scope scope = {binder->scope, &block, &block.from};
     struct clauses clauses = {0};
     binder->scope = &scope;
-    if (bind_clauses(binder, ast, &block, &clauses) < 0 || assemble(binder, ast, &block, &clauses, query) < 0)
-        return -1;
+    int result = bind_clauses(binder, ast, &block, &clauses) < 0 ? -1 : assemble(binder, ast, &block, &clauses, query);
     binder->scope = scope.parent;
-    return 0;
+    return result;
 }

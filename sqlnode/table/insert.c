@@ -207,7 +207,7 @@ static int insert_row(struct table_writer *writer, const struct row_change *chan
                       struct error *err)
 {
     while (writer->options->on_duplicate != DUPLICATE_FAIL) {
-        const struct index *index;
+        const struct index *index = NULL;
         struct value *existing;
         if (lock_row_in_the_way(writer, change, &index, &existing, err) < 0)
             return -1;
