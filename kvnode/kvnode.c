@@ -115,6 +115,7 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
 
     kvnode->heartbeat = (struct heartbeat){regions, &kvnode->self, kvnode->folder.path};
     upkeep_start(regions);
+    sweeper_start(regions);
     fiber_spawn(io, take_part, kvnode);
     return 0;
 }
@@ -132,6 +133,11 @@ int kvnode_start(struct io *io, const struct kvnode_settings *settings, struct k
     }
     *started = kvnode;
     return 0;
+}
+
+struct store *kvnode_store(const struct kvnode *kvnode)
+{
+    return kvnode->regions.store;
 }
 
 void kvnode_stop(struct kvnode *kvnode)

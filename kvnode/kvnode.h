@@ -22,3 +22,5 @@ MUST_CHECK int kvnode_start(struct io *io, const struct kvnode_settings *setting
                             struct error *err);
 /* Drains `io` and frees everything. */
 void kvnode_stop(struct kvnode *kvnode);
+/* For looking at what it holds. */
+struct store *kvnode_store(const struct kvnode *kvnode);

@@ -180,20 +180,22 @@ static void put_version(struct engine *engine, struct slice store_key, const str
     store_batch_put(batch, store_key, buf_slice(&engine->record));
 }
 
+static void put_timestamp(struct slice store_key, uint64_t ts, struct buf *batch)
+{
+    uint8_t record[sizeof(ts)];
+    store_le(record, ts, sizeof(ts));
+    store_batch_put(batch, store_key, slice_of(record, sizeof(record)));
+}
+
 void engine_put_version(struct engine *engine, struct slice key, const struct version *version,
                         const struct version *replaced, struct buf *batch)
 {
     ASSERT(version->commit_ts > replaced->commit_ts); /* L2 */
     if (replaced->commit_ts != 0)
         put_version(engine, layout_history_key(key, replaced->commit_ts, &engine->key), replaced, batch);
+    else if (version->value.data == NULL) /* L4 */
+        put_timestamp(layout_outcome_key(key, version->start_ts, &engine->key), version->commit_ts, batch);
     put_version(engine, layout_key(SPACE_NEWEST, key, &engine->key), version, batch);
-}
-
-static void put_timestamp(struct slice store_key, uint64_t ts, struct buf *batch)
-{
-    uint8_t record[sizeof(ts)];
-    store_le(record, ts, sizeof(ts));
-    store_batch_put(batch, store_key, slice_of(record, sizeof(record)));
 }
 
 void engine_put_guard(struct engine *engine, struct slice key, uint64_t start_ts, uint64_t commit_ts, struct buf *batch)

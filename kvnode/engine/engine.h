@@ -34,7 +34,7 @@ MUST_CHECK int engine_old_version(struct engine *engine, struct store_cursor *cu
 MUST_CHECK int engine_guard(struct engine *engine, struct slice key, struct arena *arena, uint64_t *commit_ts,
                             struct error *err);
 MUST_CHECK int engine_has_guards(struct engine *engine, struct key_range range, bool *has_guards, struct error *err);
-/* Looks only for a rollback, or for a commit that only locked the key. */
+/* Looks only among the outcomes, which hold every rollback but few commits. */
 MUST_CHECK int engine_outcome(struct engine *engine, struct slice key, uint64_t start_ts, struct arena *arena,
                               struct fate *fate, struct error *err);
 /* Looks everywhere. Takes time in the number of the key's versions since `start_ts`. */

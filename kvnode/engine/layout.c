@@ -1,7 +1,25 @@
 #include "kvnode/engine/layout.h"
 
+#include "common/base/assert.h"
+
 #define GROUP_BYTES ((size_t)8)
 #define MORE_GROUPS (GROUP_BYTES + 1)
+
+static const enum space spaces[SPACE_COUNT] = {SPACE_GUARD, SPACE_HISTORY, SPACE_LOCK, SPACE_NEWEST, SPACE_OUTCOME};
+
+enum space layout_space_at(size_t index)
+{
+    return spaces[index];
+}
+
+size_t layout_space_index(enum space space)
+{
+    for (size_t i = 0; i < SPACE_COUNT; i++) {
+        if (spaces[i] == space)
+            return i;
+    }
+    PANIC("%d is no space", space);
+}
 
 static void put_sealed(struct buf *out, struct slice key)
 {
@@ -76,7 +94,6 @@ struct key_range layout_range(enum space space, struct key_range range, struct a
 
 void layout_all_ranges(struct key_range range, struct arena *arena, struct key_range ranges[SPACE_COUNT])
 {
-    static const enum space spaces[SPACE_COUNT] = {SPACE_GUARD, SPACE_HISTORY, SPACE_LOCK, SPACE_NEWEST, SPACE_OUTCOME};
     for (size_t i = 0; i < SPACE_COUNT; i++)
         ranges[i] = layout_range(spaces[i], range, arena);
 }

@@ -20,7 +20,8 @@
  *
  * L1. In each space, a range of keys is one range of store keys.
  * L2. Every version in the history is older than the key's newest one, and moves there in the batch that replaces it.
- * L3. A transaction leaves on a key either a version or an outcome, so neither can overwrite the other. */
+ * L3. Versions and outcomes have keys of their own, so neither can overwrite the other.
+ * L4. A key whose newest version is a tombstone has a history, or else the tombstone has an outcome too. */
 #pragma once
 
 #include "common/base/arena.h"
@@ -35,6 +36,10 @@ enum space {
 };
 
 #define SPACE_COUNT 5
+
+/* The spaces in the order of the store. */
+enum space layout_space_at(size_t index);
+size_t layout_space_index(enum space space);
 
 /* These replace the contents of `out`, and return them. */
 struct slice layout_key(enum space space, struct slice key, struct buf *out);

@@ -1,1 +1,1 @@
-kvnode_sources += files('pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'table.c')
+kvnode_sources += files('collect.c', 'pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'table.c')

@@ -14,12 +14,17 @@
  *     issued, so every later snapshot sees it. Where no number is all three, the commit takes two phases.
  * M6. A transaction leaves on a key a commit or a rollback, never both, and every step may be repeated.
  * M7. A key that has waiters has a lock. Releasing it grants it to the first waiter that wants it.
+ * M8. Below the safe point records may be gone. So no older snapshot reads, no older transaction locks or prewrites,
+ *     and that such a transaction "was rolled back" means only that it will not commit from now on.
+ * M9. A commit that follows a pessimistic lock, lost or not, is above the start_ts of the lock's holder. So it cannot
+ *     be collected before that holder's prewrite has met it.
  *
  * Steps fail only as the store does, or where their header says so. A failed or refused step writes nothing. */
 #pragma once
 
 #include "common/base/keymap.h"
-#include "kvnode/engine/measure.h"
+#include "common/node/garbage.h"
+#include "kvnode/engine/garbage.h"
 #include "kvnode/engine/scanner.h"
 
 /* A step that has more to write than this stops early, where it can. */
@@ -31,6 +36,9 @@ struct mvcc {
     struct range_size size; /* with every batch so far; the owner may correct it */
     uint64_t read_mark;     /* no snapshot above it has read here */
     bool knows_read_mark;   /* M4 */
+    uint64_t written_batch; /* the store has all up to it */
+    uint64_t safe_ts;       /* M8; the owner sets and raises it */
+    uint64_t garbage_ts;    /* with every batch so far; the owner sets it at first */
 
     /* The rest is private. */
     struct engine engine;
@@ -40,6 +48,7 @@ struct mvcc {
     struct list large_locks; /* likewise */
     struct list store_waiters;
     uint64_t rollback_mark; /* once the read mark is known, no transaction above this has a rollback here */
+    uint64_t unswept_ts;    /* the `garbage_ts` of what a running sweep will not delete */
     bool has_guards;
     size_t pessimistic_bytes;
     uint64_t next_sweep_ms;
@@ -79,6 +88,7 @@ enum verdict {
     VERDICT_ALREADY_EXISTS,
     VERDICT_ROLLED_BACK,
     VERDICT_COMMITTED,
+    VERDICT_COLLECTED, /* M8 */
 };
 
 struct step {
@@ -185,6 +195,18 @@ MUST_CHECK int mvcc_check_secondaries(struct step *step, uint64_t start_ts, stru
 
 /* VERDICT_LOCKED while a transaction that began below `below_ts` may yet commit a version in the range. */
 void mvcc_check_drained(struct step *step, struct key_range range, uint64_t below_ts);
+
+/* ---- Garbage collection ---- */
+
+/* VERDICT_LOCKED while the range has a prewrite lock below `safe_ts`. It counts as a read at `safe_ts`, so whatever is
+ * prewritten here afterwards commits above that. */
+void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_ts);
+
+/* These enclose a walk over the whole region, whose view has every batch from before the first call. */
+void mvcc_begin_sweep(struct mvcc *mvcc);
+void mvcc_end_sweep(struct mvcc *mvcc, const struct garbage_walk *walk);
+/* Adds a page to the open batch. `safe_ts` must be raised first. It may fail after a part of the page. */
+MUST_CHECK int mvcc_collect(struct mvcc *mvcc, const struct garbage_page *page, struct error *err);
 
 /* ---- Waiting ---- */
 

@@ -46,6 +46,9 @@ static int take_lock(struct step *step, const struct lock_claim *claim, struct s
 int mvcc_lock(struct step *step, const struct lock_claim *claim, struct key_list keys, struct buf *values,
               struct error *err)
 {
+    if (step_is_too_old(step, claim->start_ts))
+        return 0;
+    step->mvcc->read_mark = MAX(step->mvcc->read_mark, claim->start_ts); /* M9 */
     for (size_t i = 0; i < keys.len; i++) {
         if (take_lock(step, claim, keys.items[i], err) < 0)
             return -1;

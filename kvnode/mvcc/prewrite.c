@@ -157,6 +157,8 @@ static int check_and_write(struct step *step, const struct prewrite *prewrite, s
 int mvcc_prewrite(struct step *step, const struct prewrite *prewrite, struct prewritten *result, struct error *err)
 {
     *result = (struct prewritten){0};
+    if (step_is_too_old(step, prewrite->claim.start_ts))
+        return 0;
     int status = check_and_write(step, prewrite, result, err);
     arena_reset(&step->mvcc->scratch);
     return status;

@@ -27,6 +27,8 @@ static bool blocks_reader(const struct key_lock *lock, const struct snapshot *sn
 int mvcc_get(struct step *step, const struct snapshot *snapshot, struct key_list keys, struct buf *values,
              struct error *err)
 {
+    if (step_is_too_old(step, snapshot->read_ts))
+        return 0;
     raise_read_mark(step->mvcc, snapshot->read_ts);
     for (size_t i = 0; i < keys.len; i++) {
         struct key_ref ref = key_ref_of(step, keys.items[i]);
@@ -92,6 +94,10 @@ static struct slice cut_before(struct scan_spec *spec, size_t count, struct slic
 
 struct slice mvcc_plan_scan(struct step *step, const struct snapshot *snapshot, struct scan_spec *spec)
 {
+    if (step_is_too_old(step, snapshot->read_ts)) {
+        spec->range_count = 0;
+        return SLICE_NONE;
+    }
     raise_read_mark(step->mvcc, snapshot->read_ts);
     size_t budget = SCANNED_SLOTS_MAX;
     for (size_t i = 0; i < spec->range_count; i++) {

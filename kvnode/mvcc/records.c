@@ -121,6 +121,8 @@ void records_commit(struct step *step, struct key_ref ref, enum mutation_kind ki
                     const struct version *replaced)
 {
     struct mvcc *mvcc = step->mvcc;
+    if (kind != MUTATION_PUT || replaced->commit_ts != 0)
+        records_note_garbage(mvcc, version->commit_ts);
     if (kind == MUTATION_LOCK) {
         engine_put_guard(&mvcc->engine, ref.key, version->start_ts, version->commit_ts, &mvcc->writes);
         mvcc->has_guards = true;
@@ -138,6 +140,7 @@ void records_roll_back(struct step *step, struct key_ref ref, uint64_t start_ts)
 {
     struct mvcc *mvcc = step->mvcc;
     engine_put_rollback(&mvcc->engine, ref.key, start_ts, &mvcc->writes);
+    records_note_garbage(mvcc, start_ts + 1);
     mvcc->rollback_mark = MAX(mvcc->rollback_mark, start_ts);
     end_on_key(step, ref, CHANGE_ROLLBACK, &(struct version){.start_ts = start_ts});
 }

@@ -20,6 +20,14 @@ static inline void step_rest_on(struct step *step, uint64_t batch)
     step->rests_on = MAX(step->rests_on, batch);
 }
 
+/* For an answer that rests on the absence of locks, which a batch in flight may have removed. */
+static inline void step_rest_on_removals(struct step *step)
+{
+    const struct change *last = LIST_ITEM(step->mvcc->changes.last, struct change, link);
+    if (last != NULL)
+        step_rest_on(step, last->batch);
+}
+
 /* Returns 0, for a step to return in turn. */
 static inline int step_refuse(struct step *step, enum verdict verdict, struct slice key)
 {
@@ -32,6 +40,21 @@ static inline int step_blocked_by(struct step *step, const struct key_slot *slot
 {
     step_rest_on(step, slot->lock->batch);
     return step_refuse(step, VERDICT_LOCKED, slot->node.key);
+}
+
+/* M8. Refuses the step if it is for a snapshot or a transaction below the safe point. */
+static inline bool step_is_too_old(struct step *step, uint64_t ts)
+{
+    if (LIKELY(ts >= step->mvcc->safe_ts))
+        return false;
+    step_refuse(step, VERDICT_COLLECTED, SLICE_NONE);
+    return true;
+}
+
+static inline void records_note_garbage(struct mvcc *mvcc, uint64_t garbage_ts)
+{
+    mvcc->garbage_ts = earliest_garbage_ts(mvcc->garbage_ts, garbage_ts);
+    mvcc->unswept_ts = earliest_garbage_ts(mvcc->unswept_ts, garbage_ts);
 }
 
 MUST_CHECK int records_version(struct step *step, struct key_ref ref, uint64_t read_ts, struct version *version,

@@ -3,14 +3,6 @@
 
 #include "kvnode/mvcc/records.h"
 
-/* For an answer that rests on the absence of locks, which a batch in flight may have removed. */
-static void rest_on_removals(struct step *step)
-{
-    const struct change *last = LIST_ITEM(step->mvcc->changes.last, struct change, link);
-    if (last != NULL)
-        step_rest_on(step, last->batch);
-}
-
 struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts)
 {
     VEC(struct slice) keys = {0};
@@ -18,13 +10,13 @@ struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts)
         if (slot_lock_of(slot_of(node), start_ts) != NULL)
             VEC_PUSH(step->arena, &keys, arena_copy(step->arena, node->key));
     }
-    rest_on_removals(step);
+    step_rest_on_removals(step);
     return (struct key_list){keys.items, keys.len};
 }
 
 void mvcc_check_drained(struct step *step, struct key_range range, uint64_t below_ts)
 {
-    rest_on_removals(step);
+    step_rest_on_removals(step);
     for (struct keymap_node *node = keymap_at_or_after(&step->mvcc->slots, range.start);
          node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
         const struct key_lock *lock = slot_of(node)->lock;
@@ -67,7 +59,10 @@ static int check_key(struct step *step, const struct resolution *resolution, str
         return fate.kind == FATE_COMMITTED ? step_refuse(step, VERDICT_COMMITTED, ref.key) : 0;
     /* A committed transaction may leave behind a pessimistic lock on a key that it did not prewrite. */
     bool is_leftover = fate.kind == FATE_UNKNOWN && lock != NULL && !slice_equal(lock->stored.primary, ref.key);
-    return fate.kind == FATE_COMMITTED || is_leftover ? 0 : step_refuse(step, VERDICT_ROLLED_BACK, ref.key);
+    if (fate.kind == FATE_COMMITTED || is_leftover)
+        return 0;
+    return step_refuse(step, resolution->start_ts < step->mvcc->safe_ts ? VERDICT_COLLECTED : VERDICT_ROLLED_BACK,
+                       ref.key);
 }
 
 static int commit_key(struct step *step, const struct resolution *resolution, struct key_ref ref, struct error *err)

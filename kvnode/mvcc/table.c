@@ -202,6 +202,7 @@ void mvcc_next_batch(struct mvcc *mvcc)
 
 void mvcc_written(struct mvcc *mvcc, uint64_t batch)
 {
+    mvcc->written_batch = batch;
     LIST_FOR_EACH (change, &mvcc->changes, struct change, link) {
         if (change->batch > batch)
             break;

@@ -27,8 +27,10 @@ static bool has_drifted(uint64_t saved, uint64_t actual)
 static bool changes_descriptor(const Region__Entry *entry, const Region__Descriptor *descriptor)
 {
     const Region__Size *saved = descriptor->size;
-    return entry->n_fences > 0 || entry->split != NULL || saved->is_guess != entry->size->is_guess ||
-           has_drifted(saved->bytes, entry->size->bytes) || has_drifted(saved->keys, entry->size->keys);
+    return entry->safe_ts != descriptor->safe_ts || entry->garbage_ts != descriptor->garbage_ts ||
+           entry->n_sweeps > 0 || entry->n_fences > 0 || entry->split != NULL ||
+           saved->is_guess != entry->size->is_guess || has_drifted(saved->bytes, entry->size->bytes) ||
+           has_drifted(saved->keys, entry->size->keys);
 }
 
 static struct slice encode(struct regions *regions, const Region__Descriptor *descriptor)
@@ -82,6 +84,18 @@ static void accept_hand_over(struct region *region, const Region__HandOver *hand
     buf_put(&region->bequest.locks, slice_of_bytes(hand_over->locks));
 }
 
+static void apply_collection(struct region *region, const Region__Entry *entry, Region__Descriptor *next)
+{
+    next->safe_ts = entry->safe_ts;
+    next->garbage_ts = entry->garbage_ts;
+    for (size_t i = 0; i < entry->n_sweeps; i++) {
+        const Region__Sweep *sweep = entry->sweeps[i];
+        if (sweep->is_dropped && key_range_contains(sweep_range(sweep), region->range.start))
+            next->is_start_pinned = false;
+        compaction_request(&region->regions->sweeper, sweep);
+    }
+}
+
 static int apply_entry(struct region *region, const Region__Entry *entry, struct buf *batch, struct error *err)
 {
     struct arena *arena = &region->regions->scratch;
@@ -102,6 +116,7 @@ static int apply_entry(struct region *region, const Region__Entry *entry, struct
     if (changes_descriptor(entry, region->descriptor)) {
         Region__Descriptor *next = message_copy(region->descriptor, arena);
         next->size = entry->size;
+        apply_collection(region, entry, next);
         for (size_t i = 0; i < entry->n_fences; i++)
             descriptor_raise_fence(next, entry->fences[i], arena);
         if (entry->split != NULL)

@@ -137,6 +137,8 @@ Region__Descriptor *descriptor_part(const Region__Descriptor *descriptor, const 
 
     Region__Descriptor *made = descriptor_new(range, descriptor->range_epoch + (child_count > 0), arena);
     made->is_start_pinned = part > 0 ? split->pins_children : descriptor->is_start_pinned || split->pins_start;
+    made->safe_ts = descriptor->safe_ts;
+    made->garbage_ts = descriptor->garbage_ts;
     const Region__Size *size = descriptor->size;
     made->size->bytes = size->bytes / (child_count + 1);
     made->size->keys = size->keys / (child_count + 1);

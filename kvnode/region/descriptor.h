@@ -14,6 +14,11 @@ static inline struct key_range fence_range(const Region__Fence *fence)
     return (struct key_range){slice_of_bytes(fence->start_key), slice_of_bytes(fence->end_key)};
 }
 
+static inline struct key_range sweep_range(const Region__Sweep *sweep)
+{
+    return (struct key_range){slice_of_bytes(sweep->start_key), slice_of_bytes(sweep->end_key)};
+}
+
 /* Of an empty region with no fences. */
 Region__Descriptor *descriptor_new(struct key_range range, uint64_t range_epoch, struct arena *arena);
 /* NULL if malformed. */

@@ -148,6 +148,7 @@ static int obey(struct heartbeat *heartbeat, const Pd__HeartbeatResponse *respon
 {
     struct regions *regions = heartbeat->regions;
     learn_stores(heartbeat, response);
+    sweeper_learn(regions, response->safe_ts);
     for (size_t i = 0; i < response->n_transfers; i++) {
         const struct region *region = regions_find(regions, response->transfers[i]->region_id);
         if (region != NULL && region->leader != NULL)
@@ -165,6 +166,7 @@ static int beat(struct heartbeat *heartbeat, struct arena *arena, struct error *
     request.capacity_bytes = heartbeat->space.capacity_bytes;
     request.available_bytes = heartbeat->space.available_bytes;
     request.replica_count = regions->by_id.len;
+    request.garbage_ts = sweeper_garbage_ts(regions);
     request.is_full = !heartbeat->is_pd_current;
     gather_reports(heartbeat, &request, arena);
     regions->has_news = false;

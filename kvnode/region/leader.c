@@ -27,6 +27,7 @@ struct batch {
 
     struct arena arena;
     VEC(Region__Fence *) fences;
+    VEC(Region__Sweep *) sweeps;
     Region__Split *split;
     Region__HandOver *hand_over;
 };
@@ -75,6 +76,8 @@ static void take_applied_size(struct leader *leader)
     LIST_FOR_EACH (batch, &leader->batches, struct batch, link)
         batch->size = leader->mvcc.size;
     leader->is_size_guess = region->size.is_guess;
+    leader->mvcc.safe_ts = region->descriptor->safe_ts;
+    leader->mvcc.garbage_ts = region->descriptor->garbage_ts;
     leader->measure_at_bytes = region->regions->split_bytes;
 }
 
@@ -153,6 +156,10 @@ static void encode_entry(const struct leader *leader, const struct batch *batch,
     entry.range_epoch = leader->region->descriptor->range_epoch;
     entry.writes = bytes_of(buf_slice(&leader->mvcc.writes));
     entry.size = &size;
+    entry.safe_ts = leader->mvcc.safe_ts;
+    entry.garbage_ts = leader->mvcc.garbage_ts;
+    entry.sweeps = batch->sweeps.items;
+    entry.n_sweeps = batch->sweeps.len;
     entry.fences = batch->fences.items;
     entry.n_fences = batch->fences.len;
     entry.split = batch->split;
@@ -277,6 +284,13 @@ uint64_t leader_fence(struct leader *leader, struct key_range range, uint64_t mi
     struct batch *batch = open_batch(leader);
     range = (struct key_range){arena_copy(&batch->arena, range.start), arena_copy(&batch->arena, range.end)};
     VEC_PUSH(&batch->arena, &batch->fences, fence_new(range, min_schema_version, &batch->arena));
+    return batch->number;
+}
+
+uint64_t leader_note_sweep(struct leader *leader, const Region__Sweep *sweep)
+{
+    struct batch *batch = open_batch(leader);
+    VEC_PUSH(&batch->arena, &batch->sweeps, message_copy(sweep, &batch->arena));
     return batch->number;
 }
 

@@ -76,8 +76,9 @@ static inline bool leader_has_committed(const struct leader *leader, uint64_t ba
 /* Waits for a batch that has not committed yet. The wait fails with ERR_OUTCOME_UNKNOWN if it still may. */
 void leader_await_commit(struct leader *leader, uint64_t number, struct region_wait *wait);
 
-/* These two need leader_admits(). They copy their arguments into the open batch, and return its number. */
+/* These need leader_admits(). They copy their arguments into the open batch, and return its number. */
 uint64_t leader_fence(struct leader *leader, struct key_range range, uint64_t min_schema_version);
+uint64_t leader_note_sweep(struct leader *leader, const Region__Sweep *sweep);
 uint64_t leader_split(struct leader *leader, const Region__Split *split);
 
 /* Hands the pessimistic locks and then the leadership to that store, or quietly does not. */

@@ -8,6 +8,7 @@
 #include "common/node/pd_client.h"
 #include "common/raft/host.h"
 #include "kvnode/region/descriptor.h"
+#include "kvnode/region/sweep.h"
 #include "proto/meta.pb-c.h"
 
 /* Set the first five; the rest starts zeroed. */
@@ -35,6 +36,7 @@ struct regions {
     struct fiber_cond has_unmeasured;
     struct fiber_cond news;
     bool has_news; /* for pd */
+    struct sweeper sweeper;
 
     struct arena scratch; /* for applying an entry */
     struct buf encoded;

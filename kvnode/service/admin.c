@@ -126,11 +126,6 @@ void kv_handle_fence(void *owner, struct rpc_request *request)
     const Kv__FenceRequest *asked = request->message;
     struct fence_command *fence = COMMAND_NEW(struct fence_command, &type, owner, request, asked->header);
     struct command *command = &fence->command;
-    if (command_require(command, asked->range != NULL, "it has no range")) {
-        struct key_range range = {slice_of_bytes(asked->range->start), slice_of_bytes(asked->range->end)};
-        command_require(command, key_before_end(range.start, range.end), "its range is empty");
-        command_require(command, MAX(range.start.len, range.end.len) <= KEY_BYTES_MAX, "a key is too long");
-        command_range(command, fence->range = range);
-    }
+    fence->range = command_asked_range(command, asked->range);
     command_start(command);
 }

@@ -62,6 +62,17 @@ void command_range(struct command *command, struct key_range range)
     command->span = range;
 }
 
+struct key_range command_asked_range(struct command *command, const Kv__Range *asked)
+{
+    if (!command_require(command, asked != NULL, "it has no range"))
+        return (struct key_range){0};
+    struct key_range range = {slice_of_bytes(asked->start), slice_of_bytes(asked->end)};
+    command_require(command, key_before_end(range.start, range.end), "its range is empty");
+    command_require(command, MAX(range.start.len, range.end.len) <= KEY_BYTES_MAX, "a key is too long");
+    command_range(command, range);
+    return range;
+}
+
 static bool is_span_within(const struct command *command, struct key_range range)
 {
     const struct key_range *span = &command->span;
@@ -187,6 +198,7 @@ static Kv__Refusal *refusal_for(struct command *command, const struct step *step
         [VERDICT_ALREADY_EXISTS] = KV__REFUSAL__REASON__ALREADY_EXISTS,
         [VERDICT_ROLLED_BACK] = KV__REFUSAL__REASON__ROLLED_BACK,
         [VERDICT_COMMITTED] = KV__REFUSAL__REASON__COMMITTED,
+        [VERDICT_COLLECTED] = KV__REFUSAL__REASON__SNAPSHOT_COLLECTED,
     };
     struct arena *arena = &command->request->arena;
     Kv__Refusal *refusal = refusal_new(command, reasons[step->verdict]);

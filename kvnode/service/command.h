@@ -78,6 +78,8 @@ struct slice command_any_key(struct command *command, struct slice key);
 struct slice command_key(struct command *command, struct slice key);
 struct key_list command_keys(struct command *command, const ProtobufCBinaryData *keys, size_t count);
 void command_range(struct command *command, struct key_range range);
+/* The same for a request's own field, which must be there and not be empty. */
+struct key_range command_asked_range(struct command *command, const Kv__Range *asked);
 
 void command_start(struct command *command);
 

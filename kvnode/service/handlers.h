@@ -17,3 +17,7 @@ void kv_handle_keep_alive(void *owner, struct rpc_request *request);
 /* admin.c */
 void kv_handle_split(void *owner, struct rpc_request *request); /* yields */
 void kv_handle_fence(void *owner, struct rpc_request *request);
+
+/* garbage.c */
+void kv_handle_clear_locks(void *owner, struct rpc_request *request);
+void kv_handle_erase(void *owner, struct rpc_request *request);

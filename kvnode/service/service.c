@@ -14,6 +14,8 @@ void kv_service_start(struct kv_service *service, struct regions *regions)
         {RPC_KV_KEEP_ALIVE, kv_handle_keep_alive},
         {RPC_KV_SPLIT, kv_handle_split, .on_fiber = true},
         {RPC_KV_FENCE, kv_handle_fence},
+        {RPC_KV_CLEAR_LOCKS, kv_handle_clear_locks},
+        {RPC_KV_ERASE, kv_handle_erase},
     };
     *service = (struct kv_service){.regions = regions, .deadlocks = {regions->io, regions->pd}};
     rpc_serve(regions->rpc, handlers, ARRAY_LEN(handlers), service);

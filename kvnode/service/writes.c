@@ -224,6 +224,7 @@ static void execute_check_txn(struct command *command, struct leader *leader, st
     response.commit_ts = status.commit_ts;
     response.secondaries = secondaries.items;
     response.n_secondaries = secondaries.len;
+    response.is_collected = asked->start_ts < leader->mvcc.safe_ts;
     command_conclude(command, leader, step, result, &response, &err);
 }
 

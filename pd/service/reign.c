@@ -79,6 +79,7 @@ struct reign *reign_new(struct io *io, struct ledger *ledger, size_t member_coun
 void reign_free(struct reign *reign)
 {
     io_timer_stop(reign->io, &reign->tick);
+    safe_point_fini(&reign->safe_point);
     waits_fini(&reign->waits);
     map_fini(&reign->map);
     counters_fini(&reign->counters);
@@ -156,6 +157,7 @@ int reign_hear(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, struc
     if (!map_store_is_up(store, now_ms))
         store->up_since_ms = now_ms;
     store->heard_ms = now_ms;
+    safe_point_hear_store(&reign->safe_point, heartbeat->garbage_ts);
     store->has_reported |= heartbeat->is_full;
     store->capacity_bytes = heartbeat->capacity_bytes;
     store->available_bytes = heartbeat->available_bytes;
@@ -190,6 +192,7 @@ void reign_instruct(struct reign *reign, uint64_t store_id, Pd__HeartbeatRespons
 {
     const struct map_store *store = map_store(&reign->map, store_id);
     response->stores = reign_list_stores(reign, &response->n_stores, arena);
+    response->safe_ts = reign->safe_point.released_ts;
     response->wants_full_report = !store->has_reported;
     if (store->replica_count == 0 && ledger_is_durable(reign->ledger, reign->cluster_mark) &&
         is_founder(reign->cluster->first_region, store_id))

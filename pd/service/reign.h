@@ -4,6 +4,7 @@
 #include "pd/alloc/counters.h"
 #include "pd/alloc/timestamps.h"
 #include "pd/cluster/map.h"
+#include "pd/cluster/safe_point.h"
 #include "pd/cluster/waits.h"
 #include "proto/pd_record.pb-c.h"
 
@@ -18,6 +19,7 @@ struct reign {
     struct counters counters;
     struct map map;
     struct waits waits;
+    struct safe_point safe_point;
     struct io_timer tick;
 };
 

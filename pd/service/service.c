@@ -163,6 +163,13 @@ static int detect_deadlock(struct reign *reign, struct rpc_request *request, str
     return reply(request, &response);
 }
 
+static int hold_safe_point(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    Pd__HoldResponse response = PD__HOLD_RESPONSE__INIT;
+    safe_point_hear_holder(&reign->safe_point, request->message, io_now_ms(reign->io), &response);
+    return reply(request, &response);
+}
+
 /* The lease is checked after the request has arrived, so a deposed leader answers nothing from its memory. */
 static void run_on_leader(const struct service *service, struct rpc_request *request,
                           int (*method)(struct reign *reign, struct rpc_request *request, struct error *err))
@@ -180,6 +187,7 @@ static void run_on_leader(const struct service *service, struct rpc_request *req
     X(RPC_PD_PUBLISH_SCHEMA, publish_schema) \
     X(RPC_PD_ALLOCATE_IDS, allocate_ids) \
     X(RPC_PD_DROP_COUNTER, drop_counter) \
+    X(RPC_PD_HOLD_SAFE_POINT, hold_safe_point) \
     X(RPC_PD_HEARTBEAT, heartbeat) \
     X(RPC_PD_GET_REGIONS, get_regions) \
     X(RPC_PD_GET_STORES, get_stores) \

@@ -209,9 +209,7 @@ struct fencer {
 static int send_fence(struct batch *batch, struct error *err)
 {
     const struct fencer *fencer = CONTAINER_OF(batch->dispatch, struct fencer, dispatch);
-    Kv__Range range = KV__RANGE__INIT;
-    range.start = bytes_of(batch->span.range.start);
-    range.end = bytes_of(batch->span.range.end);
+    Kv__Range range = batch_range(batch);
     Kv__FenceRequest request = KV__FENCE_REQUEST__INIT;
     request.header = &batch->header;
     request.range = &range;

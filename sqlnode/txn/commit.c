@@ -248,7 +248,7 @@ static int learn_outcome(struct committer *committer, struct error *err)
     if (resolve_fate(&resolver, txn->primary->node.key, true, &fate, &unlearned) == 0) {
         if (fate.kind == FATE_COMMITTED)
             return finish_committed(committer, fate.commit_ts);
-        if (fate.kind == FATE_ROLLED_BACK)
+        if (fate.kind == FATE_ROLLED_BACK && !fate.is_collected)
             return finish_failed(committer);
     }
     return error_set(err, ERR_OUTCOME_UNKNOWN, "The outcome of the commit is unknown: %s", err->message);

@@ -199,7 +199,7 @@ static int handle_refusal(struct batch *batch, uint64_t store_id, const Kv__Refu
 _Static_assert(HAS_COMMON_REFUSAL(Kv__GetResponse) && HAS_COMMON_REFUSAL(Kv__ScanResponse) &&
                    HAS_COMMON_REFUSAL(Kv__LockResponse) && HAS_COMMON_REFUSAL(Kv__PrewriteResponse) &&
                    HAS_COMMON_REFUSAL(Kv__CheckTxnResponse) && HAS_COMMON_REFUSAL(Kv__SplitResponse) &&
-                   HAS_COMMON_REFUSAL(Kv__FenceResponse),
+                   HAS_COMMON_REFUSAL(Kv__FenceResponse) && HAS_COMMON_REFUSAL(Kv__EraseResponse),
                "batch_call() finds the refusal of any response in one place");
 
 int batch_call(struct batch *batch, const struct batch_request *request, struct batch_answer *answer, struct error *err)
@@ -224,6 +224,14 @@ ProtobufCBinaryData *batch_keys(struct batch *batch, size_t *count)
     for (size_t i = 0; i < *count; i++)
         keys[i] = bytes_of(batch->dispatch->keys[batch->span.first + i]);
     return keys;
+}
+
+Kv__Range batch_range(const struct batch *batch)
+{
+    Kv__Range range = KV__RANGE__INIT;
+    range.start = bytes_of(batch->span.range.start);
+    range.end = bytes_of(batch->span.range.end);
+    return range;
 }
 
 int batch_fail_unexpected(const struct batch *batch, const Kv__Refusal *refusal, struct error *err)

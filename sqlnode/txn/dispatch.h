@@ -13,7 +13,8 @@
 
 struct kv_client {
     struct route_cache routes;
-    struct buf packed; /* for building a request; its contents do not last over a yield */
+    struct list open_txns; /* until their clean-up has ended */
+    struct buf packed;     /* for building a request; its contents do not last over a yield */
 };
 
 /* Beside 0 and -1: nothing is wrong, but the batch must be sent again. */
@@ -94,8 +95,9 @@ struct batch_answer {
 /* Calls the region's leader. Returns 0 with an answer, BATCH_AGAIN having corrected the route, or -1. */
 MUST_CHECK int batch_call(struct batch *batch, const struct batch_request *request, struct batch_answer *answer,
                           struct error *err);
-/* The batch's keys, for a request. */
+/* The batch's keys or its range, for a request. */
 ProtobufCBinaryData *batch_keys(struct batch *batch, size_t *count);
+Kv__Range batch_range(const struct batch *batch);
 /* Sleeps for a time that starts at nothing and grows with `round` to about a tenth of a second. */
 MUST_CHECK int batch_back_off(struct batch *batch, unsigned round, struct error *err);
 /* These fail with ERR_BAD_REQUEST: the store sent what no correct one would. */

@@ -1,5 +1,6 @@
 txn_sources = files(
   'client.c',
+  'collector.c',
   'commit.c',
   'dispatch.c',
   'get.c',

@@ -87,6 +87,7 @@ struct inquiry {
     unsigned states; /* a bit for each that was answered */
     uint64_t committed_ts;
     uint64_t async_ts;
+    bool is_collected;
     VEC(struct slice) secondaries;
 };
 
@@ -110,6 +111,7 @@ static int send_check(struct batch *batch, struct error *err)
     if ((unsigned)response->state > KV__CHECK_TXN_RESPONSE__STATE__NOT_PRIMARY)
         return batch_fail_malformed(batch, err);
     inquiry->states |= BIT(response->state);
+    inquiry->is_collected |= response->is_collected;
     if (BIT(response->state) == STATE(COMMITTED))
         inquiry->committed_ts = response->commit_ts;
     if (BIT(response->state) == STATE(PREWRITTEN_ASYNC))
@@ -142,7 +144,7 @@ static struct txn_fate recorded_fate(const struct inquiry *inquiry)
     if (inquiry->states & STATE(COMMITTED))
         return (struct txn_fate){FATE_COMMITTED, inquiry->committed_ts};
     if (inquiry->states & STATE(ROLLED_BACK))
-        return (struct txn_fate){FATE_ROLLED_BACK};
+        return (struct txn_fate){FATE_ROLLED_BACK, .is_collected = inquiry->is_collected};
     return (struct txn_fate){inquiry->states & STATE(NOT_PRIMARY) ? FATE_NOT_PRIMARY : FATE_RUNNING};
 }
 
@@ -215,7 +217,8 @@ static int resolve_holder(struct batch *batch, const Kv__Lock *lock, bool force,
     if (dispatch_run(&ending.dispatch, err) == 0)
         return 0;
     /* A stray pessimistic lock on a primary that was given up (F4) cannot be committed with the rest. */
-    return err->code == ERR_WRITE_CONFLICT ? resolve_keys(&resolver, action, fate.commit_ts, &key, 1, err) : -1;
+    bool is_refused = err->code == ERR_WRITE_CONFLICT || err->code == ERR_SNAPSHOT_COLLECTED;
+    return is_refused ? resolve_keys(&resolver, action, fate.commit_ts, &key, 1, err) : -1;
 }
 
 int resolve_dead_locks(struct batch *batch, Kv__Refusal *refusal, struct error *err)

@@ -17,6 +17,7 @@ enum txn_fate_kind {
 struct txn_fate {
     enum txn_fate_kind kind;
     uint64_t commit_ts;
+    bool is_collected; /* FATE_ROLLED_BACK is right for any lock that is left, but may hide a commit that left none */
 };
 
 /* The transaction that is being asked about or ended, and how long to keep trying (see struct dispatch). */

@@ -18,6 +18,7 @@ struct txn {
     struct kv_client *client;
     struct txn_options options;
     size_t references; /* the caller's, and those of background fibers */
+    struct list_link open_link;
 
     uint64_t start_ts;
     uint64_t snapshot_ts;

@@ -29,6 +29,7 @@ int txn_begin(struct kv_client *client, const struct txn_options *options, struc
         .newest_tso = tso.ts,
         .schema_version = tso.schema_version,
     };
+    list_append(&client->open_txns, &(*txn)->open_link);
     txn_set_lock_wait(*txn, options->lock_wait_ms);
     return 0;
 }
@@ -37,6 +38,7 @@ static void release(struct txn *txn)
 {
     if (--txn->references > 0)
         return;
+    list_remove(&txn->open_link);
     struct arena arena = txn->buffer.arena;
     arena_fini(&arena);
 }

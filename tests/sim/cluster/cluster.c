@@ -70,6 +70,7 @@ static int start_sqlnode(void *owner, struct io *io, struct error *err)
     member->pd_client = pd_client_new(io, member->rpc, buf_string(&member->cluster->pd_addresses));
     member->client = kv_client_new(io, member->rpc, member->pd_client);
     member->ids = autoid_cache_new();
+    member_start_collector(member);
     announce_sqlnode(member, true);
     return 0;
 }
@@ -215,7 +216,8 @@ static int send_version_read(struct batch *batch, struct error *err)
 static struct errand version_read(struct kv_client *client, const struct slice *key, uint64_t read_ts)
 {
     return (struct errand){
-        .dispatch = {client, key, 1, .send = send_version_read, .schema_version = UINT64_MAX},
+        .dispatch = {client, key, 1, .send = send_version_read, .schema_version = UINT64_MAX,
+                     .patience_ms = CLUSTER_PATIENCE_MS},
         .read_ts = read_ts,
     };
 }

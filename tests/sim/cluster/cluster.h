@@ -3,7 +3,9 @@
 #pragma once
 
 #include "common/io/fiber.h"
+#include "common/node/garbage.h"
 #include "sqlnode/autoid/autoid.h"
+#include "sqlnode/txn/collector.h"
 #include "sqlnode/txn/txn.h"
 #include "tests/sim/world/world.h"
 
@@ -28,12 +30,14 @@ struct member {
     struct pd_client *pd_client;
     struct kv_client *client;
     struct autoid_cache *ids;
+    struct collector collector;
 };
 
 struct cluster_shape {
     size_t counts[ROLE_COUNT];
     uint64_t log_bytes_max; /* these two: of each kvnode; 0 for the default */
     uint64_t region_bytes;
+    uint64_t life_ms; /* of old versions; 0 collects no garbage */
 };
 
 struct cluster {
@@ -43,6 +47,9 @@ struct cluster {
     size_t member_count;
     struct member observer; /* one more sqlnode, for the test's own questions */
     struct buf pd_addresses;
+    size_t round_count;       /* of garbage collection, that had something to do */
+    struct key_range dropped; /* to be erased, unless `dropped_ts` is 0 */
+    uint64_t dropped_ts;
 
     /* Optional: runs whenever a sqlnode other than the observer starts, or is about to stop. */
     void (*sqlnode_changed)(struct member *member, bool is_up, void *owner);
@@ -60,6 +67,18 @@ void member_start(struct member *member);
 void member_cut_from(struct member *member, enum role role);
 /* Ends every fault: cuts, pauses, stalls, and nodes that are down. */
 void cluster_heal(struct cluster *cluster);
+
+/* For a sqlnode that is starting. */
+void member_start_collector(struct member *member);
+
+struct stored_counts {
+    size_t rows;
+    size_t locks;
+    size_t garbage; /* now or later: any other record */
+};
+
+/* Of a kvnode that is up. */
+struct stored_counts member_count_stored(struct member *member);
 
 /* These run the world. */
 

@@ -47,6 +47,8 @@ struct version_record {
     value_id value;
 };
 
+struct version_records VEC_OF(struct version_record);
+
 struct fence_record {
     uint64_t schema_version;
     uint64_t later_ts; /* taken after the fence returned */
@@ -66,7 +68,7 @@ struct history {
     VEC(struct read_record) reads;
     VEC(struct fence_record) fences;
     VEC(struct id_record) ids;
-    VEC(struct version_record) versions[KEY_COUNT]; /* as stored at the end, newest first */
+    struct version_records versions[KEY_COUNT]; /* as stored at the end, newest first */
 };
 
 static inline uint64_t history_tick(struct history *history)

@@ -249,6 +249,7 @@ static uint64_t run_once(uint64_t seed)
     shape.counts[ROLE_KV] += rng_below(&shaping, 4) == 0 ? 2 : 0;
     shape.log_bytes_max = rng_below(&shaping, 2) ? 256 * KIB : 0;
     shape.region_bytes = rng_below(&shaping, 4) == 0 ? 256 * KIB : 0;
+    shape.life_ms = seed % 2 == 1 ? GARBAGE_LIFE_MS_MIN : 0;
     struct cluster *cluster = cluster_new(seed, shape);
     struct workload workload = {.cluster = cluster};
     workload.key_count = draw(cluster, 3) == 0 ? 6 : KEY_COUNT;
@@ -267,13 +268,16 @@ static uint64_t run_once(uint64_t seed)
     sim_node_stop(cluster_region_leader(cluster, SLICE_LITERAL("k01"))->node, SIM_POWER_CUT);
     workload_read_back(&workload);
     history_check(&workload.history);
+    size_t round_count = cluster->round_count;
+    if (shape.life_ms != 0)
+        workload_await_collection(&workload);
 
     size_t outcome_counts[OUTCOME_ACKNOWLEDGED + 1] = {0};
     for (size_t i = 0; i < workload.history.txns.len; i++)
         outcome_counts[workload.history.txns.items[i]->outcome]++;
-    printf("seed %lu: %zu acknowledged, %zu failed, %zu unknown; %zu reads\n", seed,
+    printf("seed %lu: %zu acknowledged, %zu failed, %zu unknown; %zu reads; %zu collections\n", seed,
            outcome_counts[OUTCOME_ACKNOWLEDGED], outcome_counts[OUTCOME_FAILED], outcome_counts[OUTCOME_UNKNOWN],
-           workload.history.reads.len);
+           workload.history.reads.len, round_count);
     uint64_t hash = world_hash(cluster->world);
     cluster_free(cluster);
     arena_fini(&workload.history.arena);

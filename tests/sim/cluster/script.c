@@ -40,6 +40,7 @@ static void start_cluster(struct script *script, const struct words *words)
     struct cluster_shape shape = {
         .counts = {words_option(words, "pd", 1), words_option(words, "kv", 3), SQLNODE_COUNT},
         .log_bytes_max = words_option(words, "log", 0),
+        .life_ms = words_option(words, "life", 0),
     };
     struct cluster *cluster = script->cluster = cluster_new(script->seed++, shape);
     cluster->sqlnode_changed = drop_txns;
@@ -99,10 +100,50 @@ static void act_on_node(const struct words *words, struct member *member)
         sim_disk_stall(member->node, true);
     else if (is(words, "isolate"))
         sim_net_isolate(member->node);
+    else if (is(words, "clock-forward"))
+        sim_clock_step(member->node, (int64_t)words_option(words, "ms", 0));
     else if (is(words, "clock-back"))
         sim_clock_step(member->node, -(int64_t)words_option(words, "ms", 0));
     else
         PANIC("unknown command %s", words->command);
+}
+
+/* ---- Garbage ---- */
+
+static const char *describe_stored(struct script *script)
+{
+    const char *agreed = NULL;
+    for (size_t i = 0; i < script->cluster->shape.counts[ROLE_KV]; i++) {
+        struct stored_counts counts = member_count_stored(cluster_member(script->cluster, ROLE_KV, i));
+        const char *text =
+            arena_printf(&script->arena, "%zu rows, %zu locks, %zu garbage", counts.rows, counts.locks, counts.garbage);
+        if (agreed != NULL && strcmp(agreed, text) != 0)
+            return arena_printf(&script->arena, "%s, but also %s", agreed, text);
+        agreed = text;
+    }
+    return agreed;
+}
+
+static void add_up_sizes(void *argument)
+{
+    struct script *script = argument;
+    struct region_reports regions;
+    MUST_SUCCEED(
+        kv_list_regions(script->cluster->observer.client, (struct key_range){0}, &script->arena, &regions, &fatal));
+    uint64_t keys = 0, bytes = 0;
+    for (size_t i = 0; i < regions.len; i++) {
+        keys += regions.items[i]->stats->approximate_keys;
+        bytes += regions.items[i]->stats->approximate_bytes;
+    }
+    script->answer = arena_printf(&script->arena, "%lu keys, %lu bytes", keys, bytes);
+}
+
+static void note_drop_time(void *argument)
+{
+    struct cluster *cluster = argument;
+    struct tso now;
+    MUST_SUCCEED(pd_tso(cluster->observer.pd_client, NO_DEADLINE, &now, &fatal));
+    cluster->dropped_ts = now.ts;
 }
 
 static const char *run_world_command(struct script *script, const struct words *words)
@@ -120,6 +161,16 @@ static const char *run_world_command(struct script *script, const struct words *
         uint64_t elapsed_ms = world_now_ms(cluster->world) - script->stopwatch_ms;
         if (elapsed_ms < words_number(words, 0) || elapsed_ms > words_number(words, 1))
             return arena_printf(&script->arena, "%lu ms", elapsed_ms);
+    } else if (is(words, "stored")) {
+        return describe_stored(script);
+    } else if (is(words, "size")) {
+        member_run(&cluster->observer, add_up_sizes, script);
+        return script->answer;
+    } else if (is(words, "rounds")) {
+        return arena_printf(&script->arena, "%zu", cluster->round_count);
+    } else if (is(words, "drop")) {
+        cluster->dropped = (struct key_range){words_item(words, 0), words_item(words, 1)};
+        member_run(&cluster->observer, note_drop_time, cluster);
     } else if (is(words, "name")) {
         give_name(script, words);
     } else if (is(words, "heal")) {

@@ -13,6 +13,7 @@ struct script {
     struct session sessions[SCRIPT_SESSIONS_MAX];
     uint64_t newest_ts;
     uint64_t stopwatch_ms;
+    const char *answer; /* of a command that runs on the observer */
     struct {
         const char *name;
         struct member *member;

@@ -7,6 +7,7 @@
 #define CLIENTS_PER_NODE 3
 #define KEYS_AT_ONCE_MAX 4
 #define STATEMENTS_MAX 5
+#define ARCHIVE_PAUSE_MS 1000
 #define VALUE_PADDING_MAX (8 * KIB)
 
 struct client {
@@ -349,7 +350,7 @@ static bool is_expected(enum error_code code)
     const enum error_code expected[] = {
         ERR_DEADLOCK,        ERR_WRITE_CONFLICT, ERR_DUP_ENTRY,   ERR_LOCK_WAIT_TIMEOUT,
         ERR_LOCK_NOWAIT,     ERR_SCHEMA_CHANGED, ERR_UNAVAILABLE, ERR_PD_TIMEOUT,
-        ERR_OUTCOME_UNKNOWN, ERR_SHUTDOWN,       ERR_DISK_FULL,
+        ERR_OUTCOME_UNKNOWN, ERR_SHUTDOWN,       ERR_DISK_FULL,   ERR_SNAPSHOT_COLLECTED,
     };
     for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
         if (expected[i] == code)
@@ -381,6 +382,50 @@ static void run_client(void *argument)
     free(client);
 }
 
+/* ---- Stored versions ---- */
+
+/* Those that are not archived, up to `read_ts` and newest first. Yields. */
+static void read_versions(struct workload *workload, size_t key, uint64_t read_ts, struct arena *arena,
+                          struct version_records *versions)
+{
+    struct kv_client *client = workload->cluster->observer.client;
+    struct slice name = workload_key(key, arena);
+    uint64_t archived_ts = workload->archive_hold != NULL ? txn_start_ts(workload->archive_hold) : 0;
+    for (struct stored_version stored = read_stored_version(client, name, read_ts, arena);
+         stored.commit_ts > archived_ts; stored = read_stored_version(client, name, stored.commit_ts - 1, arena))
+        VEC_PUSH(&workload->history.arena, versions, (struct version_record){stored.commit_ts, value_in(stored.value)});
+}
+
+static void append_reversed(struct history *history, struct version_records from, struct version_records *to)
+{
+    while (from.len > 0)
+        VEC_PUSH(&history->arena, to, from.items[--from.len]);
+}
+
+static void keep_archiving(void *argument)
+{
+    struct workload *workload = argument;
+    struct member *observer = &workload->cluster->observer;
+    while (!workload->is_stopping) {
+        struct txn *hold;
+        struct error err;
+        if (txn_begin(observer->client, &(struct txn_options){0}, &hold, &err) < 0)
+            continue;
+        struct arena arena = {0};
+        for (size_t key = 0; key < workload->key_count; key++) {
+            struct version_records versions = {0};
+            read_versions(workload, key, txn_start_ts(hold), &arena, &versions);
+            append_reversed(&workload->history, versions, &workload->archive[key]);
+        }
+        arena_fini(&arena);
+        if (workload->archive_hold != NULL)
+            txn_rollback(workload->archive_hold);
+        workload->archive_hold = hold;
+        MUST_SUCCEED(fiber_sleep(observer->io, ARCHIVE_PAUSE_MS, &fatal));
+    }
+    workload->client_count--;
+}
+
 /* ---- The run ---- */
 
 static void start_clients(struct member *member, bool is_up, void *owner)
@@ -401,6 +446,10 @@ void workload_start(struct workload *workload)
     cluster->owner = workload;
     for (size_t i = 0; i < cluster->shape.counts[ROLE_SQL]; i++)
         start_clients(cluster_member(cluster, ROLE_SQL, i), true, workload);
+    if (cluster->shape.life_ms != 0) {
+        workload->client_count++;
+        fiber_spawn(cluster->observer.io, keep_archiving, workload);
+    }
 }
 
 static bool has_every_node_committed(void *argument)
@@ -432,15 +481,11 @@ static void read_back(void *argument)
 {
     struct workload *workload = argument;
     struct history *history = &workload->history;
-    struct kv_client *client = workload->cluster->observer.client;
     struct arena arena = {0};
     for (size_t key = 0; key < KEY_COUNT; key++) {
-        struct slice name = workload_key(key, &arena);
         history->versions[key].len = 0;
-        for (struct stored_version stored = read_stored_version(client, name, TS_LATEST, &arena); stored.commit_ts != 0;
-             stored = read_stored_version(client, name, stored.commit_ts - 1, &arena))
-            VEC_PUSH(&history->arena, &history->versions[key],
-                     (struct version_record){stored.commit_ts, value_in(stored.value)});
+        read_versions(workload, key, TS_LATEST, &arena, &history->versions[key]);
+        append_reversed(history, workload->archive[key], &history->versions[key]);
     }
     arena_fini(&arena);
 }
@@ -448,4 +493,21 @@ static void read_back(void *argument)
 void workload_read_back(struct workload *workload)
 {
     member_run(&workload->cluster->observer, read_back, workload);
+}
+
+void workload_await_collection(struct workload *workload)
+{
+    struct cluster *cluster = workload->cluster;
+    txn_rollback(workload->archive_hold);
+    workload->archive_hold = NULL;
+    cluster_heal(cluster);
+    uint64_t deadline_ms = world_now_ms(cluster->world) + CLUSTER_PATIENCE_MS;
+    for (size_t i = 0; i < cluster->shape.counts[ROLE_KV]; i++) {
+        struct member *member = cluster_member(cluster, ROLE_KV, i);
+        for (struct stored_counts left; left = member_count_stored(member), left.garbage + left.locks > 0;) {
+            EXPECT(world_now_ms(cluster->world) < deadline_ms, "%s keeps %zu pieces of garbage and %zu locks",
+                   member->name, left.garbage, left.locks);
+            world_run_for(cluster->world, HOLD_INTERVAL_MS);
+        }
+    }
 }

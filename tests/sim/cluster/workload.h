@@ -16,6 +16,10 @@ struct workload {
     size_t acknowledged_counts[CLUSTER_NODES_MAX]; /* commits with writes, by member */
     uint64_t newest_ts;
     uint64_t schema_version;
+
+    /* Where garbage is collected, the observer copies versions first, and holds the safe point back until it has. */
+    struct version_records archive[KEY_COUNT]; /* oldest first */
+    struct txn *archive_hold;                  /* all up to its start is in the archive; NULL before the first */
 };
 
 struct slice workload_key(size_t key, struct arena *arena);
@@ -26,3 +30,5 @@ void workload_start(struct workload *workload);
 void workload_finish(struct workload *workload);
 /* Runs the world to fill in `history.versions` from the stores, anew. */
 void workload_read_back(struct workload *workload);
+/* After that: runs the world until the stores hold no garbage and no lock. */
+void workload_await_collection(struct workload *workload);

@@ -20,6 +20,7 @@ struct mvcc_driver {
     VEC(struct slice) batches; /* of this leader; the first is number 1 */
     size_t written_count;
     struct buf wakings;
+    struct garbage_walk walk; /* from `sweep` until `collect` */
 
     /* Of the command that runs. */
     char **words;
@@ -151,10 +152,12 @@ static void put_verdict(struct mvcc_driver *driver)
         [VERDICT_ALREADY_EXISTS] = "already exists",
         [VERDICT_ROLLED_BACK] = "already rolled back",
         [VERDICT_COMMITTED] = "already committed",
+        [VERDICT_COLLECTED] = "below the safe point",
     };
     const struct step *step = &driver->step;
     if (step->verdict != VERDICT_DONE)
-        buf_printf(driver->out, " %s: %.*s", names[step->verdict], SLICE_PRINTF(step->key));
+        buf_printf(driver->out, " %s%s%.*s", names[step->verdict], step->key.len > 0 ? ": " : "",
+                   SLICE_PRINTF(step->key));
     if (step->verdict == VERDICT_LOCKED) {
         struct lock_holder holder = mvcc_holder(step);
         buf_printf(driver->out, " by %" PRIu64 "%s%s", holder.start_ts, holder.is_pessimistic ? ", pessimistic" : "",
@@ -297,6 +300,34 @@ static int run_drained(struct mvcc_driver *driver)
     return 0;
 }
 
+static int run_clear(struct mvcc_driver *driver)
+{
+    mvcc_clear_locks(&driver->step, (struct key_range){0}, number(driver, "safe", 0));
+    return 0;
+}
+
+static int run_sweep(struct mvcc_driver *driver)
+{
+    driver->mvcc.safe_ts = number(driver, "safe", 0);
+    mvcc_begin_sweep(&driver->mvcc);
+    garbage_walk_init(&driver->walk, driver->store.store, (struct key_range){0}, driver->mvcc.safe_ts);
+    return 0;
+}
+
+static int run_collect(struct mvcc_driver *driver)
+{
+    while (!driver->walk.is_done) {
+        assert_succeeds(garbage_walk_next(&driver->walk, &err));
+        assert_succeeds(mvcc_collect(&driver->mvcc, &driver->walk.page, &err));
+    }
+    mvcc_end_sweep(&driver->mvcc, &driver->walk);
+    garbage_walk_fini(&driver->walk);
+    driver->step.has_written = driver->mvcc.writes.len > 0;
+    buf_printf(driver->out, " %" PRIu64 " bytes left, next garbage at %" PRIu64, driver->mvcc.size.bytes,
+               driver->mvcc.garbage_ts);
+    return 0;
+}
+
 /* ---- The leader's life ---- */
 
 static void write_batches(struct mvcc_driver *driver, size_t count)
@@ -373,7 +404,7 @@ static int dispatch(struct mvcc_driver *driver)
         {"commit", run_resolve},   {"rollback", run_resolve}, {"unlock", run_resolve}, {"check", run_check},
         {"renew", run_keep_alive}, {"drained", run_drained},  {"hold", run_hold},      {"write", run_write},
         {"elect", run_elect},      {"mark", run_mark},        {"split", run_split},    {"sleep", run_sleep},
-        {"show", run_show},
+        {"show", run_show},        {"clear", run_clear},      {"sweep", run_sweep},    {"collect", run_collect},
     };
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
         if (strcmp(driver->words[0], commands[i].name) == 0)

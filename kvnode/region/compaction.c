@@ -1,0 +1,109 @@
+/* A delete frees no space until the store compacts the files that hold the key. Each replica does that by itself for
+ * the ranges that a sweep names. Neighbours are joined, since a file holds parts of many regions. */
+#include "common/base/mem.h"
+#include "kvnode/engine/layout.h"
+#include "kvnode/region/region.h"
+
+#define GATHER_MS 1000 /* for the sweeps of neighbours to end */
+#define SETTLE_MS 1000 /* for a follower's store to get the last deletes */
+/* Compacting takes the store's only background thread, so it gets a quarter of the time at most. */
+#define REST_FACTOR 3
+#define QUEUED_MAX 1024
+
+struct compaction {
+    struct key_range range; /* on the heap; its end is never empty */
+    struct store *store;
+    struct list_link link;
+};
+
+static void compaction_free(struct compaction *compaction)
+{
+    list_remove(&compaction->link);
+    slice_free(compaction->range.start);
+    slice_free(compaction->range.end);
+    free(compaction);
+}
+
+static void absorb(struct compaction *compaction, struct compaction *other)
+{
+    struct key_range *range = &compaction->range;
+    struct key_range was = *range;
+    if (slice_compare(other->range.start, was.start) < 0) {
+        range->start = other->range.start;
+        other->range.start = was.start;
+    }
+    if (slice_compare(other->range.end, was.end) > 0) {
+        range->end = other->range.end;
+        other->range.end = was.end;
+    }
+    compaction_free(other);
+}
+
+static void enqueue(struct list *queue, struct key_range range)
+{
+    struct compaction *added = MEM_NEW(struct compaction);
+    added->range = (struct key_range){slice_clone(range.start), slice_clone(range.end)};
+    struct list_link *next = NULL;
+    LIST_FOR_EACH (queued, queue, struct compaction, link) {
+        if (slice_compare(queued->range.start, added->range.end) > 0) {
+            next = &queued->link;
+            break;
+        }
+        if (slice_compare(queued->range.end, added->range.start) >= 0)
+            absorb(added, queued);
+    }
+    list_insert(queue, &added->link, next);
+    if (queue->len > QUEUED_MAX)
+        absorb(added, LIST_ITEM(next != NULL ? next : added->link.prev, struct compaction, link));
+}
+
+void compaction_request(struct sweeper *sweeper, const Region__Sweep *sweep)
+{
+    struct arena arena = {0};
+    for (size_t i = 0; i < sweep->compacted_spaces.len; i++)
+        enqueue(&sweeper->compactions, layout_range(sweep->compacted_spaces.data[i], sweep_range(sweep), &arena));
+    arena_fini(&arena);
+    fiber_cond_signal(&sweeper->has_compaction);
+}
+
+static void compact(void *argument)
+{
+    const struct compaction *compaction = argument;
+    store_compact(compaction->store, compaction->range);
+}
+
+/* What is asked for meanwhile waits for the next round. */
+static int compact_queued(struct regions *regions, struct error *err)
+{
+    struct list taken = {0};
+    while (regions->sweeper.compactions.len > 0)
+        list_append(&taken, list_pop(&regions->sweeper.compactions));
+    int result = fiber_sleep(regions->io, SETTLE_MS, err);
+    LIST_FOR_EACH (compaction, &taken, struct compaction, link) {
+        if (result == 0) {
+            uint64_t began_ms = io_now_ms(regions->io);
+            compaction->store = regions->store;
+            fiber_run_job(regions->io, IO_LANE_BACKGROUND, compact, compaction);
+            result = fiber_sleep(regions->io, REST_FACTOR * (io_now_ms(regions->io) - began_ms), err);
+        }
+        compaction_free(compaction);
+    }
+    return result;
+}
+
+void compaction_run(void *argument)
+{
+    struct regions *regions = argument;
+    struct sweeper *sweeper = &regions->sweeper;
+    struct error err;
+    while ((sweeper->compactions.len > 0 ||
+            fiber_cond_wait(regions->io, &sweeper->has_compaction, NO_DEADLINE, &err) == 0) &&
+           fiber_sleep(regions->io, GATHER_MS, &err) == 0 && compact_queued(regions, &err) == 0)
+        continue;
+}
+
+void sweeper_fini(struct sweeper *sweeper)
+{
+    LIST_FOR_EACH (compaction, &sweeper->compactions, struct compaction, link)
+        compaction_free(compaction);
+}
