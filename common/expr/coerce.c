@@ -156,6 +156,19 @@ static bool compares_exactly(const struct expr *operand)
     return type_class(&operand->type) != CLASS_REAL;
 }
 
+/* A FLOAT(m, d) is compared at the digits that the operands show, so that it equals the 1.1 that was stored in it. */
+static struct type real_comparison(const struct expr *const *operands, size_t count)
+{
+    bool has_float = false;
+    unsigned scale = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct type *type = &operands[i]->type;
+        has_float |= type->id == TYPE_FLOAT;
+        scale = MAX(scale, is_text(type) ? SCALE_FLOATING : type->scale);
+    }
+    return has_float && scale < SCALE_FLOATING ? type_decimal(DECIMAL_PRECISION_MAX, scale) : type_of(TYPE_DOUBLE);
+}
+
 int comparison_type(struct eval *eval, const char *operation, const struct expr *const *operands, size_t count,
                     struct type *type, struct error *err)
 {
@@ -179,7 +192,8 @@ int comparison_type(struct eval *eval, const char *operation, const struct expr 
     } else if (temporal != TYPE_NULL) {
         *type = type_temporal(temporal, SECOND_SCALE_MAX);
     } else {
-        *type = exacts == count ? type_decimal(DECIMAL_PRECISION_MAX, DECIMAL_SCALE_MAX) : type_of(TYPE_DOUBLE);
+        *type =
+            exacts == count ? type_decimal(DECIMAL_PRECISION_MAX, DECIMAL_SCALE_MAX) : real_comparison(operands, count);
     }
     return 0;
 }
@@ -282,6 +296,16 @@ unsigned expr_precision(const struct expr *expr)
     if (expr->kind == EXPR_CONSTANT && (expr->value.kind == VALUE_INT || expr->value.kind == VALUE_UINT))
         precision = decimal_integer_digits(expr->value);
     return MAX(precision, 1);
+}
+
+const struct expr *expr_scaled_like(struct eval *eval, const struct expr *expr, const struct expr *other)
+{
+    bool is_exact_constant = expr->value.kind == VALUE_INT || expr->value.kind == VALUE_DECIMAL;
+    if (!is_exact_constant || other->type.id != TYPE_DECIMAL || other->kind == EXPR_CONSTANT ||
+        expr->value.scale >= other->type.scale)
+        return expr;
+    struct value scaled = decimal_round(expr->value, other->type.scale, ROUND_HALF_UP, eval->arena);
+    return scaled.len > 0 ? expr : expr_constant(eval, scaled, type_decimal(expr_precision(expr), expr->type.scale));
 }
 
 struct type decimal_result(unsigned whole_digits, unsigned scale)

@@ -30,6 +30,9 @@ const struct expr *expr_as_text(struct eval *eval, const struct expr *expr, stru
 enum type_class numeric_class(const struct type *type);
 /* The expression as a number of its numeric_class(). */
 const struct expr *expr_as_number(struct eval *eval, const struct expr *expr);
+/* An exact constant held at the scale of `other`, if that is a DECIMAL, so that the two meet without rescaling for each
+ * row. It shows as before. Any other expression comes back as it is. */
+const struct expr *expr_scaled_like(struct eval *eval, const struct expr *expr, const struct expr *other);
 /* type_precision(), but exact for an integer that is computed. */
 unsigned expr_precision(const struct expr *expr);
 /* A DECIMAL within the limits on precision and scale. */

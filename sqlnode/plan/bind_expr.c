@@ -147,7 +147,10 @@ static const struct expr *bind_operator(struct binder *binder, const struct ast_
 static const struct expr *bind_scalar_call(struct binder *binder, const struct ast_expr *ast)
 {
     const struct ast_call *call = ast->call;
-    if (!expr_function_exists(call->name)) {
+    const char *name = strcmp(call->name, "TRIM_LEADING") == 0    ? "LTRIM"
+                       : strcmp(call->name, "TRIM_TRAILING") == 0 ? "RTRIM"
+                                                                  : call->name;
+    if (!expr_function_exists(name)) {
         if (binder->database == NULL)
             return bind_fail_null(binder, ERR_NO_DB, "No database selected");
         return bind_fail_null(binder, ERR_DOES_NOT_EXIST, "FUNCTION %s.%.*s does not exist", binder->database,
@@ -164,9 +167,6 @@ static const struct expr *bind_scalar_call(struct binder *binder, const struct a
         return NULL;
     if (call->unit != AST_UNIT_NONE && !is_unit_first)
         VEC_PUSH(binder->arena, &arguments, make_unit(binder, call->unit));
-    const char *name = strcmp(call->name, "TRIM_LEADING") == 0    ? "LTRIM"
-                       : strcmp(call->name, "TRIM_TRAILING") == 0 ? "RTRIM"
-                                                                  : call->name;
     return make_call(binder, name, arguments.items, arguments.len);
 }
 

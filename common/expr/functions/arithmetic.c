@@ -144,6 +144,10 @@ static int resolve_binary(struct eval *eval, struct expr *call, struct error *er
     } else {
         call->type = (class == CLASS_DECIMAL ? decimal_type_of : real_type_of)(eval, operation, a, b);
     }
+    if (operation == ADD || operation == SUBTRACT) {
+        a = expr_scaled_like(eval, a, b);
+        b = expr_scaled_like(eval, b, a);
+    }
     call_arguments(call)[0] = convert_number(eval, a, class);
     call_arguments(call)[1] = convert_number(eval, b, class);
     call->evaluate = bodies[operation][class];

@@ -118,6 +118,8 @@ static int resolve_comparable(struct eval *eval, struct expr *call, struct error
     adapt_constants(eval, call);
     if (expr_make_comparable(eval, call->name, call_arguments(call), call->argument_count, err) < 0)
         return -1;
+    for (size_t i = 1; i < call->argument_count; i++)
+        call_arguments(call)[i] = expr_scaled_like(eval, call->arguments[i], call->arguments[0]);
     return result_boolean(eval, call, err);
 }
 

@@ -37,8 +37,11 @@ static const struct unit {
 static const int64_t field_sizes[FIELD_COUNT] = {
     12, 1, MICROS_PER_DAY, 3600 * MICROS_PER_SECOND, 60 * MICROS_PER_SECOND, MICROS_PER_SECOND, 1};
 
-/* The widest text of a result: a DATETIME with its fraction, and a margin that MySQL leaves. */
-#define MOMENT_CHARACTERS 29
+/* MySQL's type for the text of a date, a time or both. */
+static struct type moment_text_type(const struct eval *eval)
+{
+    return (struct type){.id = TYPE_CHAR, .length = 29, .is_nullable = true, .collation = eval->collation};
+}
 
 static int prepare_unit(struct expr *call, size_t index, struct error *err)
 {
@@ -181,7 +184,7 @@ static int resolve_date_add(struct eval *eval, struct expr *call, struct error *
     if (type_is_temporal(type))
         call->type = type_temporal(stays ? type->id : TYPE_DATETIME, MAX(scale, type->scale));
     else
-        call->type = type_varchar(MOMENT_CHARACTERS, eval->collation);
+        call->type = moment_text_type(eval);
     return 0;
 }
 
@@ -271,7 +274,7 @@ static int resolve_add_time(struct eval *eval, struct expr *call, struct error *
         call->type = type_temporal(type->id == TYPE_TIME && call->builtin->variant != 0 ? TYPE_TIME : TYPE_DATETIME,
                                    common_scale(eval, call));
     else
-        call->type = type_varchar(MOMENT_CHARACTERS, eval->collation);
+        call->type = moment_text_type(eval);
     return 0;
 }
 
