@@ -12,6 +12,7 @@ struct services {
     struct io *io;
     struct pd_client *pd;
     struct kv_client *kv;
+    struct statistics_cache *statistics;
     struct catalog *catalog;     /* shared by all loops */
     struct autoid_cache *autoid; /* likewise */
     struct globals *globals;     /* likewise */

@@ -3,6 +3,7 @@
 #include "sqlnode/ddl/admin.h"
 #include "sqlnode/ddl/regions.h"
 #include "sqlnode/ddl/statement.h"
+#include "sqlnode/plan/statistics.h"
 
 static const struct {
     const char *job_type;
@@ -37,13 +38,46 @@ static int run_admin(struct report *report, const struct ast_admin *admin, struc
     return 0;
 }
 
+static void report_analysis(struct report *report, const char *table, const char *kind, const char *text)
+{
+    const char *cells[] = {table, "analyze", kind, text};
+    for (size_t i = 0; i < ARRAY_LEN(cells); i++)
+        report_text(report, cells[i]);
+}
+
+/* As in MySQL, a name that is no table gives rows that say so, and not an error. */
+static int analyze_tables(struct report *report, const struct ast_table_names *names, struct error *err)
+{
+    struct context *context = report->context;
+    for (size_t i = 0; i < names->len; i++) {
+        if (names->items[i].database == NULL && context->database == NULL)
+            return error_set(err, ERR_NO_DB, "No database selected");
+    }
+    REPORT_BEGIN(report, err, "Table", "Op", "Msg_type", "Msg_text");
+    for (size_t i = 0; i < names->len && !report->has_failed; i++) {
+        const char *database = names->items[i].database != NULL ? names->items[i].database : context->database;
+        const char *name = arena_printf(&context->arena, "%s.%s", database, names->items[i].name);
+        struct error refusal;
+        const struct table *table = schema_require_table(context->schema, database, names->items[i].name, &refusal);
+        bool is_stored = table != NULL && table->kind == TABLE_STORED;
+        if (is_stored && statistics_analyze(context, table, err) < 0)
+            report->has_failed = true;
+        if (!is_stored)
+            report_analysis(report, name, "Error",
+                            table == NULL ? refusal.message
+                                          : arena_printf(&context->arena, "'%s' is not BASE TABLE", name));
+        report_analysis(report, name, "status", is_stored ? "OK" : "Operation failed");
+    }
+    return report_end(report);
+}
+
 static int run_in_snapshot(struct report *report, const struct ast_statement *ast, struct error *err)
 {
     if (ast->kind == AST_SPLIT)
         return split_table(report, ast->split, err);
     if (ast->kind == AST_ADMIN)
         return run_admin(report, ast->admin, err);
-    return error_set(err, ERR_NOT_SUPPORTED_YET, "This version of Shoal doesn't yet support 'ANALYZE TABLE'");
+    return analyze_tables(report, &ast->tables, err);
 }
 
 int ddl_run(struct context *context, const struct ast_statement *ast, struct result_sink *sink, struct error *err)

@@ -4,6 +4,7 @@
 
 #include "sqlnode/exec/value_table.h"
 #include "sqlnode/exec/write.h"
+#include "sqlnode/plan/statistics.h"
 
 #define BATCH_BYTES_MAX (4 * MIB)
 
@@ -171,6 +172,7 @@ int run_change(struct run *run, struct op *rows, struct error *err)
     struct write_counts total = {0};
     for (size_t i = 0; i < targets->len; i++) {
         const struct write_counts *counts = writer_counts(changer.tables[i].writer);
+        statistics_count_changes(run->context, targets->items[i].source->table, counts->deleted + counts->updated);
         total.deleted += counts->deleted;
         total.updated += counts->updated;
         total.unchanged += counts->unchanged;

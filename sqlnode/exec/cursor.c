@@ -10,7 +10,7 @@
 /* One scan takes as many runs of keys as keep it to this many ranges. */
 #define SCAN_RANGES_MAX 4096
 
-static bool is_partition_needed(const struct cursor *cursor, size_t partition)
+bool cursor_needs_partition(const struct cursor *cursor, size_t partition)
 {
     const bool *selected = cursor->source->selected_partitions, *unpruned = cursor->ranges->partitions;
     return (selected == NULL || selected[partition]) && (unpruned == NULL || unpruned[partition]);
@@ -67,7 +67,7 @@ static int list_keys(struct cursor *cursor, struct error *err)
         const struct partition *partition;
         if (locate_point(cursor, point, &partition, err) < 0)
             return -1;
-        if (partition == NULL || !is_partition_needed(cursor, (size_t)(partition - table->partitioning.partitions)))
+        if (partition == NULL || !cursor_needs_partition(cursor, (size_t)(partition - table->partitioning.partitions)))
             continue;
         set->key.len = 0;
         index_put_unique_key(table, cursor->access->index, partition->id, point, &set->key);
@@ -102,7 +102,7 @@ static int next_fetched(struct cursor *cursor, struct entry *entry, struct error
 
 /* ---- Scanning ---- */
 
-static int compare_slices(const void *a, const void *b)
+int compare_slices(const void *a, const void *b)
 {
     return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
 }
@@ -112,7 +112,7 @@ static void list_runs(struct cursor *cursor)
     const struct partitioning *partitioning = &cursor->source->table->partitioning;
     struct range_set *set = cursor->ranges;
     for (size_t i = 0; i < partitioning->partition_count; i++) {
-        for (unsigned shard = 0; is_partition_needed(cursor, i) && shard < index_shard_count(cursor->access->index);
+        for (unsigned shard = 0; cursor_needs_partition(cursor, i) && shard < index_shard_count(cursor->access->index);
              shard++) {
             set->key.len = 0;
             index_put_prefix(cursor->access->index, partitioning->partitions[i].id, shard, &set->key);

@@ -12,6 +12,9 @@ struct entry {
 
 struct slices VEC_OF(struct slice);
 
+/* For qsort() and bsearch(). */
+int compare_slices(const void *a, const void *b);
+
 /* A zeroed cursor is closed. */
 struct cursor {
     struct run *run;
@@ -42,6 +45,7 @@ MUST_CHECK int cursor_open(struct cursor *cursor, struct run *run, const struct 
 /* Returns 1 with an entry that is valid until the next call, 0 at the end, or -1. */
 MUST_CHECK int cursor_next(struct cursor *cursor, struct entry *entry, struct error *err);
 void cursor_close(struct cursor *cursor);
+bool cursor_needs_partition(const struct cursor *cursor, size_t partition);
 
 /* Reads other keys in the cursor's way: with locks, if it takes them. One that is absent or skipped has no data. */
 MUST_CHECK int cursor_fetch(const struct cursor *cursor, const struct slice *keys, size_t count, struct arena *arena,

@@ -3,6 +3,7 @@
 
 #include "sqlnode/exec/spool.h"
 #include "sqlnode/exec/write.h"
+#include "sqlnode/plan/statistics.h"
 
 #define BATCH_BYTES_MAX (4 * MIB)
 
@@ -156,6 +157,7 @@ static void report(const struct inserter *inserter, bool has_query)
     const struct write_counts *counts = writer_counts(inserter->writer);
     uint64_t found_unchanged = context->counts_found_rows ? counts->unchanged : 0;
     context->outcome.affected_rows = counts->inserted + counts->deleted + 2 * counts->updated + found_unchanged;
+    statistics_count_changes(context, inserter->insertion->source->table, counts->inserted + counts->updated);
     if (!has_query && inserter->record_count == 1)
         return;
     uint64_t duplicates = inserter->run->plan->ignores_errors

@@ -12,6 +12,7 @@ sqlnode_sources += files(
   'lock.c',
   'merge.c',
   'operator.c',
+  'patch.c',
   'prune.c',
   'ranges.c',
   'reader.c',

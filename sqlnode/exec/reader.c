@@ -2,7 +2,7 @@
  * batch of entries are fetched together, and come in the order of those entries. */
 #include "sqlnode/exec/reader.h"
 
-#include "sqlnode/exec/cursor.h"
+#include "sqlnode/exec/patch.h"
 #include "sqlnode/exec/value_table.h"
 #include "sqlnode/table/keys.h"
 
@@ -15,6 +15,7 @@ struct table_reader {
     struct range_set ranges;
     bool has_added_ranges;
     struct cursor cursor;
+    struct patch *patch;
 
     struct arena batch;
     struct slices row_keys;
@@ -55,7 +56,16 @@ static int reader_open(struct op *op, uint64_t wanted, struct error *err)
     reader->row_keys.len = reader->position = 0;
     reader->batch_limit = MAX(MIN(wanted, FIRST_FETCH_ROWS), 1);
     reader->has_no_more_entries = false;
-    return cursor_open(&reader->cursor, op->run, op->plan, &reader->ranges, wanted, err);
+    if (cursor_open(&reader->cursor, op->run, op->plan, &reader->ranges, wanted, err) < 0)
+        return -1;
+    return patch_new(&reader->cursor, &reader->patch, err);
+}
+
+static int next_entry(struct table_reader *reader, struct entry *entry, struct error *err)
+{
+    if (reader->patch != NULL)
+        return patch_next(reader->patch, &reader->op.scratch, entry, err);
+    return cursor_next(&reader->cursor, entry, err);
 }
 
 /* Returns 1 if the entry passes the conditions that need no more than it, 0 if not, or -1. */
@@ -80,7 +90,7 @@ static int fetch_batch(struct table_reader *reader, struct error *err)
     while (reader->row_keys.len < reader->batch_limit && !reader->has_no_more_entries) {
         struct entry entry;
         struct slice row_key;
-        int status = run_tick(op->run, err) < 0 ? -1 : cursor_next(&reader->cursor, &entry, err);
+        int status = run_tick(op->run, err) < 0 ? -1 : next_entry(reader, &entry, err);
         reader->has_no_more_entries = status == 0;
         if (status > 0)
             status = test_entry(op, entry, err);
@@ -126,8 +136,7 @@ static int reader_next(struct op *op, struct error *err)
     const struct index *decoded = access->fetches_rows ? table->handle : access->index;
     for (;;) {
         struct entry entry;
-        int status =
-            access->fetches_rows ? next_fetched_row(reader, &entry, err) : cursor_next(&reader->cursor, &entry, err);
+        int status = access->fetches_rows ? next_fetched_row(reader, &entry, err) : next_entry(reader, &entry, err);
         if (status <= 0)
             return status;
         operator_begin_row(op);

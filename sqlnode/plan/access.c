@@ -1,5 +1,6 @@
 /* Chooses how to read one table: which index, which ranges of it, and in which direction. */
 #include "sqlnode/plan/optimizer.h"
+#include "sqlnode/plan/statistics.h"
 #include "sqlnode/table/keys.h"
 
 /* What FORCE INDEX adds to the cost of reading a whole table. */
@@ -341,6 +342,8 @@ struct choice choose_access(struct planner *planner, const struct plan *table, c
 {
     struct table_facts facts = gather_facts(planner, table, NULL);
     struct path path = best_path(&facts, demand);
+    if (!path.is_single_point)
+        statistics_refresh(planner->context, table->source->table);
     struct plan *reader = make_reader(&facts, &path);
     reader->estimated_rows = MAX(reader->estimated_rows, 1.0);
     reader->cost +=

@@ -291,6 +291,8 @@ const struct expr *bind_column(struct binder *binder, const struct ast_column_na
         if (resolve_in_scope(binder, scope, name, &result) != 0)
             return result;
     }
+    if (name->table != NULL && binder->scope->block->select != NULL && binder->scope->relation->tables.len == 0)
+        return bind_fail_null(binder, ERR_UNKNOWN_TABLE, "Unknown table '%s' in %s", name->table, clause_name(binder));
     fail_unknown(binder, written_name(binder, name));
     return NULL;
 }

@@ -20,6 +20,8 @@ sqlnode_sources += files(
   'liveness.c',
   'optimize.c',
   'rewrite.c',
+  'sample.c',
   'statement_plan.c',
+  'statistics.c',
   'tree.c',
 )

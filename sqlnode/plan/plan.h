@@ -59,7 +59,7 @@ struct source {
     uint32_t first_slot;
     const bool *selected_partitions;           /* from a PARTITION clause, or NULL for all */
     const struct bound_table *bound;           /* if it is partitioned or written */
-    const struct table_statistics *statistics; /* NULL if it has none */
+    const struct table_statistics *statistics; /* NULL if it has none; valid only while planning */
     struct index_hints hints;
     enum txn_view view;
     bool is_locked;

@@ -1,6 +1,7 @@
 /* Binds and optimizes whole statements. */
 #include "sqlnode/plan/binder.h"
 #include "sqlnode/plan/optimizer.h"
+#include "sqlnode/plan/statistics.h"
 
 /* A binder, with the outermost scope: that of a write's own clauses, and otherwise empty. */
 struct planning {
@@ -113,6 +114,8 @@ static void optimize_statement(struct planner *planner)
 {
     struct statement_plan *statement = planner->statement;
     const struct insertion *insertion = &statement->insertion;
+    for (size_t i = 0; i < statement->sources.len; i++)
+        statement->sources.items[i]->statistics = statistics_find(planner->context, statement->sources.items[i]->table);
     for (size_t i = 0; statement->subqueries.len > 0 && i < insertion->row_count * insertion->columns.len; i++) {
         if (insertion->values[i] != NULL)
             optimize_subqueries(planner, insertion->values[i]);

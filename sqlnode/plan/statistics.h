@@ -1,7 +1,8 @@
-/* What the optimizer knows of a table's data. It never changes once made. */
+/* What the optimizer knows of a table's data, how it is gathered, and the cache that planning reads it from.
+ * Statistics only steer plans, so they may be missing or stale, and no statement waits for them. */
 #pragma once
 
-#include "sqlnode/catalog/schema.h"
+#include "sqlnode/context/context.h"
 
 struct column_statistics {
     uint32_t column_id;
@@ -14,6 +15,30 @@ struct column_statistics {
 
 struct table_statistics {
     double row_count;
+    uint64_t gathered_unix_ms;
+    uint64_t gathering_ms; /* how long it took */
     const struct column_statistics *columns;
     size_t column_count;
 };
+
+/* ---- The cache, in statistics.c. One for each loop. ---- */
+
+struct statistics_cache *statistics_cache_new(void);
+/* After io_drain(). */
+void statistics_cache_free(struct statistics_cache *cache);
+
+/* NULL if there are none. They last until the caller yields. */
+const struct table_statistics *statistics_find(const struct context *context, const struct table *table);
+/* A plan has depended on them: loads them, or gathers them anew, in the background if that is due. */
+void statistics_refresh(const struct context *context, const struct table *table);
+void statistics_count_changes(const struct context *context, const struct table *table, uint64_t row_count);
+/* ANALYZE TABLE: gathers them from a stored table of `context->schema`, in transactions of its own. Yields. */
+MUST_CHECK int statistics_analyze(struct context *context, const struct table *table, struct error *err);
+
+/* ---- Gathering, and the stored form, in sample.c ---- */
+
+/* Reads every row, and appends the stored form. Yields. */
+MUST_CHECK int statistics_gather(struct io *io, struct txn *txn, const struct table *table, struct buf *stored,
+                                 struct error *err);
+/* NULL if the bytes are malformed, of an unknown version, or for another table. The result borrows from them. */
+const struct table_statistics *statistics_decode(struct slice stored, const struct table *table, struct arena *arena);

@@ -1,6 +1,7 @@
 #include "sqlnode/session/host.h"
 
 #include "common/base/mem.h"
+#include "sqlnode/plan/statistics.h"
 #include "sqlnode/session/state.h"
 
 /* The catalog numbers its counters upwards from 1. */
@@ -24,6 +25,7 @@ void session_host_free(struct session_host *host)
         ASSERT(host->loops[i]->sessions.len == 0);
         pthread_mutex_destroy(&host->loops[i]->mutex);
         arena_fini(&host->loops[i]->table_locks.arena);
+        statistics_cache_free(host->loops[i]->services.statistics);
         free(host->loops[i]);
     }
     free(host->loops);
@@ -53,6 +55,7 @@ struct session_loop *session_host_add_loop(struct session_host *host, struct io 
         .io = io,
         .pd = pd,
         .kv = kv,
+        .statistics = statistics_cache_new(),
         .catalog = host->catalog,
         .autoid = host->autoid,
         .globals = &host->globals,
