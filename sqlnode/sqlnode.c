@@ -6,6 +6,7 @@
 #include "common/io/fiber.h"
 #include "common/io/uv_io.h"
 #include "sqlnode/ddl/ddl.h"
+#include "sqlnode/ddl/garbage.h"
 #include "sqlnode/mysql/server.h"
 #include "sqlnode/session/peers.h"
 
@@ -19,6 +20,7 @@ struct worker {
     struct kv_client *kv;
     struct session_loop *loop;
     struct mysql_server *server;
+    struct garbage_worker garbage;
     GThread *thread; /* NULL for the first, which runs on the caller's loop */
 };
 
@@ -58,6 +60,7 @@ static int add_worker(struct sqlnode *node, struct io *io, const struct sqlnode_
     worker->pd = pd_client_new(io, worker->rpc, settings->pd);
     worker->kv = kv_client_new(io, worker->rpc, worker->pd);
     worker->loop = session_host_add_loop(node->host, io, worker->pd, worker->kv);
+    garbage_worker_start(&worker->garbage, &worker->loop->services, worker == node->workers);
     return mysql_server_new(worker->loop, settings->listen, is_shared, &worker->server, err);
 }
 

@@ -1,1 +1,1 @@
-sqlnode_sources += files('context.c', 'user_variables.c', 'variables.c')
+sqlnode_sources += files('context.c', 'duration.c', 'user_variables.c', 'variables.c')

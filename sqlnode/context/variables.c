@@ -3,7 +3,9 @@
 #include <glib.h>
 
 #include "common/base/mem.h"
+#include "common/node/garbage.h"
 #include "sqlnode/context/context.h"
+#include "sqlnode/context/duration.h"
 
 #define YEAR_S 31536000
 
@@ -19,6 +21,7 @@
 #define NULLABLE VARIABLE_NULLABLE
 #define SWITCH .type = VARIABLE_SWITCH, .choices = "OFF,ON"
 #define NUMBER(least, most) .type = VARIABLE_NUMBER, .min = (least), .max = (most)
+#define DURATION(least_s, most_s) .type = VARIABLE_DURATION, .min = (least_s), .max = (most_s)
 #define CHOICE(list) .type = VARIABLE_CHOICE, .choices = (list)
 #define SQL_MODE .type = VARIABLE_SQL_MODE
 #define CHARSET .type = VARIABLE_CHARSET
@@ -91,6 +94,11 @@ static int parse_string(const struct variable_spec *spec, const char *text, stru
     switch (spec->type) {
     case VARIABLE_NUMBER:
         return fail_type(spec, err);
+    case VARIABLE_DURATION: {
+        bool is_valid =
+            duration_parse(text, &parsed->number) && parsed->number >= spec->min && parsed->number <= spec->max;
+        return is_valid ? 0 : fail_value(spec, text, err);
+    }
     case VARIABLE_SWITCH:
         parsed->number = g_ascii_strcasecmp(text, "TRUE") == 0;
         if (parsed->number || g_ascii_strcasecmp(text, "FALSE") == 0)
@@ -211,6 +219,8 @@ const char *variable_format(const struct variable_spec *spec, struct variable_va
     switch (spec->type) {
     case VARIABLE_NUMBER:
         return arena_printf(arena, "%lu", value.number);
+    case VARIABLE_DURATION:
+        return duration_format(value.number, arena);
     case VARIABLE_SWITCH:
     case VARIABLE_CHOICE:
         return arena_string(arena, choice_at(spec, value.number));

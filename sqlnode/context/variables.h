@@ -24,6 +24,7 @@ enum isolation { READ_UNCOMMITTED, READ_COMMITTED, REPEATABLE_READ, SERIALIZABLE
 enum variable_type {
     VARIABLE_SWITCH,
     VARIABLE_NUMBER,
+    VARIABLE_DURATION,
     VARIABLE_CHOICE,
     VARIABLE_SQL_MODE,
     VARIABLE_CHARSET,
@@ -63,7 +64,7 @@ MUST_CHECK const struct variable_spec *variable_find(const char *name, struct er
 /* Read a setting as `context->variables.values[VAR_X]`, or with the shorthands in context.h. */
 struct variable_value {
     union {
-        uint64_t number;                   /* SWITCH: 0 or 1. NUMBER. CHOICE: its position. SQL_MODE: its bits */
+        uint64_t number; /* SWITCH: 0 or 1. NUMBER. DURATION: seconds. CHOICE: its position. SQL_MODE: its bits */
         const struct collation *collation; /* COLLATION, CHARSET; NULL for NULL */
     };
     const char *text; /* TEXT, TIME_ZONE */

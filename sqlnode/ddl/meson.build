@@ -15,6 +15,7 @@ sqlnode_sources += files(
   'define_partition.c',
   'describe.c',
   'drop.c',
+  'garbage.c',
   'job.c',
   'phase.c',
   'placement.c',
