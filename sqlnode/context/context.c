@@ -61,8 +61,11 @@ void context_set(struct context *context, const struct variable_spec *spec, stru
 
 void context_note_table(struct context *context, const struct table *table)
 {
-    for (size_t i = 0; i < context->planned_tables.len; i++)
-        if (context->planned_tables.items[i] == table)
+    struct table_list *tables = context->planned_tables;
+    if (tables == NULL)
+        return;
+    for (size_t i = 0; i < tables->len; i++)
+        if (tables->items[i] == table)
             return;
-    VEC_PUSH(&context->arena, &context->planned_tables, table);
+    VEC_PUSH(&context->arena, tables, table);
 }

@@ -55,7 +55,7 @@ struct context {
      * After a conflict or a duplicate there, the session runs the statement again with locks. */
     bool is_optimistic_attempt;
     struct outcome outcome;
-    struct table_list planned_tables; /* see context_note_table() */
+    struct table_list *planned_tables; /* where context_note_table() puts them, in `arena`; may be NULL */
 };
 
 /* With the global value of each variable, no database, and no session hooks. */

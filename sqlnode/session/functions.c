@@ -8,6 +8,23 @@ static struct session *session_of(struct eval *eval)
     return CONTAINER_OF(eval, struct session, context.eval);
 }
 
+/* BEGIN takes no timestamp until one is needed, as it is now. The statement keeps the schema that it has. */
+static int update_current_ts(struct session *session, struct error *err)
+{
+    struct transaction *transaction = &session->transaction;
+    if (transaction->is_open && transaction->txn == NULL) {
+        const struct schema *schema = schema_retain(session->context.schema);
+        int status = transaction_start(session, err);
+        session_set_schema(session, schema);
+        schema_release(schema);
+        if (status < 0)
+            return -1;
+    }
+    session->context.variables.values[VAR_TIDB_CURRENT_TS].number =
+        transaction->txn != NULL ? txn_start_ts(transaction->txn) : 0;
+    return 0;
+}
+
 static int read_variable(struct eval *eval, enum variable_scope scope, const char *name, struct value *value,
                          struct type *type, struct error *err)
 {
@@ -22,8 +39,8 @@ static int read_variable(struct eval *eval, enum variable_scope scope, const cha
         user_variable_read(context, name, value, type);
         return 0;
     }
-    const struct txn *txn = session->transaction.txn;
-    context->variables.values[VAR_TIDB_CURRENT_TS].number = txn != NULL ? txn_start_ts(txn) : 0;
+    if (name_equal(name, variable_specs[VAR_TIDB_CURRENT_TS].name) && update_current_ts(session, err) < 0)
+        return -1;
     return system_variable_read(context, name, scopes[scope], eval->arena, value, type, err);
 }
 

@@ -43,15 +43,18 @@ static int plan(struct session *session, struct runnable *runnable, struct error
     if (runnable->schema == context->schema && runnable->planning_generation == context->planning_generation)
         return 0;
     runnable_forget_plan(runnable);
-    context->planned_tables = (struct table_list){0};
-    if (statement_prepare(context, runnable->ast, runnable->parameter_types, runnable->plan_arena, &runnable->statement,
-                          err) < 0)
+    struct table_list tables = {0};
+    context->planned_tables = &tables;
+    int status = statement_prepare(context, runnable->ast, runnable->parameter_types, runnable->plan_arena,
+                                   &runnable->statement, err);
+    context->planned_tables = NULL;
+    if (status < 0)
         return -1;
     runnable->schema = schema_retain(context->schema);
     runnable->planning_generation = context->planning_generation;
     runnable->tables = (struct table_list){0};
-    for (size_t i = 0; i < context->planned_tables.len; i++)
-        VEC_PUSH(runnable->plan_arena, &runnable->tables, context->planned_tables.items[i]);
+    for (size_t i = 0; i < tables.len; i++)
+        VEC_PUSH(runnable->plan_arena, &runnable->tables, tables.items[i]);
     return 0;
 }
 

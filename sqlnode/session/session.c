@@ -291,7 +291,7 @@ static int run_by_kind(struct session *session, struct runnable *runnable, struc
 int session_dispatch(struct session *session, struct runnable *runnable, struct error *err)
 {
     const struct ast_statement *ast = runnable->ast;
-    if (lease_check(session, err) < 0 || run_by_kind(session, runnable, err) < 0)
+    if (lease_check(session, err) < 0 || run_by_kind(session, runnable, err) < 0 || lease_check(session, err) < 0)
         return -1;
     bool gives_rows =
         (ast->kind == AST_SELECT && ast->into.len == 0) || ast->kind == AST_SHOW || ast->kind == AST_EXPLAIN;

@@ -119,9 +119,10 @@ static int find_tables_behind(struct session *session, const struct table *view,
     struct ast_query query = {.kind = AST_QUERY_SELECT,
                               .select = &(struct ast_select){.items = {&all, 1, 1}, .from = &from}};
     const struct result_column *columns;
-    context->planned_tables = (struct table_list){0};
+    *tables = (struct table_list){0};
+    context->planned_tables = tables;
     int status = statement_describe_query(context, &query, &session->arena, &columns, &(size_t){0}, err);
-    *tables = context->planned_tables;
+    context->planned_tables = NULL;
     return status;
 }
 

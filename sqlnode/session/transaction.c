@@ -124,8 +124,10 @@ int transaction_adopt_schema(struct session *session, struct error *err)
 {
     struct transaction *transaction = &session->transaction;
     const struct schema *schema = session->context.schema;
-    if (schema_version(schema) == schema_version(transaction->schema))
+    if (schema_version(schema) <= schema_version(transaction->schema)) {
+        session_set_schema(session, transaction->schema);
         return 0;
+    }
     const struct table *changed = txn_has_writes(transaction->txn) ? find_changed_written_table(session) : NULL;
     if (changed != NULL)
         return error_set(err, ERR_SCHEMA_CHANGED,
