@@ -168,9 +168,6 @@ static int drop_column(struct definition *definition, const char *name, struct e
     if (column == NULL)
         return refuse_drop(name, err);
     size_t position = column_position(table, column);
-    if (table->public_column_count == 1)
-        return error_set(err, ERR_CANT_REMOVE_ALL_FIELDS,
-                         "You can't delete all columns with ALTER TABLE; use DROP TABLE instead");
     const struct table *child;
     const struct foreign_key *key = find_foreign_key(definition, column, &child);
     if (key != NULL && child == NULL)
@@ -265,10 +262,15 @@ static int rebuild_column(struct definition *definition, size_t position, struct
     return 0;
 }
 
-static int require_rebuildable(struct definition *definition, const struct column *column, struct error *err)
+static int require_rebuildable(struct definition *definition, const struct column *column, const struct type *type,
+                               struct error *err)
 {
     const struct table *table = definition->table, *child;
     const struct foreign_key *key = find_foreign_key(definition, column, &child);
+    if (key != NULL && (!type_is_string(type) || type->collation != column->type.collation))
+        return error_set(err, ERR_FOREIGN_KEY_TYPES_DIFFER,
+                         "The new type of column '%s' is incompatible with foreign key constraint '%s'.", column->name,
+                         key->name);
     if (key != NULL)
         return error_set(err, child == NULL ? ERR_FOREIGN_KEY_COLUMN_CHANGED : ERR_REFERENCED_COLUMN_CHANGED,
                          "Cannot change column '%s': used in a foreign key constraint '%s'", column->name, key->name);
@@ -308,8 +310,11 @@ static int replace_column(struct definition *definition, size_t position, struct
                          "'Changing the STORED status' is not supported for generated columns.");
     bool is_rebuilt =
         !keeps_values(&old->type, &column.type) || !same_text(old->generation_expression, column.generation_expression);
-    if (is_rebuilt &&
-        (require_rebuildable(definition, old, err) < 0 || rebuild_column(definition, position, &column, err) < 0))
+    /* KEY partitions hash a value's text, which shows its scale. */
+    is_rebuilt |=
+        old->type.scale != column.type.scale && partitioning_has_column(&definition->table->partitioning, position);
+    if (is_rebuilt && (require_rebuildable(definition, old, &column.type, err) < 0 ||
+                       rebuild_column(definition, position, &column, err) < 0))
         return -1;
     rename_in_own_references(definition, old->name, column.name);
     return place_column(definition, column, ast, new_position, err);

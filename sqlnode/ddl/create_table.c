@@ -20,6 +20,9 @@ void definition_init(struct definition *definition, struct ddl_statement *statem
 
 int definition_finish(struct definition *definition, struct error *err)
 {
+    if (definition->table->public_column_count == 0)
+        return error_set(err, ERR_CANT_REMOVE_ALL_FIELDS,
+                         "You can't delete all columns with ALTER TABLE; use DROP TABLE instead");
     drop_superseded_indexes(definition);
     if (check_indexes(definition, err) < 0 || check_columns(definition, err) < 0 ||
         check_partitioning(definition, err) < 0 || check_constraints(definition, err) < 0)

@@ -274,7 +274,7 @@ static int check_column_expression(struct definition *definition, const struct c
         statement_bind_stored(definition->context, definition->table, text, definition->arena, &expr, err) < 0)
         return -1;
     if (column->generation_expression != NULL && (expr->uses & ~USES_ROW) != 0)
-        return error_set(err, ERR_GENERATED_COLUMN_FUNCTION,
+        return error_set(err, ERR_GENERATED_COLUMN_NAMED_FUNCTION,
                          "Expression of generated column '%s' contains a disallowed function.", column->name);
     if (expr->uses & (USES_SESSION | USES_CALLBACK))
         return error_set(err, ERR_DEFAULT_EXPRESSION_FUNCTION,

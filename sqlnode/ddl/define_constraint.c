@@ -246,7 +246,6 @@ static int check_pair(const struct table *child, const struct foreign_key *key, 
         return error_set(err, ERR_FOREIGN_KEY_NO_PARENT, "Failed to open the referenced table '%s'", parent->name);
     if (parent->partitioning.method != PARTITION_NONE)
         return refuse_partitioned(err);
-    size_t columns[INDEX_PARTS_MAX];
     for (size_t i = 0; i < key->column_count; i++) {
         const struct column *own = &child->columns[key->columns[i]];
         const struct column *referenced = table_find_column(parent, key->parent_columns[i]);
@@ -260,15 +259,13 @@ static int check_pair(const struct table *child, const struct foreign_key *key, 
                              "Referencing column '%s' and referenced column '%s' in foreign key constraint '%s' are "
                              "incompatible.",
                              own->name, referenced->name, key->name);
-        columns[i] = column_position(parent, referenced);
     }
     if (reference_resolve(child, key, parent).parent_index != NULL)
         return 0;
-    bool has_index = table_index_led_by(parent, columns, key->column_count) != NULL;
     return error_set(
-        err, has_index ? ERR_FOREIGN_KEY_NO_UNIQUE_PARENT_INDEX : ERR_FOREIGN_KEY_NO_PARENT_INDEX,
-        "Failed to add the foreign key constraint. Missing %s for constraint '%s' in the referenced table '%s'",
-        has_index ? "unique key" : "index", key->name, parent->name);
+        err, ERR_FOREIGN_KEY_NO_UNIQUE_PARENT_INDEX,
+        "Failed to add the foreign key constraint. Missing unique key for constraint '%s' in the referenced table '%s'",
+        key->name, parent->name);
 }
 
 static int check_own_columns(const struct definition *definition, const struct foreign_key *key, struct error *err)
@@ -333,9 +330,7 @@ static int check_as_parent(struct definition *definition, const struct table *ch
     follow_parent_names(&key, original, definition->table, definition->arena);
     if (check_pair(child, &key, definition->table, err) == 0)
         return 0;
-    bool lost_index =
-        err->code == ERR_FOREIGN_KEY_NO_PARENT_INDEX || err->code == ERR_FOREIGN_KEY_NO_UNIQUE_PARENT_INDEX;
-    return lost_index ? refuse_needed_index(earlier, err) : -1;
+    return err->code == ERR_FOREIGN_KEY_NO_UNIQUE_PARENT_INDEX ? refuse_needed_index(earlier, err) : -1;
 }
 
 int check_constraints(struct definition *definition, struct error *err)

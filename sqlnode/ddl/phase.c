@@ -199,6 +199,19 @@ static int put_exchanged_table(struct revision *revision, const struct table *ta
     return edit_put_table(edit, &table, err);
 }
 
+/* A new foreign key is a change of its parent too: a transaction that has deleted from that must not carry on. */
+static int put_new_parents(struct edit *edit, const struct table *table, struct error *err)
+{
+    for (size_t i = 0; i < table->foreign_key_count; i++) {
+        const struct foreign_key *key = &table->foreign_keys[i];
+        const struct table *parent = schema_find_table(edit->draft, key->parent.database, key->parent.name);
+        if (key->state != STATE_PUBLIC && parent != NULL && parent->id != table->id &&
+            edit_put_table(edit, parent, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int enter(struct revision *revision, const struct table *original, const struct table *target,
                  Catalog__Job__Phase phase, struct error *err)
 {
@@ -208,6 +221,8 @@ static int enter(struct revision *revision, const struct table *original, const 
     job->phase = phase;
     shape.table.job_id = job_is_at_end(job) ? 0 : job->id;
     if (job->exchanged_table_id != 0 && put_exchanged_table(revision, target, &shape, err) < 0)
+        return -1;
+    if (put_new_parents(&revision->edit, &shape.table, err) < 0)
         return -1;
     return put_table_and_follow(&revision->edit, &shape.table, err);
 }

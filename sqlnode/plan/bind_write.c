@@ -9,10 +9,12 @@ static int bind_stored_expressions(struct binder *binder, struct source *source)
                       &source->bound, binder->err);
 }
 
-static int fail_not_writable(struct binder *binder, const char *name, const char *statement)
+/* As in TiDB, INSERT and DELETE on a view have no error number of their own. */
+static int fail_not_writable(struct binder *binder, const struct named_table *table, const char *statement)
 {
-    return bind_fail(binder, ERR_NON_UPDATABLE_TABLE, "The target table %s of the %s is not updatable", name,
-                     statement);
+    bool deletes_from_view = table->database != NULL && strcmp(statement, "DELETE") == 0;
+    return bind_fail(binder, deletes_from_view ? ERR_UNKNOWN : ERR_NON_UPDATABLE_TABLE,
+                     "The target table %s of the %s is not updatable", table->alias, statement);
 }
 
 static int check_not_virtual(struct binder *binder, const struct table *table)
@@ -197,8 +199,8 @@ int bind_insert(struct binder *binder, const struct ast_insert *ast)
     if (table == NULL || check_not_virtual(binder, table) < 0)
         return -1;
     if (table->kind != TABLE_STORED)
-        return bind_fail(binder, ERR_NON_INSERTABLE_TABLE, "The target table %s of the %s is not insertable-into",
-                         table->name, ast->is_replace ? "REPLACE" : "INSERT");
+        return bind_fail(binder, ERR_UNKNOWN, "The target table %s of the %s is not insertable-into", table->name,
+                         ast->is_replace ? "REPLACE" : "INSERT");
     if (bind_table(binder, table, NULL, &ast->partitions, &block->from) < 0 ||
         bind_stored_expressions(binder, block->from.plan->source) < 0)
         return -1;
@@ -226,7 +228,7 @@ static struct write_target *add_target(struct binder *binder, const struct named
 {
     struct write_targets *targets = &binder->planner.statement->targets;
     if (table->source == NULL) {
-        fail_not_writable(binder, table->alias, statement);
+        fail_not_writable(binder, table, statement);
         return NULL;
     }
     for (size_t i = 0; i < targets->len; i++) {

@@ -1,0 +1,271 @@
+"""Schema changes under load and under faults, and what golden scripts cannot say of regions and definitions."""
+
+import contextlib
+import os
+import random
+import re
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pymysql
+import pytest
+
+from harness.cluster import wait_for
+
+ROWS = int(os.environ.get("SHOAL_SCHEMA_ROWS", 3000))
+SEED = int(os.environ.get("SHOAL_SEED", random.randrange(1 << 32)))
+DUPLICATE, DEADLOCK, INTERRUPTED, SCHEMA_CHANGED, CANCELLED = 1062, 1213, 1317, 8028, 8214
+
+
+def fill(client, rows):
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, u INT, v INT, KEY by_v (v))")
+    for first in range(0, rows, 5000):
+        ids = range(first, min(first + 5000, rows))
+        client.execute("INSERT INTO t VALUES " + ",".join(f"({i},{i},{i})" for i in ids))
+
+
+class Writer:
+    """Changes its own share of the rows at random, and remembers what was acknowledged."""
+
+    def __init__(self, client, share, shares):
+        self.client = client
+        self.ids = range(share, ROWS, shares)
+        self.rows = {i: (i, i) for i in self.ids}
+        self.random = random.Random(SEED + share)
+        self.count = 0
+
+    def change_a_row(self):
+        row_id = self.random.choice(self.ids)
+        u, v = row_id + ROWS * self.random.randrange(100), self.random.randrange(100)
+        if row_id not in self.rows:
+            sql, row = f"INSERT INTO t (id, u, v) VALUES ({row_id}, {u}, {v})", (u, v)
+        elif self.random.random() < 0.3:
+            sql, row = f"DELETE FROM t WHERE id = {row_id}", None
+        else:
+            sql, row = f"UPDATE t SET u = {u}, v = v + 1 WHERE id = {row_id}", (u, self.rows[row_id][1] + 1)
+        try:
+            for statement in self.random.choice([[sql], ["BEGIN", sql, "COMMIT"]]):
+                self.client.execute(statement)
+        except pymysql.OperationalError as error:
+            if error.args[0] not in (SCHEMA_CHANGED, DEADLOCK):
+                raise
+            self.client.execute("ROLLBACK")
+            return
+        self.rows.pop(row_id, None)
+        self.rows.update({row_id: row} if row else {})
+        self.count += 1
+
+    def run(self, stop):
+        while not stop.is_set():
+            self.change_a_row()
+
+
+@contextlib.contextmanager
+def writing(clients, checker):
+    """On leaving, the table must hold just what was acknowledged, and its indexes must agree with it."""
+    print("SHOAL_SEED", SEED)
+    writers = [Writer(client, share, len(clients)) for share, client in enumerate(clients)]
+    stop = threading.Event()
+    with ThreadPoolExecutor(len(writers)) as pool:
+        runs = [pool.submit(writer.run, stop) for writer in writers]
+        try:
+            wait_for(lambda: all(writer.count for writer in writers) or any(run.done() for run in runs), "writes")
+            yield
+        finally:
+            stop.set()
+        for run in runs:
+            run.result()
+    checker.execute("ADMIN CHECK TABLE t")
+    stored = {row_id: (int(u), int(v)) for row_id, u, v in checker.rows("SELECT id, u, v FROM t")}
+    assert stored == {row_id: row for writer in writers for row_id, row in writer.rows.items()}
+
+
+@contextlib.contextmanager
+def stalled_job(client, blocker, observer, sql):
+    """Starts a schema change, and keeps its backfill from ending by a lock on a row. Gives the job's id and result."""
+
+    def find_job():
+        [job, *_] = observer.records("ADMIN SHOW DDL JOBS")
+        return job["SCHEMA_STATE"] == "write reorganization" and job["JOB_ID"]
+
+    blocker.execute("BEGIN")
+    blocker.execute("SELECT * FROM t WHERE id = -1 FOR UPDATE")
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(client.execute, sql)
+        try:
+            yield wait_for(find_job, "the backfill"), result
+        finally:
+            blocker.execute("ROLLBACK")
+
+
+def job_state(client, job_id):
+    return client.records("ADMIN SHOW DDL JOBS 50 WHERE job_id = %s", job_id)[0]["STATE"]
+
+
+def definition(client, table="t"):
+    return client.rows(f"SHOW CREATE TABLE {table}")[0][1]
+
+
+def test_changes_are_right_under_writes_from_two_sqlnodes(connect):
+    admin = connect()
+    fill(admin, ROWS)
+    with writing([connect(0), connect(1), connect(1)], admin):
+        for change in [
+            "ADD UNIQUE INDEX by_u (u), ADD COLUMN note CHAR(3) NOT NULL DEFAULT 'x' FIRST",
+            "MODIFY v DECIMAL(12), ALTER INDEX by_u SHARD_BITS = 1",
+            "DROP INDEX by_u, DROP COLUMN note",
+            "PARTITION BY HASH (id) PARTITIONS 2",
+        ]:
+            admin.execute(f"ALTER TABLE t {change}")
+            admin.execute("ADMIN CHECK TABLE t")
+
+
+@pytest.mark.parametrize("error", [CANCELLED, INTERRUPTED])
+def test_a_stopped_job_leaves_the_schema_as_it_was(connect, error):
+    client, other = connect(0), connect(1)
+    fill(client, 10)
+    client.execute("INSERT INTO t VALUES (-1, -1, -1)")
+    before, connection_id = definition(client), client.value("SELECT CONNECTION_ID()")
+    with stalled_job(client, connect(1), other, "ALTER TABLE t MODIFY v CHAR(9), ADD UNIQUE (u)") as (job_id, result):
+        assert definition(other) == before
+        if error == CANCELLED:
+            assert other.rows(f"ADMIN CANCEL DDL JOBS {job_id}") == [(job_id, "successful")]
+        else:
+            connect(0).execute(f"KILL QUERY {connection_id}")
+        assert result.exception(60).args[0] == error
+    assert job_state(other, job_id) == "rollback done"
+    assert definition(other) == before
+    other.execute("INSERT INTO t VALUES (20, 1, 1)")
+    other.execute("ADMIN CHECK TABLE t")
+
+
+def test_a_job_outlives_its_owner(start_cluster):
+    cluster = start_cluster("--sql", "2")
+    owner = cluster.role("sqlnode")[0]
+    admin = cluster.connect(1)
+    fill(admin, ROWS)
+
+    def change_while(fault, sql):
+        admin.execute("INSERT INTO t VALUES (-1, -1, -1)")
+        blocker = cluster.connect(1)
+        with stalled_job(cluster.connect(0), blocker, admin, sql) as (job_id, result):
+            owner.send(fault)
+            blocker.execute("ROLLBACK")
+            wait_for(lambda: job_state(admin, job_id) == "synced", "the other sqlnode to finish the job", 600)
+            owner.send(signal.SIGCONT)
+            admin.execute("DELETE FROM t WHERE id = -1")
+            return result.exception(60)
+
+    with writing([cluster.connect(1), cluster.connect(1)], admin):
+        assert change_while(signal.SIGSTOP, "ALTER TABLE t MODIFY v DECIMAL(12)") is None
+        assert change_while(signal.SIGKILL, "ALTER TABLE t MODIFY v CHAR(12), ADD UNIQUE INDEX by_u (u)") is not None
+    assert "`v` char(12)" in definition(admin) and "UNIQUE KEY `by_u`" in definition(admin)
+
+
+def test_a_transaction_cannot_commit_past_a_new_index(connect):
+    old, admin = connect(0), connect(1)
+    fill(admin, 3)
+    old.execute("BEGIN")
+    old.execute("INSERT INTO t VALUES (10, 1, 1)")
+    admin.execute("CREATE UNIQUE INDEX by_u ON t (u)")
+    assert old.error("COMMIT") == SCHEMA_CHANGED
+    assert old.error("INSERT INTO t VALUES (10, 1, 1)") == DUPLICATE
+
+
+def test_no_orphan_comes_of_racing_parents_and_children(connect):
+    admin = connect()
+    admin.execute("CREATE TABLE parent (id INT PRIMARY KEY)")
+    admin.execute("CREATE TABLE child (p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)")
+    admin.execute("INSERT INTO parent VALUES " + ",".join(f"({i})" for i in range(40)))
+    barrier = threading.Barrier(2, timeout=60)
+
+    def race(client, sql):
+        for i in range(40):
+            barrier.wait()
+            client.connection.autocommit(i % 2 == 0)
+            try:
+                client.execute(sql, i)
+                client.execute("COMMIT")
+            except pymysql.IntegrityError as error:
+                assert error.args[0] == 1452
+                client.execute("ROLLBACK")
+
+    with ThreadPoolExecutor(2) as pool:
+        sides = [(connect(0), "INSERT INTO child VALUES (%s)"), (connect(1), "DELETE FROM parent WHERE id = %s")]
+        for run in [pool.submit(race, *side) for side in sides]:
+            run.result()
+    assert admin.rows("SELECT * FROM parent") == admin.rows("SELECT * FROM child") == []
+
+
+def test_regions_start_where_asked_also_after_truncate(connect):
+    client = connect()
+
+    def starts():
+        return [re.sub(r"^t_\d+_", "", region["START_KEY"]) for region in client.records("SHOW TABLE t REGIONS")]
+
+    client.execute("CREATE TABLE t (n INT) SHARD_ROW_ID_BITS = 5 PRE_SPLIT_REGIONS = 2")
+    client.execute("SET tidb_wait_split_region_finish = OFF")
+    assert client.rows("SPLIT TABLE t BY (3000), (2305843009213693952)") == [(1, 0)]
+    expected = ["", "r_3000", "r_2305843009213693952", "r_4611686018427387904", "r_6917529027641081856"]
+    assert starts() == expected
+    client.execute("TRUNCATE t")
+    assert starts() == expected
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """(`a``b` VARCHAR(9) CHARACTER SET latin1 DEFAULT 'é''\\\\\\n' COMMENT '*/ ''', b VARBINARY(3) DEFAULT 0xff00,
+        c INT(5) ZEROFILL DEFAULT 7, d SET('x''', 'y') DEFAULT 'x'',y', e DOUBLE AS (c /* why */ / 2) STORED,
+        f JSON DEFAULT (JSON_ARRAY(c)), g TIMESTAMP(2) NULL DEFAULT '2020-01-01 00:00:00.5', UNIQUE `k``` (`a``b`(2) DESC)
+        COMMENT 'it''s' SHARD_BITS = 1, CHECK (c <> 3) NOT ENFORCED, FOREIGN KEY (c) REFERENCES `no where`.p (id)
+        ON UPDATE CASCADE) COMMENT '\\t' SHARD_ROW_ID_BITS = 2 AUTO_ID_CACHE = 5""",
+        """(id BIGINT UNSIGNED AUTO_RANDOM(3, 40), s CHAR(2), PRIMARY KEY (id, s)) AUTO_RANDOM_BASE = 9
+        PARTITION BY LIST COLUMNS (id, s) (PARTITION `p``` VALUES IN ((1, ''''), (2, NULL)) COMMENT 'c',
+        PARTITION q VALUES IN (DEFAULT))""",
+    ],
+    ids=["columns", "partitions"],
+)
+def test_show_create_table_parses_back(connect, body):
+    client = connect()
+    client.execute("SET foreign_key_checks = 0")
+    client.execute(f"CREATE TABLE t {body}")
+    shown, columns = definition(client), client.rows("SHOW FULL COLUMNS FROM t")
+    client.execute("DROP TABLE t")
+    client.execute(shown)
+    assert definition(client) == shown
+    assert client.rows("SHOW FULL COLUMNS FROM t") == columns
+
+
+def test_pruning_never_changes_a_result(connect):
+    print("SHOAL_SEED", SEED)
+    chance, client = random.Random(SEED), connect()
+    numbers = ["NULL", *map(str, range(-4, 7))]
+    times = ["NULL", "'2023-12-31 23:59:59'", "'2024-01-01'", "'2024-01-01 00:00:01'", "'2024-01-02'", "'2025-01-01'"]
+    layouts = {
+        "plain": "",
+        "ranged": "RANGE (a) (PARTITION p VALUES LESS THAN (0), PARTITION q VALUES LESS THAN (3), {rest})",
+        "yearly": "RANGE (YEAR(d)) (PARTITION p VALUES LESS THAN (2024), PARTITION q VALUES LESS THAN (2025), {rest})",
+        "daily": "RANGE (TO_DAYS(d)) (PARTITION p VALUES LESS THAN (TO_DAYS('2024-01-01')), {rest})",
+        "paired": "RANGE COLUMNS (a, d) (PARTITION p VALUES LESS THAN (1, '2024-01-01'), "
+        "PARTITION q VALUES LESS THAN (1, MAXVALUE), PARTITION r VALUES LESS THAN (MAXVALUE, MAXVALUE))",
+        "listed": "LIST (a) (PARTITION p VALUES IN (NULL, 2), PARTITION q VALUES IN (-1), PARTITION r VALUES IN (DEFAULT))",
+        "hashed": "HASH (a * 2 + 1) PARTITIONS 3",
+        "keyed": "KEY (a, d) PARTITIONS 3",
+    }
+    rows = ",".join(f"({a}, {d})" for a in numbers for d in times)
+    for name, layout in layouts.items():
+        clause = layout and "PARTITION BY " + layout.format(rest="PARTITION r VALUES LESS THAN MAXVALUE")
+        client.execute(f"CREATE TABLE {name} (a INT, d DATETIME) {clause}")
+        client.execute(f"INSERT INTO {name} VALUES {rows}")
+
+    def comparison():
+        column, values = chance.choice([("a", numbers), ("d", times)])
+        return f"{column} {chance.choice(['=', '=', '<', '<=', '>', '>=', '<=>'])} {chance.choice(values)}"
+
+    for _ in range(int(os.environ.get("SHOAL_SCHEMA_QUERIES", 60))):
+        arms = [" AND ".join(comparison() for _ in range(chance.randint(1, 3))) for _ in range(chance.randint(1, 2))]
+        where = " OR ".join(arms)
+        counts = client.rows(" UNION ALL ".join(f"SELECT COUNT(*) FROM {name} WHERE {where}" for name in layouts))
+        assert counts == [counts[0]] * len(layouts), where
