@@ -20,6 +20,6 @@ void ddl_worker_free(struct ddl_worker *worker);
 MUST_CHECK int ddl_run(struct context *context, const struct ast_statement *ast, struct result_sink *sink,
                        struct error *err);
 
-/* SHOW and DESCRIBE of databases, tables, columns, indexes and regions, as of `context->schema`. Yields. */
+/* SHOW CREATE, SHOW TABLE ... REGIONS and NEXT_ROW_ID, as of `context->schema`. Yields. */
 MUST_CHECK int ddl_show(struct context *context, const struct ast_statement *ast, struct result_sink *sink,
                         struct error *err);

@@ -50,8 +50,12 @@ static int list_items(struct binder *binder, struct block *block)
             size_t matches = ast->kind == AST_COLUMN ? find_field(&block->from, &ast->column, &field) : 0;
             if (matches > 1 && require_field(binder, &block->from, &ast->column) == NULL)
                 return -1;
-            VEC_PUSH(binder->arena, &block->items,
-                     (struct select_item){.name = items->items[i].name, .ast = ast, .field = field});
+            /* Drivers expect the columns of information_schema in upper case, however they were typed. */
+            const char *name = items->items[i].name;
+            if (field != NULL && field->table != NULL && field->table->kind == TABLE_VIRTUAL &&
+                strcmp(name, ast->column.name) == 0)
+                name = field->name;
+            VEC_PUSH(binder->arena, &block->items, (struct select_item){.name = name, .ast = ast, .field = field});
         }
         if (block->items.len > RESULT_COLUMNS_MAX)
             return bind_fail(binder, ERR_TOO_MANY_FIELDS, "Too many columns");

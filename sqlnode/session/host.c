@@ -1,6 +1,7 @@
 #include "sqlnode/session/host.h"
 
 #include "common/base/mem.h"
+#include "sqlnode/inspect/inspect.h"
 #include "sqlnode/plan/statistics.h"
 #include "sqlnode/session/state.h"
 
@@ -12,6 +13,7 @@ struct session_host *session_host_new(struct io *io)
 {
     struct session_host *host = MEM_NEW(struct session_host);
     host->catalog = catalog_new();
+    inspect_add_tables(host->catalog);
     host->autoid = autoid_cache_new();
     host->started_ms = io_now_ms(io);
     host->member_id = io_random(io);

@@ -1,6 +1,7 @@
 /* SHOW, of the session and the server. */
 #include "sqlnode/ddl/ddl.h"
 #include "sqlnode/ddl/report.h"
+#include "sqlnode/inspect/inspect.h"
 #include "sqlnode/session/peers.h"
 #include "sqlnode/session/state.h"
 
@@ -117,10 +118,10 @@ int session_show(struct session *session, const struct ast_statement *ast, struc
         show_processes(session, &report, show->is_full, err);
         break;
     default:
-        if (show->kind > AST_SHOW_NEXT_ROW_ID)
-            return error_set(err, ERR_NOT_SUPPORTED_YET, "This version of Shoal doesn't yet support '%.*s'",
-                             SLICE_PRINTF(ast->text));
-        return session_use_current_schema(session, err) < 0 ? -1 : ddl_show(context, ast, sink, err);
+        if (session_use_current_schema(session, err) < 0)
+            return -1;
+        return inspect_can_show(show->kind) ? inspect_show(context, show, sink, err)
+                                            : ddl_show(context, ast, sink, err);
     }
     return report_end(&report);
 }
