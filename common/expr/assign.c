@@ -174,11 +174,19 @@ static struct slice read_text(const struct assignment *a)
     return from == to || from->id == CHARSET_BINARY ? slice_of(source.data, loss) : text;
 }
 
+/* A double loses digits rather than overflow a short column. */
+static struct slice fit_double(const struct assignment *a)
+{
+    struct buf text = {0};
+    double_format_within(a->value.d, a->from->id == TYPE_FLOAT, a->to->length, true, &text);
+    return value_slice(string_from_buf(a->eval, &text));
+}
+
 static struct value assign_string(const struct assignment *a)
 {
     const struct charset *charset = a->to->collation->charset;
     bool is_binary = charset->id == CHARSET_BINARY;
-    struct slice text = read_text(a);
+    struct slice text = is_floating(a->value, a->from) ? fit_double(a) : read_text(a);
     struct slice kept = charset_prefix(charset, text, a->to->length);
     if (a->to->id == TYPE_TEXT && text.len > a->to->length)
         kept.len = charset_valid_bytes(charset, slice_of(text.data, a->to->length));

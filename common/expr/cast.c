@@ -108,7 +108,7 @@ static struct value run_explicit(struct eval *eval, const struct expr *call, con
     case TYPE_TIME:
         return round_seconds(eval, convert_to_time(eval, value, from), to->scale);
     case TYPE_JSON:
-        if (from->collation != NULL && from->collation != COLLATION_BINARY)
+        if (type_is_string(from) && from->collation != COLLATION_BINARY)
             return convert_to_json_document(eval, value, from, "cast_as_json", 1);
         return convert_to_json_value(eval, value, from);
     default:

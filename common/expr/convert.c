@@ -129,7 +129,10 @@ struct slice convert_to_own_text(struct eval *eval, struct value value, const st
     if (value.kind == VALUE_STRING)
         return value_slice(value);
     struct buf text = {0};
-    value_format(value, from, eval->time_zone, &text);
+    if (is_floating(value, from))
+        double_format_within(value.d, from->id == TYPE_FLOAT, type_of(TYPE_DOUBLE).length, false, &text);
+    else
+        value_format(value, from, eval->time_zone, &text);
     return value_slice(string_from_buf(eval, &text));
 }
 

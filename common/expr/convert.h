@@ -21,6 +21,11 @@ int128_t convert_to_signed(struct eval *eval, struct value value, const struct t
 
 /* The character set of the text form of a value of this type. */
 const struct charset *text_charset(const struct type *type);
+static inline bool is_floating(struct value value, const struct type *from)
+{
+    return value.kind == VALUE_DOUBLE && from->scale == SCALE_FLOATING && !from->is_zerofill;
+}
+
 /* The text form, in text_charset(). */
 struct slice convert_to_own_text(struct eval *eval, struct value value, const struct type *from);
 /* NULL for bytes that are not well formed in `to`. */

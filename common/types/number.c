@@ -20,7 +20,7 @@ struct numeral {
 
 static bool take_byte(struct slice *text, char byte)
 {
-    bool is_there = text->len > 0 && text->data[0] == byte;
+    bool is_there = text->len > 0 && text->data[0] == (uint8_t)byte;
     *text = slice_after(*text, is_there);
     return is_there;
 }
@@ -167,26 +167,54 @@ bool double_to_decimal(double number, struct arena *arena, struct value *decimal
     return numeral_to_decimal(&numeral, arena, decimal);
 }
 
+/* Plain notation if that is neither too wide nor all zeros at one end; otherwise with an exponent. */
+static void format_floating(struct decimal_digits *digits, size_t width, struct buf *out)
+{
+    size_t start = out->len;
+    int fraction_digits = MAX((int)digits->count - digits->point, 0);
+    if (digits->point > -PLAIN_DIGITS_MAX && (digits->point <= PLAIN_DIGITS_MAX || fraction_digits > 0)) {
+        decimal_digits_format(digits, (unsigned)fraction_digits, out);
+        if (out->len - start <= width || digits->count == 0)
+            return;
+        out->len = start;
+    }
+    int exponent = digits->point - 1;
+    digits->point = 1;
+    decimal_digits_format(digits, (unsigned)digits->count - 1, out);
+    buf_printf(out, "e%d", exponent);
+}
+
+static void get_shown_digits(double number, bool is_float, struct decimal_digits *digits)
+{
+    if (is_float)
+        get_significant_digits(number, FLT_DIG, digits);
+    else
+        double_get_digits(number, digits);
+}
+
 void double_format(double number, bool is_float, unsigned scale, struct buf *out)
 {
     struct decimal_digits digits;
-    if (is_float && scale == SCALE_FLOATING)
-        get_significant_digits(number, FLT_DIG, &digits);
+    get_shown_digits(number, is_float && scale == SCALE_FLOATING, &digits);
+    if (scale == SCALE_FLOATING)
+        format_floating(&digits, SIZE_MAX, out);
+    else if ((int)digits.count - digits.point > (int)scale)
+        buf_printf(out, "%.*f", (int)scale, number);
     else
-        double_get_digits(number, &digits);
-    int fraction_digits = MAX((int)digits.count - digits.point, 0);
-    if (scale != SCALE_FLOATING) {
-        if (fraction_digits > (int)scale)
-            buf_printf(out, "%.*f", (int)scale, number);
-        else
-            decimal_digits_format(&digits, scale, out);
-    } else if (digits.point > -PLAIN_DIGITS_MAX && (digits.point <= PLAIN_DIGITS_MAX || fraction_digits > 0)) {
-        decimal_digits_format(&digits, (unsigned)fraction_digits, out);
-    } else {
-        int exponent = digits.point - 1;
-        digits.point = 1;
-        decimal_digits_format(&digits, (unsigned)digits.count - 1, out);
-        buf_printf(out, "e%d", exponent);
+        decimal_digits_format(&digits, scale, out);
+}
+
+void double_format_within(double number, bool is_float, size_t width, bool may_round, struct buf *out)
+{
+    size_t start = out->len;
+    struct decimal_digits digits;
+    get_shown_digits(number, is_float, &digits);
+    int count = (int)digits.count;
+    format_floating(&digits, width, out);
+    while (may_round && out->len - start > width && --count > 0) {
+        out->len = start;
+        get_significant_digits(number, count, &digits);
+        format_floating(&digits, width, out);
     }
 }
 

@@ -24,5 +24,7 @@ void double_get_digits(double number, struct decimal_digits *digits);
 bool double_to_decimal(double number, struct arena *arena, struct value *decimal);
 /* A FLOAT shows six digits at most. `scale` may be SCALE_FLOATING. */
 void double_format(double number, bool is_float, unsigned scale, struct buf *out);
+/* The same without a scale, in `width` characters if an exponent allows that, or if `may_round`, fewer digits. */
+void double_format_within(double number, bool is_float, size_t width, bool may_round, struct buf *out);
 /* Rounds half to even, or cuts off, at `scale` digits after the point. */
 double double_round(double number, int64_t scale, bool truncates);

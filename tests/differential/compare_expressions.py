@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Compare Shoal with MySQL on random expressions, and on storing values that may not suit their columns."""
+"""Compare Shoal with MySQL on random expressions and on storing values that may not suit their columns."""
 
 import argparse
 import random
@@ -67,8 +67,14 @@ def smallest_difference(mysql: Server, shoal: Server, expression: Expression) ->
     expected, actual = without_padding(mysql.answer(sql)), without_padding(shoal.answer(sql))
     if expected == actual:
         return None
-    inner = (smallest_difference(mysql, shoal, part) for part in expression.parts if part.template)
-    return next(filter(None, inner), describe(expression.sql, expected, actual))
+    calls = [part for part in expression.parts if part.template]
+    for call in calls:
+        if inner := smallest_difference(mysql, shoal, call):
+            return inner
+    # Whether an argument that fails is evaluated at all, and before which other, is not defined.
+    if actual[0].startswith("error") and any(mysql.answer(f"SELECT {call.sql} FROM t") == actual for call in calls):
+        return None
+    return describe(expression.sql, expected, actual)
 
 
 def expression_differences(mysql: Server, shoal: Server, options: argparse.Namespace) -> Iterator[str]:
@@ -76,6 +82,18 @@ def expression_differences(mysql: Server, shoal: Server, options: argparse.Names
     for _ in range(options.expressions):
         if difference := smallest_difference(mysql, shoal, generator.query_item(options.depth)):
             yield difference
+
+
+def filter_differences(mysql: Server, shoal: Server, options: argparse.Namespace) -> Iterator[str]:
+    """Shoal against itself: a condition finds through an index the rows for which it evaluates to true."""
+    generator = Generator(options.seed, options.mixing)
+    for _ in range(options.filters):
+        column, condition = generator.range_condition()
+        truths = shoal.answer(f"SELECT IF({condition}, id, NULL) FROM t ORDER BY id")
+        expected = [row for row in truths if row != "NULL"]
+        actual = shoal.answer(f"SELECT id FROM indexed FORCE INDEX ({column}) WHERE {condition} ORDER BY id")
+        if expected != actual:
+            yield f"WHERE {condition}\n  true for: {' | '.join(expected)}\n  found: {' | '.join(actual)}"
 
 
 def store(server: Server, row: int, column: str, value: str) -> list[str]:
@@ -100,6 +118,7 @@ def main() -> int:
     parser.add_argument("--shoal", type=int, required=True, metavar="PORT")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--expressions", type=int, default=2000)
+    parser.add_argument("--filters", type=int, default=500)
     parser.add_argument("--stores", type=int, default=500)
     parser.add_argument("--depth", type=int, default=3)
     parser.add_argument("--mixing", type=float, default=0, help="the chance that an argument is of the wrong kind")
@@ -109,13 +128,15 @@ def main() -> int:
         for statement in ["SET time_zone = '+02:00'", *setup_statements(options.seed)]:
             server.execute(statement)
     count = 0
-    for find in (expression_differences, store_differences):
+    for find in (expression_differences, filter_differences, store_differences):
         for difference in find(mysql, shoal, options):
             count += 1
             print(difference)
     for server in (mysql, shoal):
         server.execute(f"DROP DATABASE {DATABASE}")
-    print(f"seed {options.seed}: {count} differences in {options.expressions} expressions and {options.stores} stores")
+    print(
+        f"seed {options.seed}: {count} differences in {options.expressions + options.filters + options.stores} trials"
+    )
     return 1 if count else 0
 
 

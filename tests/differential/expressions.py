@@ -1,4 +1,7 @@
-"""Random typed expressions. In a template, {kind} stands for an expression of that kind."""
+"""Random typed expressions. In a template, {kind} stands for an expression of that kind.
+
+The templates keep clear of MySQL's own faults, which README.md lists.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +9,20 @@ import random
 import re
 from dataclasses import dataclass
 
-from differential.samples import COLUMNS, LITERALS
+from differential.samples import COLUMNS, LITERALS, STORED
 
 VALUE_KINDS = ["int", "decimal", "real", "text", "date", "time", "json", "bool"]
-UNIONS = {"number": ["int", "decimal", "real"], "exact": ["int", "decimal"], "any": VALUE_KINDS}
+UNIONS = {
+    "number": ["int", "decimal", "real"],
+    "exact": ["int", "decimal"],
+    "any": VALUE_KINDS,
+    "item": [kind for kind in VALUE_KINDS if kind != "time"],
+}
 
 # {same} is the kind that is asked for.
 CHOICES = """
-    IF({bool}, {same}, {same}); COALESCE({same}, {same}); NULLIF({same}, {same}); IFNULL({same}, {same})
-    CASE WHEN {bool} THEN {same} END; CASE {int} WHEN {int} THEN {same} ELSE {same} END
+    IF({bool}, {same}, {same}); COALESCE({same}, {same}); IFNULL({same}, {same})
+    CASE WHEN {bool} THEN {same} END; CASE i WHEN {small} THEN {same} ELSE {same} END
 """
 EXTREMES = "GREATEST({same}, {same}); LEAST({same}, {same}, {same})"
 
@@ -41,7 +49,7 @@ TEMPLATES = {
         TO_DAYS({date}); TO_SECONDS({date}); DATEDIFF({date}, {date}); HOUR({time}); MINUTE({date})
         MICROSECOND({time}); TIME_TO_SEC({time}); EXTRACT({unit} FROM {date}); EXTRACT(HOUR_SECOND FROM {time})
         TIMESTAMPDIFF({unit}, {date}, {date}); JSON_LENGTH({json}); JSON_LENGTH({json}, {path}); JSON_DEPTH({json})
-        REGEXP_INSTR({text}, {regexp})
+        REGEXP_INSTR({text}, {regexp}); NULLIF({int}, {number})
     """,
     "decimal": """
         ({decimal} + {exact}); ({exact} - {decimal}); ({decimal} * {exact}); ({exact} / {exact}); (- {decimal})
@@ -65,7 +73,7 @@ TEMPLATES = {
         CAST({text} AS BINARY(3)); (CONVERT({text} USING utf8mb4) COLLATE {collation}); SHA2({text}, 256)
         DATE_FORMAT({date}, {format}); TIME_FORMAT({time}, {format}); MONTHNAME({date}); DAYNAME({date})
         JSON_UNQUOTE({json}); JSON_TYPE({json}); JSON_QUOTE({text}); JSON_PRETTY({json})
-        REGEXP_REPLACE({text}, {regexp}, '<$0>'); REGEXP_SUBSTR({text}, {regexp})
+        REGEXP_REPLACE({text}, {regexp}, '<$0>'); REGEXP_SUBSTR({text}, {regexp}); NULLIF({text}, {text})
     """,
     "date": """
         ({date} + INTERVAL {small} {unit}); ({date} - INTERVAL {small} {unit}); ({date} + INTERVAL {span})
@@ -75,12 +83,12 @@ TEMPLATES = {
         STR_TO_DATE(DATE_FORMAT({date}, '%d %b %Y %r'), '%d %b %Y %r')
     """,
     "time": """
-        TIME({date}); CAST({time} AS TIME); CAST({text} AS TIME(1)); CAST({exact} AS TIME(3)); SEC_TO_TIME({exact})
+        TIME({date}); CAST({time} AS TIME); CAST({text} AS TIME(1)); CAST({decimal} AS TIME(3)); SEC_TO_TIME({exact})
         ADDTIME({time}, {time}); SUBTIME({time}, {time}); TIMEDIFF({time}, {time}); MAKETIME({small}, {small}, 1.5)
     """,
     "json": """
-        JSON_ARRAY({any}, {any}); JSON_OBJECT('a', {any}, 'bb', {any}); JSON_EXTRACT({json}, {path})
-        JSON_EXTRACT({json}, {paths}); JSON_SET({json}, {path}, {any}); JSON_INSERT({json}, {path}, {int})
+        JSON_ARRAY({item}, {item}); JSON_OBJECT('a', {item}, 'bb', {item}); JSON_EXTRACT({json}, {path})
+        JSON_EXTRACT({json}, {paths}); JSON_SET({json}, {path}, {item}); JSON_INSERT({json}, {path}, {int})
         JSON_REPLACE({json}, {path}, {text}); JSON_REMOVE({json}, {path}); JSON_KEYS({json}); CAST({number} AS JSON)
         JSON_ARRAY_APPEND({json}, {path}, {json}); JSON_ARRAY_INSERT({json}, {path}, {int})
         JSON_MERGE_PATCH({json}, {json}); JSON_MERGE_PRESERVE({json}, {json}); JSON_SEARCH({json}, 'all', {pattern})
@@ -113,6 +121,14 @@ class Generator:
         if self.rng.random() < 0.03:
             return self.fill(self.rng.choice(split(AGGREGATES)), "any", depth)
         return self.call(self.rng.choice(VALUE_KINDS), depth)
+
+    def range_condition(self) -> tuple[str, str]:
+        """A column, and a condition on it that an index may serve."""
+        column = self.rng.choice([column for column in COLUMNS if column.kind != "json"])
+        first, second = (self.rng.choice(column.values if self.rng.random() < 0.6 else STORED) for _ in range(2))
+        tests = [f"{operator} {first}" for operator in LITERALS["compare"]]
+        tests += [f"BETWEEN {first} AND {second}", f"IN ({first}, {second})", f"LIKE CONCAT(LEFT({first}, 2), '%')"]
+        return column.name, f"{column.name} {self.rng.choice(tests)}"
 
     def call(self, kind: str, depth: int) -> Expression:
         generic = split(CHOICES) + ([] if kind == "json" else split(EXTREMES))

@@ -99,8 +99,11 @@ def setup_statements(seed: int) -> list[str]:
         f"({row}, " + ", ".join(rng.choice([*column.values, "NULL"]) for column in COLUMNS) + ")"
         for row in range(ROW_COUNT)
     ]
+    keys = ", ".join(f"KEY ({column.name})" for column in COLUMNS if column.kind != "json")
     return [
+        f"CREATE TABLE indexed (id INT PRIMARY KEY, {definitions}, {keys})",
         f"CREATE TABLE t (id INT PRIMARY KEY, {definitions})",
         f"CREATE TABLE stored_values (id INT PRIMARY KEY, {definitions})",
         "INSERT INTO t VALUES " + ", ".join(rows),
+        "INSERT INTO indexed SELECT * FROM t",
     ]
