@@ -141,7 +141,6 @@ void session_tidy(struct session *session)
 {
     session->context.outcome = (struct outcome){0};
     arena_reset(&session->context.arena);
-    session->context.planned_tables = (struct table_list){0};
     arena_reset(&session->arena);
 }
 
