@@ -6,13 +6,16 @@ import subprocess
 
 import pytest
 
+AT_START = 1
+AFTER_ASKING_OTHERS = 3
 
-def refusal(argv, **changed_options):
+
+def refusal(argv, status=AT_START, **changed_options):
     argv = list(argv)
     for name, value in changed_options.items():
         argv[argv.index(f"--{name}") + 1] = str(value)
     done = subprocess.run(argv, capture_output=True, text=True, timeout=30)
-    assert done.returncode == 1, done.stderr
+    assert done.returncode == status, done.stderr
     return done.stderr
 
 
@@ -29,8 +32,8 @@ def test_folders_of_others(start_cluster):
     pd.kill(signal.SIGTERM)
     kvnode.kill(signal.SIGTERM)
 
-    assert "cluster" in refusal(kvnode.argv, data=old.role("kvnode")[0].option("--data"))
-    assert "another cluster" in refusal(pd.argv, data=old.role("pd")[2].option("--data"))
+    assert "another cluster" in refusal(kvnode.argv, AFTER_ASKING_OTHERS, data=old.role("kvnode")[0].option("--data"))
+    assert "another cluster" in refusal(pd.argv, AFTER_ASKING_OTHERS, data=old.role("pd")[2].option("--data"))
     assert "member 1" in refusal(pd.argv, data=old.role("pd")[0].option("--data"))
     assert "kvnode" in refusal(pd.argv, data=kvnode.option("--data"))
 
@@ -48,4 +51,4 @@ def test_pd_member_that_lost_its_folder(start_cluster):
     pd = cluster.pd_leader()
     pd.kill()
     shutil.rmtree(pd.option("--data"))
-    assert "has held data before" in refusal(pd.argv)
+    assert "has held data before" in refusal(pd.argv, AFTER_ASKING_OTHERS)
