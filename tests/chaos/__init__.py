@@ -1,0 +1,1 @@
+"""Real processes under network and process faults. Run them with tests/chaos/run."""
