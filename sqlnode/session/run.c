@@ -129,7 +129,6 @@ static bool take_back(struct execution *execution)
     context->variables.values[VAR_LAST_INSERT_ID].number = execution->last_insert_id;
     warnings_clear(&context->eval.warnings);
     arena_reset(&context->arena);
-    context->planned_tables = (struct table_list){0};
     loop_count_event(session->loop, COUNTER_STATEMENT_RETRIES);
     return true;
 }
