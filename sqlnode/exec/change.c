@@ -12,6 +12,7 @@
 struct table_changes {
     struct writer_options options;
     struct table_writer *writer;
+    struct value *input_values; /* see O1 */
     VEC(const struct value *) old_rows;
     VEC(struct value *) new_rows;
     struct value_table found; /* in a join, which may give a row many times: by its key */
@@ -61,10 +62,16 @@ static bool assigns_unique_key(const struct write_target *target)
 static bool may_write_while_reading(const struct changer *changer)
 {
     const struct write_target *target = &changer->targets->items[0];
-    if (changer->run->plan->sources.len > 1 || target->source->bound->children.len > 0)
+    const struct sources *sources = &changer->run->plan->sources;
+    const struct table *table = target->source->table;
+    size_t use_count = 0;
+    for (size_t i = 0; i < sources->len; i++)
+        use_count += sources->items[i]->table == table;
+    if (changer->is_join || use_count > 1 || changer->run->plan->merges_indexes ||
+        target->source->bound->children.len > 0)
         return false;
     return target->assignments.len == 0 ||
-           (target->source->table->partitioning.partition_count == 1 && !assigns_unique_key(target));
+           (sources->len == 1 && table->partitioning.partition_count == 1 && !assigns_unique_key(target));
 }
 
 static int add_change(struct changer *changer, size_t position, struct error *err)
@@ -82,10 +89,10 @@ static int add_change(struct changer *changer, size_t position, struct error *er
         return 0;
     found->targets |= UINT64_C(1) << position;
 
-    struct value *input_values = arena_alloc(&changer->arena, 2 * column_count * sizeof(*slots));
-    memcpy(input_values, slots, column_count * sizeof(*slots));
+    size_t row_bytes = column_count * sizeof(*slots);
+    memcpy(changes->input_values, slots, row_bytes);
     if (is_new) {
-        struct value *old_row = memcpy(input_values + column_count, slots, column_count * sizeof(*slots));
+        struct value *old_row = memcpy(arena_alloc(&changer->arena, row_bytes), slots, row_bytes);
         values_keep(old_row, column_count, &changer->arena);
         found->position = changes->old_rows.len;
         VEC_PUSH(&changer->arena, &changes->old_rows, old_row);
@@ -97,7 +104,7 @@ static int add_change(struct changer *changer, size_t position, struct error *er
     changes->new_rows.items[found->position] = row;
     if (assign_columns(run, changes->writer, target->source, &target->assignments, row, &changer->arena, err) < 0)
         return -1;
-    memcpy(slots, input_values, column_count * sizeof(*slots));
+    memcpy(slots, changes->input_values, row_bytes);
     return writer_end_row(changes->writer, row, &changer->arena, err);
 }
 
@@ -125,6 +132,7 @@ static int write_changes(struct changer *changer, struct error *err)
 
 static int change_rows(struct changer *changer, struct op *rows, struct error *err)
 {
+    bool is_streamed = may_write_while_reading(changer);
     int status = operator_open(rows, ALL_ROWS, err);
     while (status >= 0 && (status = operator_next(rows, err)) > 0) {
         size_t bytes = changer->arena.reserved_bytes;
@@ -135,9 +143,8 @@ static int change_rows(struct changer *changer, struct op *rows, struct error *e
         }
         bool is_full = changer->tables[0].old_rows.len == WRITER_BATCH_ROWS ||
                        bytes > MIN(BATCH_BYTES_MAX, changer->run->memory_quota / 4);
-        status = is_full && may_write_while_reading(changer)
-                     ? write_changes(changer, err)
-                     : run_hold(changer->run, &changer->charged_bytes, bytes, err);
+        status = is_full && is_streamed ? write_changes(changer, err)
+                                        : run_hold(changer->run, &changer->charged_bytes, bytes, err);
     }
     return status < 0 ? -1 : write_changes(changer, err);
 }
@@ -166,6 +173,7 @@ int run_change(struct run *run, struct op *rows, struct error *err)
         changes->options =
             (struct writer_options){run->plan->ignores_errors, .allowed_partitions = source->selected_partitions};
         changes->writer = writer_new(run->context, source->bound, &changes->options);
+        changes->input_values = RUN_ARRAY(run, struct value, source->table->column_count);
         changes->found = (struct value_table){.key_count = 1, .payload_bytes = sizeof(struct found_row)};
     }
     int status = change_rows(&changer, rows, err);

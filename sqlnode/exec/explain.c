@@ -319,6 +319,8 @@ static const char *name_and_describe(struct explainer *explainer, const struct p
     case PLAN_LOCK:
         part(explainer, "for update");
         return "SelectLock";
+    case PLAN_APPEND:
+        return plan->combination.merges_indexes ? "IndexMerge" : "Union";
     case PLAN_CACHE:
         put_exprs(explainer, "hash by:", &plan->join->keys[1]);
         return "Materialize";
@@ -326,7 +328,6 @@ static const char *name_and_describe(struct explainer *explainer, const struct p
         break;
     }
     static const char *const names[] = {[PLAN_LAST_ROUND] = "CTETable",
-                                        [PLAN_APPEND] = "Union",
                                         [PLAN_INTERSECT] = "Intersect",
                                         [PLAN_EXCEPT] = "Except",
                                         [PLAN_RECURSIVE] = "RecursiveUnion"};

@@ -5,6 +5,8 @@
 
 /* Conditions are specialized to the run's parameters once they have been tested so often. */
 #define TESTS_BEFORE_SPECIALIZING 32
+/* For the deepest expression, and for the calls that fetch rows. */
+#define STACK_RESERVE_BYTES (FIBER_STACK_BYTES / 2)
 
 struct run *run_new(struct context *context, const struct statement_plan *plan)
 {
@@ -131,8 +133,9 @@ static void add_elapsed(struct op *op, uint64_t start_us)
 
 int operator_open(struct op *op, uint64_t wanted, struct error *err)
 {
+    if (op->open_count++ == 0 && fiber_stack_left(op->run->context->services->io) < STACK_RESERVE_BYTES)
+        return error_set(err, ERR_STACK_OVERRUN, "The statement is nested too deeply to run");
     uint64_t start_us = clock_us(op);
-    op->open_count++;
     int status = op->methods->open(op, wanted, err);
     add_elapsed(op, start_us);
     return status;

@@ -275,26 +275,28 @@ static void add_common_box(struct range_builder *builder, box a, box b, struct b
 
 static int boxes_of_test(struct range_builder *builder, const struct key_test *test, struct boxes *boxes);
 
+/* By halves, so that a long chain of <> is not copied once for each. */
 static int boxes_of_all(struct range_builder *builder, const struct key_tests *tests, struct boxes *boxes)
 {
     if (tests->len == 0) {
         add_box(builder, boxes);
         return 0;
     }
-    if (boxes_of_test(builder, tests->items[0], boxes) < 0)
+    if (tests->len == 1)
+        return boxes_of_test(builder, tests->items[0], boxes);
+    size_t half = tests->len / 2;
+    struct boxes first = {0}, second = {0};
+    if (boxes_of_all(builder, &(struct key_tests){tests->items, half}, &first) < 0 ||
+        (first.len > 0 &&
+         boxes_of_all(builder, &(struct key_tests){tests->items + half, tests->len - half}, &second) < 0))
         return -1;
-    for (size_t i = 1; i < tests->len && boxes->len > 0; i++) {
-        struct boxes more = {0}, common = {0};
-        if (boxes_of_test(builder, tests->items[i], &more) < 0)
-            return -1;
-        if (boxes->len > 1 && more.len > 1 && boxes->len * more.len > BOX_PRODUCT_MAX) {
-            builder->set->is_inexact = true;
-            continue;
-        }
-        for (size_t j = 0; j < boxes->len * more.len; j++)
-            add_common_box(builder, boxes->items[j / more.len], more.items[j % more.len], &common);
-        *boxes = common;
+    if (first.len > 1 && second.len > 1 && first.len * second.len > BOX_PRODUCT_MAX) {
+        builder->set->is_inexact = true;
+        *boxes = first;
+        return 0;
     }
+    for (size_t i = 0; i < first.len * second.len; i++)
+        add_common_box(builder, first.items[i / second.len], second.items[i % second.len], boxes);
     return 0;
 }
 

@@ -33,10 +33,10 @@ static void write_tail(void *argument)
     job->status = file_write(spool->file, spool->file_bytes, buf_slice(&spool->tail), job->err);
 }
 
-/* Small enough that the buffers of a split or a merge take little of the quota. */
+/* The buffers of a file are not charged to the quota, so they shrink with it. */
 static size_t chunk_bytes(const struct run *run)
 {
-    return MIN(run->memory_quota / 1024, CHUNK_BYTES_MAX);
+    return MIN(run->memory_quota / 32, CHUNK_BYTES_MAX);
 }
 
 static int flush(struct spool *spool, struct error *err)
@@ -70,10 +70,10 @@ int spool_add(struct spool *spool, struct slice record, struct error *err)
         return error_set(err, ERR_ENTRY_TOO_LARGE, "A row of %zu bytes is too large to store", record.len);
     buf_put_le(&spool->tail, record.len, LENGTH_BYTES);
     buf_put(&spool->tail, record);
+    if (spool->is_spilling)
+        return spool->tail.len >= chunk_bytes(spool->run) ? flush(spool, err) : 0;
     run_charge(spool->run, &spool->charged_bytes, spool->tail.capacity);
-    bool is_full = spool->is_spilling ? spool->tail.len >= chunk_bytes(spool->run)
-                                      : run_should_spill(spool->run, spool->charged_bytes);
-    return is_full ? flush(spool, err) : 0;
+    return run_should_spill(spool->run, spool->charged_bytes) ? flush(spool, err) : 0;
 }
 
 void pack_slots(const struct run *run, const struct slots *slots, struct buf *out)

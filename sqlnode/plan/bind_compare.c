@@ -1,6 +1,9 @@
 /* Comparisons of rows, which are expanded into comparisons of values, and subqueries in expressions. */
 #include "sqlnode/plan/binder.h"
 
+/* Expanding a comparison repeats its operands, and comparisons may nest. */
+#define EXPANDED_NODES_MAX 4000000
+
 /* A row with its nested rows flattened. `shape` has the width of each row and 1 for each value, parents first. */
 struct operand {
     struct exprs values;
@@ -169,7 +172,12 @@ const struct expr *bind_row_comparison(struct binder *binder, const struct ast_e
             return NULL;
         VEC_PUSH(binder->arena, &terms, term);
     }
-    return is_list_of_values ? make_call(binder, "IN", terms.items, terms.len) : combine(binder, "OR", &terms);
+    const struct expr *result =
+        is_list_of_values ? make_call(binder, "IN", terms.items, terms.len) : combine(binder, "OR", &terms);
+    if (result != NULL && expr_size(result, EXPANDED_NODES_MAX) > EXPANDED_NODES_MAX)
+        return bind_fail_null(binder, ERR_STACK_OVERRUN, "A comparison of rows expands to more than %d terms",
+                              EXPANDED_NODES_MAX);
+    return result;
 }
 
 static const struct expr *bind_quantified(struct binder *binder, const struct ast_expr *ast)

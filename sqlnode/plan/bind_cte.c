@@ -160,12 +160,14 @@ static int bind_cte_query(struct binder *binder, struct cte *cte, struct query *
     inner.inherited_locking = NULL;
     inner.is_on_null_side = false;
     inner.aggregate_depth = 0;
+    inner.height = 0;
     inner.derived_depth++;
     struct recursion recursion = {.ast = ast->kind == AST_QUERY_UNION && ast->locking.len == 0 ? ast : NULL};
     cte->recursion = &recursion;
     int status = cte->may_recurse && recursion.ast != NULL ? bind_recursive_union(&inner, cte, query)
                                                            : bind_query(&inner, ast, query);
     cte->recursion = NULL;
+    cte->height = inner.height;
     return status;
 }
 
@@ -180,9 +182,10 @@ int bind_cte(struct binder *binder, struct cte *cte, struct block *reader, struc
 {
     if (cte->recursion != NULL)
         return bind_last_round(binder, cte, reader, query);
+    if (cte->shared == NULL && bind_cte_query(binder, cte, query) < 0)
+        return -1;
+    binder->height = MAX(binder->height, cte->height);
     if (cte->shared == NULL) {
-        if (bind_cte_query(binder, cte, query) < 0)
-            return -1;
         if ((is_plain(query->plan) && !plan_is_volatile(query->plan)) ||
             plan_outer_slots(binder->arena, query->plan).len > 0)
             return 0;

@@ -171,6 +171,7 @@ static int bind_view_query(struct binder *binder, const struct table *view, stru
     inner.aggregate_depth = 0;
     int status = bind_query(&inner, ast, query);
     binder->direct_sources = inner.direct_sources;
+    binder->height = inner.height;
     enum error_code code = status < 0 ? binder->err->code : ERR_NONE;
     if (code == ERR_BAD_FIELD || code == ERR_NO_SUCH_TABLE || code == ERR_DOES_NOT_EXIST || code == ERR_BAD_DB ||
         code == ERR_VIEW_INVALID || (status == 0 && query->fields.len != view->public_column_count))

@@ -1,6 +1,9 @@
 /* Queries as a whole: UNION, INTERSECT, EXCEPT, VALUES, and the clauses that follow them. */
 #include "sqlnode/plan/binder.h"
 
+/* What the clauses of one query add to the height of a plan, joins and windows aside. */
+#define CLAUSE_OPERATORS_MAX 10
+
 struct slots field_slots(struct binder *binder, const struct fields *fields)
 {
     struct slots slots = {0};
@@ -189,12 +192,22 @@ int bind_query(struct binder *binder, const struct ast_query *ast, struct query 
         return bind_fail(binder, ERR_TOO_HIGH_LEVEL_OF_NESTING, "Too high level of nesting for select");
     if (descend(binder) < 0)
         return -1;
+    if (binder->arena->reserved_bytes - binder->bytes_before > PLAN_BYTES_MAX)
+        return bind_fail(binder, ERR_MEMORY_QUOTA,
+                         "The statement needs more than %zu bytes once its views are expanded", PLAN_BYTES_MAX);
     struct cte *outer_ctes = binder->ctes;
+    size_t height_of_others = binder->height;
+    binder->height = 0;
     binder->query_depth++;
     if (declare_ctes(binder, &ast->with) < 0)
         return -1;
     if ((ast->kind == AST_QUERY_SELECT ? bind_select : bind_compound_query)(binder, ast, query) < 0)
         return -1;
+    binder->height += CLAUSE_OPERATORS_MAX;
+    if (binder->height > PLAN_HEIGHT_MAX)
+        return bind_fail(binder, ERR_STACK_OVERRUN, "The statement stacks more than %d joins, windows and other steps",
+                         PLAN_HEIGHT_MAX);
+    binder->height = MAX(binder->height, height_of_others);
     binder->query_depth--;
     binder->ctes = outer_ctes;
     binder->call_depth--;

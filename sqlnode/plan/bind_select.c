@@ -351,5 +351,7 @@ int bind_select(struct binder *binder, const struct ast_query *ast, struct query
     binder->scope = &scope;
     int result = bind_clauses(binder, ast, &block, &clauses) < 0 ? -1 : assemble(binder, ast, &block, &clauses, query);
     binder->scope = scope.parent;
+    /* A window may need a sort, and a projection for its keys. */
+    binder->height += block.from.tables.len + 3 * block.windows.len;
     return result;
 }

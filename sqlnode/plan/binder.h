@@ -9,6 +9,8 @@
 /* Views and common table expressions multiply what the text holds. These bound the expanded statement. */
 #define BIND_DEPTH_MAX (AST_DEPTH_MAX + 100)
 #define STATEMENT_SLOTS_MAX 1000000
+#define PLAN_BYTES_MAX (256 * MIB)
+#define PLAN_HEIGHT_MAX 1000
 #define RESULT_COLUMNS_MAX 4096
 
 enum clause {
@@ -106,6 +108,7 @@ struct cte {
     struct recursion *recursion; /* while its own query is being bound */
     struct shared_query *shared;
     struct fields shared_fields;
+    size_t height;
 };
 
 struct view_frame {
@@ -125,6 +128,8 @@ struct binder {
     struct cte *ctes;
     const struct view_frame *view;
     const char *clause_name; /* for messages; NULL takes it from the block's clause */
+    size_t bytes_before;     /* in the arena */
+    size_t height;           /* at most so many operators are stacked in any query that the current one holds */
     unsigned query_depth;
     unsigned call_depth;
     unsigned aggregate_depth;

@@ -14,6 +14,7 @@ sqlnode_sources += files(
   'decorrelate.c',
   'estimate.c',
   'full_group_by.c',
+  'index_merge.c',
   'infer.c',
   'join_order.c',
   'key_test.c',

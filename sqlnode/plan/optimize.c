@@ -351,7 +351,7 @@ struct choice choose_plan(struct planner *planner, const struct plan *plan, stru
         return choice;
     switch (plan->kind) {
     case PLAN_TABLE:
-        return choose_access(planner, plan, &demand);
+        return choose_reading(planner, plan, &demand);
     case PLAN_FILTER:
         demand.rows /= share_passing(planner, &plan->conditions);
         choice = choose_plan(planner, plan_input(plan), demand);

@@ -87,6 +87,11 @@ struct choice choose_access(struct planner *planner, const struct plan *table, c
  * left row. */
 struct plan *choose_lookup(struct planner *planner, const struct plan *table, const struct exprs *equalities);
 
+/* ---- index_merge.c ---- */
+
+/* As choose_access(), but it may read the table through several indexes. */
+struct choice choose_reading(struct planner *planner, const struct plan *table, const struct demand *demand);
+
 /* ---- join_order.c ---- */
 
 struct choice choose_joins(struct planner *planner, const struct plan *group, const struct demand *demand);

@@ -5,7 +5,7 @@
  * index in it, called a slot. An operator yields a row by filling the slots that it defines, and an EXPR_COLUMN reads
  * a slot. So joins copy nothing, reordering renumbers nothing, and a correlated reference is a column like any other.
  *
- * P1. A slot is defined by one node.
+ * P1. A slot is defined by one node, or by several readers of one source that run one after another.
  * P2. A node that holds rows back saves and restores exactly its input's slots that are read above it: `carried`. */
 #pragma once
 
@@ -280,6 +280,7 @@ struct combination {
     struct slots *columns;  /* for each input */
     bool *keeps_duplicates; /* for each input: ALL on the operator before it */
     uint32_t round_slot;    /* of PLAN_RECURSIVE */
+    bool merges_indexes;    /* a PLAN_APPEND with no outputs, whose inputs all read one source */
 };
 
 struct plan {

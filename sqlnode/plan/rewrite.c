@@ -28,14 +28,6 @@ static struct plan *split_around(struct planner *planner, struct plan *plan, str
 
 /* ---- Computed columns ---- */
 
-static size_t count_nodes(const struct expr *expr, size_t limit)
-{
-    size_t count = 1;
-    for (size_t i = 0; i < expr->argument_count && count <= limit; i++)
-        count += count_nodes(expr->arguments[i], limit - count);
-    return count;
-}
-
 static const struct expr *defining_expr(const struct expr *node, void *context)
 {
     const struct definitions *definitions = context;
@@ -54,10 +46,10 @@ static const struct expr *substitute(struct planner *planner, struct plan *compu
         return condition;
     if ((condition->uses & USES_CALLBACK) != 0)
         return NULL;
-    size_t limit = count_nodes(condition, SIZE_MAX - 1) + SUBSTITUTED_NODES_MAX;
+    size_t limit = expr_size(condition, SIZE_MAX - 1) + SUBSTITUTED_NODES_MAX;
     const struct expr *result = expr_rewrite(planner->eval, condition, defining_expr, &compute->definitions);
     bool is_fit =
-        (result->uses & USES_CALLBACK) == 0 && result->depth <= AST_DEPTH_MAX && count_nodes(result, limit) <= limit;
+        (result->uses & USES_CALLBACK) == 0 && result->depth <= AST_DEPTH_MAX && expr_size(result, limit) <= limit;
     return is_fit && !expr_reads_any(result, defined) ? result : NULL;
 }
 

@@ -21,6 +21,7 @@ static void planning_begin(struct planning *planning, struct context *context, c
                                        .err = err,
                                        .options = options,
                                        .database = context->database,
+                                       .bytes_before = arena->reserved_bytes,
                                        .scope = &planning->scope};
     planning->block = (struct block){.clause = CLAUSE_ASSIGNMENT};
     planning->scope = (struct scope){NULL, &planning->block, &planning->block.from};

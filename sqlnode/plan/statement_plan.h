@@ -77,6 +77,7 @@ struct statement_plan {
     VEC(struct subquery *) subqueries;
     VEC(struct shared_query *) shared_queries;
     bool has_locks;
+    bool merges_indexes;
     bool needs_fresh_schema; /* it uses a view or a sequence, whose changes no fence reveals */
     bool changes_join;       /* an UPDATE or DELETE whose FROM clause may give a row more than once */
     bool calculates_found_rows;

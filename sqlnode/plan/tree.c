@@ -80,6 +80,14 @@ bool expr_reads_source(const struct expr *expr, const struct source *source)
     return false;
 }
 
+size_t expr_size(const struct expr *expr, size_t limit)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < expr->argument_count && count <= limit; i++)
+        count += expr_size(expr->arguments[i], limit - count);
+    return count;
+}
+
 void conditions_add(struct planner *planner, struct exprs *conditions, const struct expr *condition)
 {
     if (condition->op == OP_AND) {

@@ -46,6 +46,8 @@ void expr_add_slots(struct arena *arena, const struct expr *expr, struct slots *
 bool expr_reads_any(const struct expr *expr, const struct slot_set *set);
 bool expr_reads_only(const struct expr *expr, const struct slot_set *set);
 bool expr_reads_source(const struct expr *expr, const struct source *source);
+/* Its nodes, counting a shared subtree each time; or, soon after passing `limit`, some number above that. */
+size_t expr_size(const struct expr *expr, size_t limit);
 /* Appends the operands of an AND, or else the condition. A constant that is true is dropped. */
 void conditions_add(struct planner *planner, struct exprs *conditions, const struct expr *condition);
 void exprs_append(struct arena *arena, struct exprs *exprs, const struct exprs *more);

@@ -1,0 +1,183 @@
+"""What golden scripts cannot show of queries: the choice of plan, spilling, limits, and races."""
+
+import re
+import threading
+
+import pytest
+
+from harness import queries
+from harness.cluster import wait_for
+
+SMALLEST_QUOTA = 1 << 20
+
+
+def fill(client, table, count, columns):
+    client.execute(f"SET cte_max_recursion_depth = {count}")
+    numbers = f"WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})"
+    client.execute(f"INSERT INTO {table} {numbers} SELECT {columns} FROM n")
+
+
+def outline(client, sql):
+    """The plan's operators from the top down, each scan with its index."""
+    return " ".join(
+        re.search(r"[A-Za-z_]+", row["id"])[0]
+        + "".join(f":{name}" for name in re.findall(r"index:(\w+)", row["access object"]))
+        for row in client.records(f"EXPLAIN FORMAT='brief' {sql}")
+    )
+
+
+LOOKUP = "IndexLookUp IndexRangeScan:ab TableRowIDScan"
+PLANS = {
+    "SELECT c FROM t WHERE id = 1": "Point_Get",
+    "SELECT c FROM t WHERE id = '1'": "Point_Get",
+    "SELECT c FROM t WHERE u IN (1, 2)": "Batch_Point_Get:u",
+    "SELECT c FROM t WHERE id BETWEEN 1 AND 9 OR id > 99": "TableReader TableRangeScan",
+    "SELECT id, b FROM t WHERE a = 1 AND b > 2": "IndexReader IndexRangeScan:ab",
+    "SELECT c FROM t WHERE (a, b) IN ((1, 2), (3, 4))": LOOKUP,
+    "SELECT c FROM t WHERE a = 1 OR u = 2": f"IndexMerge {LOOKUP} Selection Point_Get:u",
+    "SELECT c FROM t WHERE b = 1": "Selection TableReader TableFullScan",
+    "SELECT c FROM t IGNORE INDEX (ab) WHERE a = 1": "Selection TableReader TableFullScan",
+    "SELECT c FROM t FORCE INDEX (ab) WHERE a <> 1": LOOKUP,
+    "SELECT c FROM t WHERE a = 1 ORDER BY b DESC, id DESC LIMIT 3": f"Limit {LOOKUP}",
+    "SELECT c FROM t ORDER BY c LIMIT 3": "Limit TopN TableReader TableFullScan",
+    "SELECT MAX(b) FROM t WHERE a = 1": "StreamAgg Limit IndexReader IndexRangeScan:ab",
+    "SELECT b, a, COUNT(*) FROM t GROUP BY b, a": "StreamAgg IndexReader IndexFullScan:ab",
+    "SELECT c FROM (SELECT id + 1 AS k, id, c FROM t) d WHERE id = 1": "Point_Get",
+    "SELECT y.c FROM t x, t y WHERE x.a = y.a AND y.c = x.c AND x.id = 1": f"IndexJoin Point_Get {LOOKUP}",
+    "SELECT x.c FROM t x LEFT JOIN t y ON y.b = x.a WHERE y.id = 1": f"IndexJoin Point_Get {LOOKUP}",
+    "SELECT x.id FROM t x JOIN t y USING (c)": "HashJoin TableReader TableFullScan TableReader TableFullScan",
+    "SELECT c FROM t WHERE a IN (SELECT b FROM t WHERE id IN (1, 2))": f"IndexJoin HashAgg Batch_Point_Get {LOOKUP}",
+    "SELECT c FROM t x WHERE id = 1 AND NOT EXISTS (SELECT 1 FROM t WHERE id = x.a)": "IndexJoin Point_Get Point_Get",
+    "UPDATE t SET c = 1 WHERE id = 1": "Update SelectLock Point_Get",
+}
+
+
+def test_plans_use_what_the_indexes_offer(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, c INT, u INT, KEY ab (a, b), UNIQUE u (u))")
+    assert {sql: outline(client, sql) for sql in PLANS} == PLANS
+
+
+def test_statistics_steer_plans_on_every_sqlnode(connect):
+    client, other = connect(0), connect(1)
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, c INT, KEY ab (a, b))")
+    fill(client, "t", 500, "i, IF(i <= 450, 0, i), i, i")
+    common, rare = "SELECT c FROM t WHERE a = 0", "SELECT c FROM t WHERE a = 499"
+    assert outline(client, common) == LOOKUP
+    assert [row["Msg_text"] for row in client.records("ANALYZE TABLE t")] == ["OK"]
+    assert (outline(client, common), outline(client, rare)) == ("Selection TableReader TableFullScan", LOOKUP)
+    wait_for(lambda: outline(other, common) != LOOKUP, "the other sqlnode to load the statistics")
+
+    def estimated_rows():
+        return float(client.records("EXPLAIN SELECT c FROM t")[0]["estRows"])
+
+    assert estimated_rows() == 500
+    fill(client, "t", 1500, "i + 500, i, i, i")
+    wait_for(lambda: estimated_rows() == 2000, "the statistics to be gathered again")
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_indexes_and_statistics_change_no_result(connect, database, seed):
+    plain, indexed = connect(), connect()
+    plain.execute(f"CREATE DATABASE {database}_plain")
+    plain.execute(f"USE {database}_plain")
+    for client in plain, indexed:
+        for statement in queries.schema(seed, with_indexes=client is indexed):
+            client.execute(statement)
+    if seed % 2:
+        indexed.execute(f"ANALYZE TABLE {', '.join(queries.TABLES)}")
+    generator = queries.Queries(seed)
+    for _ in range(100):
+        sql = generator.query()
+        assert indexed.rows(sql) == plain.rows(sql), sql
+    plain.execute(f"DROP DATABASE {database}_plain")
+
+
+def test_spilling_changes_no_result(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, k INT, pad VARCHAR(999), KEY (k))")
+    fill(client, "t", 2400, "i, i % 2, IF(i % 100 = 0, NULL, RPAD(i * 7919 % 1801, 900, 'x'))")
+    spilled = [
+        "SELECT id FROM t ORDER BY pad DESC, id",
+        "SELECT MIN(id), COUNT(*) FROM t GROUP BY pad ORDER BY 1",
+        "SELECT COUNT(*), SUM(CRC32(pad)) FROM (SELECT DISTINCT pad FROM t) d",
+        "SELECT x.id, y.id FROM t x LEFT JOIN t y ON x.pad = y.pad AND x.id < y.id ORDER BY 1, 2",
+        "SELECT x.id, y.id FROM t x LEFT JOIN t y ON x.pad = y.pad WHERE x.id % 3 > 0 ORDER BY 1, 2",
+        "SELECT id FROM t x WHERE NOT EXISTS (SELECT 1 FROM t WHERE pad = x.pad AND id <> x.id) ORDER BY 1",
+    ]
+    others = [
+        "SELECT x.id, SUM(CRC32(y.pad)) FROM t x JOIN t y ON y.k = x.k WHERE x.id < 3 GROUP BY 1 ORDER BY 1",
+        "SELECT id, (SELECT MAX(id) FROM t WHERE pad = x.pad) FROM t x WHERE id < 4 ORDER BY 1",
+        "SELECT id, pad FROM t ORDER BY id FOR UPDATE",
+    ]
+    in_memory = {sql: client.rows(sql) for sql in spilled + others}
+    client.execute(f"SET tidb_mem_quota_query = {SMALLEST_QUOTA}")
+    for sql, rows in in_memory.items():
+        assert client.rows(sql) == rows, sql
+    for sql in spilled:
+        assert any("disk:" in row["execution info"] for row in client.records(f"EXPLAIN ANALYZE {sql}")), sql
+
+    assert client.error("SELECT pad FROM t INTERSECT SELECT pad FROM t") == 8175
+    assert client.error("UPDATE t SET id = -id") == 8175
+    assert client.value("SELECT MIN(id) FROM t") == 1
+    assert client.execute("UPDATE t SET k = k + 1") == 2400
+
+
+def nested(template, depth, innermost):
+    for _ in range(depth):
+        innermost = template.format(innermost)
+    return innermost
+
+
+def test_statements_past_a_limit_are_refused(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    client.execute("INSERT INTO t VALUES (1)")
+
+    def join(count):
+        return "SELECT COUNT(*) FROM t t0 " + " ".join(f"JOIN t t{i} USING (id)" for i in range(1, count))
+
+    assert (client.value(join(61)), client.error(join(62))) == (1, 1116)
+    assert client.value(nested("SELECT ({}) FROM t", 63, "SELECT 1")) == 1
+    assert client.error(nested("SELECT ({}) FROM t", 64, "SELECT 1")) == 1473
+    windows = ", ".join(f"RANK() OVER (ORDER BY id + {i}) AS r{i}" for i in range(100))
+    assert client.error(nested(f"SELECT id, {windows} FROM ({{}}) d", 10, "SELECT id FROM t")) == 1436
+    assert client.error(f"SELECT {nested('(({}, id) < (id, 2))', 40, 'id')} FROM t") == 1436
+    assert client.value(f"SELECT id FROM t WHERE {' AND '.join(f'id <> {i}' for i in range(2, 10000))}") == 1
+
+
+def test_a_long_query_lets_others_run_and_can_be_killed(connect):
+    client, other = connect(), connect()
+    client.execute("CREATE TABLE t (id INT)")
+    fill(client, "t", 500, "i")
+    victim, errors = client.value("SELECT CONNECTION_ID()"), []
+    endless = "SELECT COUNT(*) FROM t a, t b, t c, t d, t e"
+    thread = threading.Thread(target=lambda: errors.append(client.error(endless)))
+    thread.start()
+    wait_for(lambda: any(row["Info"] == endless for row in other.records("SHOW PROCESSLIST")), "the query to start")
+    other.execute(f"KILL QUERY {victim}")
+    thread.join()
+    assert errors == [1317]
+
+
+def test_concurrent_updates_of_ranges_and_joins_lose_nothing(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, k INT, n INT, KEY (k))")
+    fill(client, "t", 5, "i, 1, 0")
+    updates = [
+        "UPDATE t SET n = n + 1",
+        "UPDATE t SET n = n + 1 WHERE k = 1",
+        "UPDATE t SET n = n + 1 WHERE id IN (1, 2, 3, 4, 5)",
+        "UPDATE t JOIN (SELECT 1 AS k UNION ALL SELECT 1) d USING (k) SET n = n + 1",
+    ]
+
+    def repeat(writer, sql):
+        for _ in range(15):
+            writer.execute(sql)
+
+    threads = [threading.Thread(target=repeat, args=(connect(i % 2), sql)) for i, sql in enumerate(updates)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert client.rows("SELECT DISTINCT n FROM t") == [(60,)]
