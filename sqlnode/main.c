@@ -6,6 +6,8 @@
 static const struct option_spec options[] = {
     {"listen", OPTION_ADDRESS, FIELD(listen), "127.0.0.1:4000", "Where to listen for MySQL clients"},
     {"pd", OPTION_ADDRESSES, FIELD(pd), "127.0.0.1:2379", "The addresses of pd's members"},
+    {"root-password-file", OPTION_TEXT, FIELD(root_password_file), "",
+     "A file with the password that root gets in a new cluster"},
     {"threads", OPTION_NUMBER, FIELD(threads), "", "Threads that serve clients; omit for half the cores", 1, 256},
 };
 

@@ -9,6 +9,7 @@ subdir('plan')
 subdir('exec')
 subdir('ddl')
 subdir('inspect')
+subdir('account')
 subdir('session')
 subdir('mysql')
 

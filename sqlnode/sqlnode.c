@@ -4,7 +4,9 @@
 
 #include "common/base/mem.h"
 #include "common/io/fiber.h"
+#include "common/io/file.h"
 #include "common/io/uv_io.h"
+#include "sqlnode/account/account.h"
 #include "sqlnode/ddl/ddl.h"
 #include "sqlnode/ddl/garbage.h"
 #include "sqlnode/mysql/server.h"
@@ -26,11 +28,39 @@ struct worker {
 
 struct sqlnode {
     const char *address;
+    struct buf root_password;
     struct session_host *host;
     struct ddl_worker *ddl;
     struct worker *workers;
     size_t worker_count;
 };
+
+static int load_root_password(struct io *io, const char *path, struct buf *password, struct error *err)
+{
+    if (path == NULL || path[0] == '\0')
+        return 0;
+    if (file_load(io, path, password, err) < 0)
+        return -1;
+    const char *text = buf_string(password);
+    size_t len = strcspn(text, "\r\n");
+    if (len == 0 || len > PASSWORD_BYTES_MAX || len + strspn(text + len, "\r\n") != password->len)
+        return error_set(err, ERR_BAD_OPTION, "%s must hold one line of 1 to %d bytes", path, PASSWORD_BYTES_MAX);
+    password->len = len;
+    return 0;
+}
+
+static int create_root(struct sqlnode *node, const struct services *services, struct error *err)
+{
+    bool has_password = node->root_password.len > 0, was_created;
+    if (account_bootstrap(services, buf_slice(&node->root_password), &was_created, err) < 0)
+        return -1;
+    if (was_created)
+        io_log(services->io, LOG_INFO, "created the account root, %s",
+               has_password ? "with the given password" : "which has no password and logs in from loopback only");
+    else if (has_password)
+        io_log(services->io, LOG_INFO, "the cluster has accounts already, so --root-password-file changes nothing");
+    return 0;
+}
 
 static void join_cluster(void *argument)
 {
@@ -38,7 +68,8 @@ static void join_cluster(void *argument)
     struct worker *first = &node->workers[0];
     struct error err;
     enum error_code reported = ERR_NONE;
-    while (ddl_bootstrap(&first->loop->services, &err) < 0 || peers_join(first->loop, &err) < 0) {
+    while (ddl_bootstrap(&first->loop->services, &err) < 0 || create_root(node, &first->loop->services, &err) < 0 ||
+           peers_join(first->loop, &err) < 0) {
         if (err.code != reported && err.code != ERR_SHUTDOWN)
             io_log(first->io, LOG_WARNING, "waiting for the cluster: %s", err.message);
         reported = err.code;
@@ -87,6 +118,10 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
     node->address = settings->listen;
     node->host = session_host_new(io);
     node->workers = MEM_ARRAY(struct worker, count);
+    if (load_root_password(io, settings->root_password_file, &node->root_password, err) < 0) {
+        sqlnode_stop(node);
+        return -1;
+    }
     for (struct io *loop = io; node->worker_count < count;) {
         if ((node->worker_count > 0 && uv_io_new(&loop, err) < 0) ||
             add_worker(node, loop, settings, count > 1, err) < 0) {
@@ -125,6 +160,7 @@ void sqlnode_stop(struct sqlnode *node)
     if (node->ddl != NULL)
         ddl_worker_free(node->ddl);
     session_host_free(node->host);
+    buf_fini(&node->root_password);
     free(node->workers);
     free(node);
 }

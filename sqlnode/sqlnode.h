@@ -4,9 +4,10 @@
 #include "common/io/io.h"
 
 struct sqlnode_settings {
-    const char *listen; /* --listen */
-    const char *pd;     /* --pd: the members' addresses */
-    uint64_t threads;   /* --threads; 0 for half the cores. Each one past the first runs a libuv loop of its own */
+    const char *listen;             /* --listen */
+    const char *root_password_file; /* NULL or empty for none */
+    const char *pd;                 /* --pd: the members' addresses */
+    uint64_t threads; /* --threads; 0 for half the cores. Each one past the first runs a libuv loop of its own */
 };
 
 struct sqlnode;

@@ -1,5 +1,6 @@
 #include "common/io/address.h"
 
+#include <arpa/inet.h>
 #include <glib.h>
 
 static bool is_host(struct slice host, const char *punctuation)
@@ -28,4 +29,19 @@ int address_parse(const char *text, struct address *address, struct error *err)
     *address = (struct address){.port = (uint16_t)port};
     memcpy(address->host, host.data, host.len);
     return 0;
+}
+
+const char *host_without_ipv6_mapping(const char *host)
+{
+    static const char mapping[] = "::ffff:";
+    return g_str_has_prefix(host, mapping) && strchr(host, '.') != NULL ? host + strlen(mapping) : host;
+}
+
+bool ip_is_loopback(const char *ip)
+{
+    struct in_addr v4;
+    struct in6_addr v6;
+    if (inet_pton(AF_INET, host_without_ipv6_mapping(ip), &v4) == 1)
+        return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return inet_pton(AF_INET6, ip, &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6);
 }

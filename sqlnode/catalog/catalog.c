@@ -169,7 +169,8 @@ static int build(struct catalog *catalog, struct load *load, uint64_t version, s
 
     schema_release(load->draft);
     load->draft = draft_new(catalog->virtual_tables, version);
-    if (read_records(load, RECORD_DATABASE, err) < 0 || read_records(load, RECORD_TABLE, err) < 0)
+    if (read_records(load, RECORD_ACCOUNT, err) < 0 || read_records(load, RECORD_DATABASE, err) < 0 ||
+        read_records(load, RECORD_TABLE, err) < 0)
         return -1;
     return apply_changes(load, head->schema_version, err);
 }

@@ -6,6 +6,7 @@
 
 /* The numbers are part of the catalog's keys. */
 enum record_kind {
+    RECORD_ACCOUNT = 'a',
     RECORD_DATABASE = 'd',
     RECORD_TABLE = 't',
 };
@@ -18,7 +19,7 @@ struct record_id {
 /* Shares all that `base` holds, or is empty if that is NULL. */
 struct schema *draft_new(const struct schema *base, uint64_t version);
 
-/* Adds an encoded database or table. Remove any with the same id or name first. Fails with ERR_CORRUPT. */
+/* Adds an encoded account, database or table. Remove any with the same id or name first. Fails with ERR_CORRUPT. */
 MUST_CHECK int draft_add(struct schema *draft, enum record_kind kind, struct slice record, struct error *err);
 /* Does nothing if there is no such record. */
 void draft_remove(struct schema *draft, struct record_id id);

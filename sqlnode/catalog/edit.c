@@ -64,6 +64,13 @@ int edit_put_database(struct edit *edit, const struct database *database, struct
     return put(edit, RECORD_DATABASE, database->id, &record, err);
 }
 
+int edit_put_account(struct edit *edit, const struct account *account, struct error *err)
+{
+    struct buf record = {0};
+    account_encode(account, &record);
+    return put(edit, RECORD_ACCOUNT, account->id, &record, err);
+}
+
 int edit_put_table(struct edit *edit, const struct table *table, struct error *err)
 {
     struct table stamped = *table;

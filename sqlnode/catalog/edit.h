@@ -2,6 +2,7 @@
  * edits of all sqlnodes take turns. */
 #pragma once
 
+#include "sqlnode/catalog/account.h"
 #include "sqlnode/catalog/catalog.h"
 #include "sqlnode/catalog/store.h"
 
@@ -32,4 +33,5 @@ uint64_t edit_new_id(struct edit *edit);
 /* These copy the object, in place of any with its id. No other may have its name. */
 MUST_CHECK int edit_put_database(struct edit *edit, const struct database *database, struct error *err);
 MUST_CHECK int edit_put_table(struct edit *edit, const struct table *table, struct error *err);
+MUST_CHECK int edit_put_account(struct edit *edit, const struct account *account, struct error *err);
 void edit_remove(struct edit *edit, enum record_kind kind, uint64_t id);

@@ -1,5 +1,6 @@
-/* A schema is one tree, in which each database and table hangs under several keys:
- *   'd' id, 't' id                            by id
+/* A schema is one tree, in which each account, database and table hangs under several keys:
+ *   'a' id, 'd' id, 't' id                    by id
+ *   'A' user 0 id                             an account, by its user in lower case
  *   'D' name 0, 'T' database 0 name 0         by name, in lower case
  *   'F' parent's database 0 parent 0 id       a table, once for each name that its foreign keys refer to */
 #include "sqlnode/catalog/schema.h"
@@ -7,13 +8,14 @@
 #include <glib.h>
 
 #include "common/base/mem.h"
+#include "sqlnode/catalog/account.h"
 #include "sqlnode/catalog/draft.h"
 #include "sqlnode/catalog/record.h"
 #include "sqlnode/catalog/tree.h"
 
 #define NAME_BYTES_MAX (NAME_CHARS_MAX * 4)
 
-enum { BY_DATABASE_NAME = 'D', BY_TABLE_NAME = 'T', BY_PARENT_NAME = 'F' };
+enum { BY_USER = 'A', BY_DATABASE_NAME = 'D', BY_TABLE_NAME = 'T', BY_PARENT_NAME = 'F' };
 
 struct schema {
     struct shared shared;
@@ -24,7 +26,8 @@ struct schema {
 struct object {
     struct shared shared;
     struct arena arena;
-    const struct database *database; /* one of these two */
+    const struct account *account; /* one of these three */
+    const struct database *database;
     const struct table *table;
 };
 
@@ -73,6 +76,13 @@ static struct slice key_of_names(struct tree_key *key, uint8_t tag, const char *
     if (second != NULL)
         key_put_name(key, second);
     return slice_of(key->bytes, key->len);
+}
+
+bool name_matches(const char *pattern, const char *name)
+{
+    struct tree_key folded_pattern, folded_name;
+    return collation_like(&collations[COLLATE_UTF8MB4_BIN], key_of_names(&folded_name, 0, name, NULL),
+                          key_of_names(&folded_pattern, 0, pattern, NULL), '\\');
 }
 
 static struct slice key_put_id(struct tree_key *key, uint64_t id)
@@ -139,7 +149,12 @@ static void set_object(struct schema *draft, struct object *object, bool is_pres
 {
     struct tree_key key;
     const struct table *table = object->table;
-    if (table == NULL) {
+    const struct account *account = object->account;
+    if (account != NULL) {
+        set_key(draft, key_of_id(&key, (struct record_id){RECORD_ACCOUNT, account->id}), object, is_present);
+        key_of_names(&key, BY_USER, account->user, NULL);
+        set_key(draft, key_put_id(&key, account->id), object, is_present);
+    } else if (table == NULL) {
         const struct database *database = object->database;
         set_key(draft, key_of_id(&key, (struct record_id){RECORD_DATABASE, database->id}), object, is_present);
         set_key(draft, key_of_names(&key, BY_DATABASE_NAME, database->name, NULL), object, is_present);
@@ -160,9 +175,11 @@ int draft_add(struct schema *draft, enum record_kind kind, struct slice record, 
     struct object *object = object_new();
     if (kind == RECORD_TABLE)
         object->table = table_decode(record, &object->arena, err);
+    else if (kind == RECORD_ACCOUNT)
+        object->account = account_decode(record, &object->arena, err);
     else
         object->database = database_decode(record, &object->arena, err);
-    if (object->table == NULL && object->database == NULL) {
+    if (object->table == NULL && object->database == NULL && object->account == NULL) {
         shared_release(&object->shared);
         return -1;
     }
@@ -200,6 +217,8 @@ void schema_encode_record(const struct schema *schema, struct record_id id, stru
     const struct object *object = find(schema, key_of_id(&key, id));
     if (object != NULL && object->table != NULL)
         table_encode(object->table, out);
+    else if (object != NULL && object->account != NULL)
+        account_encode(object->account, out);
     else if (object != NULL)
         database_encode(object->database, out);
 }
@@ -244,6 +263,13 @@ const struct table *schema_find_table_by_id(const struct schema *schema, uint64_
     return object != NULL ? object->table : NULL;
 }
 
+const struct account *schema_find_account_by_id(const struct schema *schema, uint64_t id)
+{
+    struct tree_key key;
+    const struct object *object = find(schema, key_of_id(&key, (struct record_id){RECORD_ACCOUNT, id}));
+    return object != NULL ? object->account : NULL;
+}
+
 const struct table *schema_require_table(const struct schema *schema, const char *database, const char *name,
                                          struct error *err)
 {
@@ -259,6 +285,7 @@ const struct table *schema_require_table(const struct schema *schema, const char
 
 struct listing {
     struct arena *arena;
+    struct account_list accounts;
     struct database_list databases;
     struct table_list tables;
 };
@@ -269,6 +296,8 @@ static void add_to_listing(void *owner, struct shared *shared)
     const struct object *object = CONTAINER_OF(shared, struct object, shared);
     if (object->table != NULL)
         VEC_PUSH(listing->arena, &listing->tables, object->table);
+    else if (object->account != NULL)
+        VEC_PUSH(listing->arena, &listing->accounts, object->account);
     else
         VEC_PUSH(listing->arena, &listing->databases, object->database);
 }
@@ -280,6 +309,18 @@ static struct listing list(const struct schema *schema, uint8_t tag, const char 
     struct listing listing = {.arena = arena};
     tree_walk(schema->tree, key_of_names(&key, tag, first, second), add_to_listing, &listing);
     return listing;
+}
+
+struct account_list schema_accounts(const struct schema *schema, const char *user, struct arena *arena)
+{
+    struct account_list accounts = list(schema, BY_USER, user, NULL, arena).accounts;
+    size_t kept = 0;
+    for (size_t i = 0; i < accounts.len; i++) {
+        if (user == NULL || strcmp(accounts.items[i]->user, user) == 0)
+            accounts.items[kept++] = accounts.items[i];
+    }
+    accounts.len = kept;
+    return accounts;
 }
 
 struct database_list schema_databases(const struct schema *schema, struct arena *arena)

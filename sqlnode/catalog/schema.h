@@ -301,6 +301,9 @@ static inline bool name_equal(const char *a, const char *b)
     return name_compare(a, b) == 0;
 }
 
+/* As LIKE, with a backslash for the escape. */
+bool name_matches(const char *pattern, const char *name);
+
 /* Each gives NULL if there is none, and finds only what is public. The row id counts as a column. */
 const struct column *table_find_column(const struct table *table, const char *name);
 const struct index *table_find_index(const struct table *table, const char *name);

@@ -28,7 +28,8 @@ struct slice store_change_key(uint64_t version, struct record_id id, struct aren
 
 int store_parse_change_key(struct slice key, struct record_id *id, struct error *err)
 {
-    if (key.len != CHANGE_KEY_BYTES || (key.data[KEY_BYTES] != RECORD_DATABASE && key.data[KEY_BYTES] != RECORD_TABLE))
+    if (key.len != CHANGE_KEY_BYTES || (key.data[KEY_BYTES] != RECORD_ACCOUNT &&
+                                        key.data[KEY_BYTES] != RECORD_DATABASE && key.data[KEY_BYTES] != RECORD_TABLE))
         return error_set(err, ERR_CORRUPT, "The catalog has a malformed key among its changes");
     *id = (struct record_id){key.data[KEY_BYTES], load_be(key.data + KEY_BYTES + 1, ID_BYTES)};
     return 0;

@@ -1,4 +1,5 @@
 /* The catalog's place in the key space. Its keys start with 'm', so they sort before all tables:
+ *   m a id                 Account
  *   m c version kind id    Change: how that version differs from the one before
  *   m d id                 Database
  *   m g job                Garbage

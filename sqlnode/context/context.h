@@ -4,6 +4,7 @@
 #include "common/expr/expr.h"
 #include "sqlnode/autoid/autoid.h"
 #include "sqlnode/catalog/catalog.h"
+#include "sqlnode/context/rights.h"
 #include "sqlnode/context/variables.h"
 #include "sqlnode/txn/txn.h"
 
@@ -30,11 +31,12 @@ struct context {
     const struct services *services;
     const char *database;   /* NULL: none chosen */
     bool counts_found_rows; /* the client set CLIENT_FOUND_ROWS */
-    /* Rises when a setting that plans depend on changes: the database, sql_mode, collations, the time zone. */
+    /* Rises when a setting that plans depend on changes: the database, sql_mode, collations, the time zone, rights. */
     uint64_t planning_generation;
     _Atomic bool interrupted;
     uint64_t connection_id;
-    const char *user; /* as USER() gives it: name@host */
+    const char *user;     /* as USER() gives it: name@host */
+    struct rights rights; /* the session holds a reference to its `accounts` */
     struct variables variables;
     struct user_variables user_variables;
     int64_t row_count;     /* ROW_COUNT(); the session sets it from the outcome */

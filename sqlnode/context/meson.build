@@ -1,1 +1,7 @@
-sqlnode_sources += files('context.c', 'duration.c', 'user_variables.c', 'variables.c')
+sqlnode_sources += files(
+  'context.c',
+  'duration.c',
+  'rights.c',
+  'user_variables.c',
+  'variables.c',
+)

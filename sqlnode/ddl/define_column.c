@@ -104,7 +104,8 @@ static int set_sequence_default(struct definition *definition, struct column *co
     /* The sequence need not exist yet: a dump may create it after the table. */
     column->default_sequence =
         (struct table_name){name.table != NULL ? name.table : definition->table->database, name.name};
-    return 0;
+    return rights_require_table(&definition->context->rights, PRIV_INSERT, column->default_sequence.database, name.name,
+                                err);
 }
 
 static int set_constant_default(struct definition *definition, struct column *column, const struct ast_expr *ast,

@@ -88,13 +88,11 @@ static int make_columns(struct ddl_statement *statement, const struct ast_view *
 static void describe_maker(struct ddl_statement *statement, const struct ast_view *ast, struct view *view)
 {
     const struct context *context = statement->context;
-    const char *at = strrchr(context->user, '@');
-    size_t name_len = at != NULL ? (size_t)(at - context->user) : strlen(context->user);
+    struct ast_user definer = rights_resolve_user(&context->rights, ast->definer);
     view->default_database = context->database;
     view->algorithm = ast->algorithm != NULL ? ast->algorithm : "UNDEFINED";
-    view->definer_user = ast->definer.name != NULL ? ast->definer.name
-                                                   : arena_string(statement->arena, slice_of(context->user, name_len));
-    view->definer_host = ast->definer.host != NULL ? ast->definer.host : "%";
+    view->definer_user = definer.name;
+    view->definer_host = definer.host;
     view->security = ast->is_invoker_security ? "INVOKER" : "DEFINER";
     view->client_charset = context_collation(context, VAR_CHARACTER_SET_CLIENT)->charset->name;
     view->connection_collation = context_collation(context, VAR_COLLATION_CONNECTION)->name;

@@ -197,10 +197,10 @@ static int produce_stores(struct inquiry *inquiry)
 }
 
 const struct system_table cluster_tables[] = {
-    {SYSTEM_TABLE("TIKV_REGION_STATUS", region_columns), .describe = describe_regions, .schema_column = 4,
-     .name_column = 5},
-    {SYSTEM_TABLE("TIDB_HOT_REGIONS", hot_region_columns), .describe = describe_hot_regions, .schema_column = 2,
-     .name_column = 3},
-    {SYSTEM_TABLE("TIKV_STORE_STATUS", store_columns), .produce = produce_stores},
+    {SYSTEM_TABLE("TIKV_REGION_STATUS", region_columns), .privilege = PRIV_PROCESS, .describe = describe_regions,
+     .schema_column = 4, .name_column = 5},
+    {SYSTEM_TABLE("TIDB_HOT_REGIONS", hot_region_columns), .privilege = PRIV_PROCESS, .describe = describe_hot_regions,
+     .schema_column = 2, .name_column = 3},
+    {SYSTEM_TABLE("TIKV_STORE_STATUS", store_columns), .privilege = PRIV_PROCESS, .produce = produce_stores},
     {{0}},
 };

@@ -72,13 +72,22 @@ static struct value column_type(struct inquiry *inquiry, const struct type *type
     return inquiry_take_text(inquiry);
 }
 
+static struct value column_privileges(struct inquiry *inquiry, const struct table *table)
+{
+    unsigned held = rights_privileges(&inquiry->context->rights, table->database, table->name);
+    const char *list = arena_printf(&inquiry->arena, "%s%s%s%s", held & PRIV_SELECT ? ",select" : "",
+                                    held & PRIV_INSERT ? ",insert" : "", held & PRIV_UPDATE ? ",update" : "",
+                                    held & PRIV_REFERENCES ? ",references" : "");
+    return text_value(list + (list[0] == ','));
+}
+
 static int describe_columns(struct inquiry *inquiry, const struct table *table)
 {
     static const char *const keys[] = {[COLUMN_KEY_NONE] = "",
                                        [COLUMN_KEY_MULTIPLE] = "MUL",
                                        [COLUMN_KEY_UNIQUE] = "UNI",
                                        [COLUMN_KEY_PRIMARY] = "PRI"};
-    struct value privileges = text_value(table->kind == TABLE_VIRTUAL ? "select" : "select,insert,update,references");
+    struct value privileges = column_privileges(inquiry, table);
     for (size_t i = 0; i < table->public_column_count; i++) {
         const struct column *column = &table->columns[i];
         const struct type *type = &column->type;

@@ -15,9 +15,12 @@ static const struct column schemata_columns[] = {
 
 static int produce_schemata(struct inquiry *inquiry)
 {
+    const struct rights *rights = &inquiry->context->rights;
     struct database_list databases = schema_databases(inquiry->context->schema, &inquiry->arena);
     for (size_t i = 0; i < databases.len; i++) {
         const struct database *database = databases.items[i];
+        if (!rights_see_database(rights, database->name) && !rights_have_global(rights, PRIV_SHOW_DATABASES))
+            continue;
         if (INQUIRY_EMIT(inquiry, CATALOG_NAME, text_value(database->name),
                          text_value(database->collation->charset->name), text_value(database->collation->name),
                          VALUE_OF_NULL, yes_or_no(false)) < 0)
@@ -160,10 +163,12 @@ static int describe_view_definition(struct inquiry *inquiry, const struct table 
     const struct view *view = &table->view;
     if (table->kind != TABLE_VIEW)
         return 0;
+    unsigned to_show = PRIV_SELECT | PRIV_SHOW_VIEW;
+    bool is_shown = (rights_privileges(&inquiry->context->rights, table->database, table->name) & to_show) == to_show;
     buf_printf(&inquiry->text, "%s@%s", view->definer_user, view->definer_host);
     return INQUIRY_EMIT(inquiry, CATALOG_NAME, text_value(table->database), text_value(table->name),
-                        text_value(view->select), text_value("NONE"), yes_or_no(false), inquiry_take_text(inquiry),
-                        text_value(view->security), text_value(view->client_charset),
+                        text_value(is_shown ? view->select : ""), text_value("NONE"), yes_or_no(false),
+                        inquiry_take_text(inquiry), text_value(view->security), text_value(view->client_charset),
                         text_value(view->connection_collation));
 }
 

@@ -4,6 +4,7 @@ sqlnode_sources += files(
   'columns.c',
   'definitions.c',
   'keys.c',
+  'privileges.c',
   'server.c',
   'show.c',
   'system_table.c',

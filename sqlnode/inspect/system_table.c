@@ -8,7 +8,8 @@
 void inspect_add_tables(struct catalog *catalog)
 {
     const struct system_table *const lists[] = {
-        definition_tables, column_tables, key_tables, server_tables, cluster_tables, absent_feature_tables,
+        definition_tables, column_tables,         key_tables, server_tables, cluster_tables,
+        privilege_tables,  absent_feature_tables,
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         for (const struct system_table *system = lists[i]; system->table.name != NULL; system++) {
@@ -72,13 +73,14 @@ static bool admits(struct inquiry *inquiry, const char *database, const char *na
 static int describe_database(struct inquiry *inquiry, const struct database *database, struct arena *lists)
 {
     struct context *context = inquiry->context;
-    if (!admits(inquiry, database->name, NULL))
+    if (!admits(inquiry, database->name, NULL) || !rights_see_database(&context->rights, database->name))
         return 0;
     struct table_list tables = schema_tables(context->schema, database->name, lists);
     size_t described_count = 0;
     for (size_t i = 0; i < tables.len; i++) {
         const struct table *table = tables.items[i];
-        if (!admits(inquiry, table->database, table->name))
+        if (!admits(inquiry, table->database, table->name) ||
+            !rights_see_table(&context->rights, table->database, table->name))
             continue;
         if (inquiry->source->describe(inquiry, table) < 0)
             return -1;
@@ -94,6 +96,8 @@ static int describe_database(struct inquiry *inquiry, const struct database *dat
 static int produce(struct inquiry *inquiry, struct arena *lists)
 {
     const struct system_table *source = inquiry->source;
+    if (rights_require_global(&inquiry->context->rights, source->privilege, inquiry->err) < 0)
+        return -1;
     if (source->describe == NULL)
         return source->produce != NULL ? source->produce(inquiry) : 0;
     if (inquiry->only_table != NULL)

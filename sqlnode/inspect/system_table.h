@@ -23,6 +23,8 @@ struct system_table {
     struct table table;
     size_t show_only_count; /* columns that follow the table's own, for a SHOW statement */
 
+    unsigned privilege; /* the global one that reading it takes, if any */
+
     /* It has `produce`, or `describe`, or no rows. Both may yield. */
     int (*produce)(struct inquiry *inquiry);
     /* Called for each table that the user may see, unless the query rules out its names in these two columns. */
@@ -102,4 +104,4 @@ static inline uint64_t shown_table_id(const struct table *table)
 
 /* Each list ends in a table without a name. */
 extern const struct system_table definition_tables[], column_tables[], key_tables[], server_tables[], cluster_tables[],
-    absent_feature_tables[];
+    privilege_tables[], absent_feature_tables[];

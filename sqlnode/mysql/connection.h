@@ -65,6 +65,7 @@ struct connection {
     struct arena row_arena;
 
     uint32_t capabilities;
+    char scramble[SCRAMBLE_BYTES + 1]; /* clients use the same one for COM_CHANGE_USER */
     struct login login;
     struct session_client client;
     struct session *session; /* NULL until it has logged in */
@@ -119,6 +120,21 @@ void connection_reset(struct connection *connection);
 void connection_end_session(struct connection *connection);
 /* COM_INIT_DB, whose name is in the client's character set. */
 MUST_CHECK int connection_use(struct connection *connection, struct slice name, struct error *err);
+
+/* ---- authenticate.c ---- */
+
+/* In the connection's arena, since a further exchange overwrites the request. */
+struct credentials {
+    const char *user;
+    struct slice proof;
+    struct slice database;
+    struct slice plugin;
+    unsigned collation_id;
+};
+
+/* Puts the account in `login`. Yields. */
+MUST_CHECK int connection_authenticate(struct connection *connection, const struct credentials *credentials,
+                                       uint64_t deadline_ms, struct error *err);
 
 /* ---- command.c ---- */
 

@@ -1,27 +1,15 @@
-/* The greeting, authentication, and the commands that start a session afresh. */
+/* The greeting, the login, and the commands that start a session afresh. */
 #include <sys/random.h>
 
 #include "sqlnode/mysql/connection.h"
 
 #define PROTOCOL_VERSION 10
-#define SCRAMBLE_BYTES 20
-#define AUTH_PLUGIN "caching_sha2_password"
-#define ROOT_USER "root"
 
 #define SERVER_CAPABILITIES \
     (CLIENT_LONG_PASSWORD | CLIENT_FOUND_ROWS | CLIENT_LONG_FLAG | CLIENT_CONNECT_WITH_DB | CLIENT_LOCAL_FILES | \
      CLIENT_IGNORE_SPACE | CLIENT_PROTOCOL_41 | CLIENT_INTERACTIVE | CLIENT_TRANSACTIONS | CLIENT_SECURE_CONNECTION | \
      CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_PS_MULTI_RESULTS | CLIENT_PLUGIN_AUTH | \
      CLIENT_CONNECT_ATTRS | CLIENT_PLUGIN_AUTH_LENENC_DATA | CLIENT_DEPRECATE_EOF)
-
-/* In the connection's arena, since a further exchange overwrites the request. */
-struct credentials {
-    const char *user;
-    struct slice proof;
-    struct slice database;
-    struct slice plugin;
-    unsigned collation_id;
-};
 
 /* Printable, since clients treat it as a string. */
 static void make_scramble(char scramble[SCRAMBLE_BYTES + 1])
@@ -36,7 +24,7 @@ static void put_greeting(struct connection *connection)
 {
     struct globals *globals = connection->server->loop->services.globals;
     struct buf *reply = &connection->reply;
-    char scramble[SCRAMBLE_BYTES + 1];
+    char *scramble = connection->scramble;
     make_scramble(scramble);
     size_t start = packet_begin(connection);
     buf_put_byte(reply, PROTOCOL_VERSION);
@@ -51,7 +39,7 @@ static void put_greeting(struct connection *connection)
     buf_put_byte(reply, SCRAMBLE_BYTES + 1);
     memset(buf_extend(reply, 10), 0, 10);
     put_terminated(reply, scramble + 8);
-    put_terminated(reply, AUTH_PLUGIN);
+    put_terminated(reply, auth_plugin_names[AUTH_CACHING_SHA2]);
     packet_end(connection, start);
 }
 
@@ -81,50 +69,10 @@ static int read_response(struct connection *connection, struct credentials *cred
     return request.failed || !is_spoken ? fail_handshake(err) : 0;
 }
 
-static bool is_loopback(const char *address)
-{
-    static const char *const prefixes[] = {"127.", "[::1]:", "[::ffff:127."};
-    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
-        if (slice_has_prefix(slice_of_string(address), slice_of_string(prefixes[i])))
-            return true;
-    return false;
-}
-
 static uint64_t login_deadline_ms(const struct connection *connection)
 {
     const struct services *services = &connection->server->loop->services;
     return io_now_ms(services->io) + 1000 * globals_number(services->globals, VAR_CONNECT_TIMEOUT);
-}
-
-static int authenticate(struct connection *connection, const struct credentials *credentials, uint64_t deadline_ms,
-                        struct error *err)
-{
-    struct slice proof = credentials->proof;
-    /* A client that began with another plugin may send nothing for now, even though it has a password. */
-    if (credentials->plugin.len > 0 && !text_is_word(credentials->plugin, AUTH_PLUGIN)) {
-        char scramble[SCRAMBLE_BYTES + 1];
-        make_scramble(scramble);
-        size_t start = packet_begin(connection);
-        buf_put_byte(&connection->reply, HEADER_EOF);
-        /* Its own plugin if that is the one that every client has; older clients lack any other. */
-        bool is_native = text_is_word(credentials->plugin, "mysql_native_password");
-        put_terminated(&connection->reply, is_native ? "mysql_native_password" : AUTH_PLUGIN);
-        put_terminated(&connection->reply, scramble);
-        packet_end(connection, start);
-        if (connection_exchange(connection, deadline_ms, err) < 0)
-            return -1;
-        proof = buf_slice(&connection->request);
-    }
-    const char *address = connection->login.address;
-    bool has_password = proof.len > 1 || (proof.len == 1 && proof.data[0] != 0);
-    if (strcmp(credentials->user, ROOT_USER) == 0 && !has_password && is_loopback(address))
-        return 0;
-    const char *port = strrchr(address, ':');
-    struct slice host = slice_of(address, port != NULL ? (size_t)(port - address) : strlen(address));
-    if (is_loopback(address))
-        host = SLICE_LITERAL("localhost");
-    return error_set(err, ERR_ACCESS_DENIED, "Access denied for user '%.48s'@'%.*s' (using password: %s)",
-                     credentials->user, SLICE_PRINTF(host), has_password ? "YES" : "NO");
 }
 
 /* A collation that Shoal lacks gives way to the default of its character set. Under a character set that it lacks,
@@ -171,7 +119,6 @@ int connection_use(struct connection *connection, struct slice name, struct erro
 static void start_session(struct connection *connection)
 {
     connection_end_session(connection);
-    connection->login.user = ROOT_USER;
     connection->login.counts_found_rows = connection->capabilities & CLIENT_FOUND_ROWS;
     connection->login.is_interactive = connection->capabilities & CLIENT_INTERACTIVE;
     connection->session = session_new(connection->server->loop, &connection->client, &connection->login);
@@ -180,7 +127,7 @@ static void start_session(struct connection *connection)
 static int admit(struct connection *connection, const struct credentials *credentials, uint64_t deadline_ms,
                  struct error *err)
 {
-    if (authenticate(connection, credentials, deadline_ms, err) < 0 ||
+    if (connection_authenticate(connection, credentials, deadline_ms, err) < 0 ||
         choose_collation(credentials->collation_id, &connection->login.collation, err) < 0)
         return -1;
     start_session(connection);

@@ -1,4 +1,5 @@
 sqlnode_sources += files(
+  'authenticate.c',
   'command.c',
   'connection.c',
   'login.c',

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "sqlnode/parse/ast_ddl.h"
+#include "sqlnode/parse/ast_account.h"
 
 #define AST_DEPTH_MAX 400
 
@@ -79,8 +79,6 @@ struct ast_setting {
 };
 
 struct ast_settings VEC_OF(struct ast_setting);
-
-enum ast_choice { AST_UNSPECIFIED, AST_YES, AST_NO };
 
 struct ast_begin {
     enum ast_choice read_only;
@@ -159,6 +157,7 @@ enum ast_statement_kind {
     AST_EXECUTE,    /* prepared */
     AST_DEALLOCATE, /* prepared */
     AST_FLUSH,      /* of tables, logs, status or privileges, and taking no lock */
+    AST_ACCOUNT,    /* account */
 };
 
 struct ast_statement {
@@ -194,5 +193,6 @@ struct ast_statement {
         struct ast_table_locks table_locks;
         struct ast_kill kill;
         struct ast_prepared prepared;
+        struct ast_account *account;
     };
 };

@@ -160,3 +160,14 @@ void build_sequence(struct parser *p, enum ast_statement_kind kind, bool is_cond
 void build_tables_statement(struct parser *p, enum ast_statement_kind kind, bool is_conditional,
                             struct ast_table_names tables);
 struct ast_admin *build_admin(struct parser *p, enum ast_admin_kind kind);
+
+/* ---- build_account.c ---- */
+
+struct ast_account *build_account(struct parser *p, bool is_conditional);
+void build_account_of(struct parser *p, enum ast_account_action action, struct ast_login login);
+/* `object` is NULL for *.* */
+void build_grant(struct parser *p, enum ast_account_action action, struct ast_names privileges,
+                 const struct ast_table_name *object, struct ast_logins grantees);
+void build_revoke_everything(struct parser *p, struct ast_names privileges, struct ast_logins grantees);
+/* In upper case, with one space between. */
+const char *build_words(struct parser *p, const struct span *words, size_t count);

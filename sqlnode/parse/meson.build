@@ -8,6 +8,7 @@ grammar_parts = files(
   'grammar/table.y',
   'grammar/ddl.y',
   'grammar/session.y',
+  'grammar/account.y',
 )
 assembled = custom_target(
   input: grammar_parts,
@@ -27,6 +28,7 @@ scanner = custom_target(
 
 sqlnode_sources += [assembled[1], grammar, scanner]
 sqlnode_sources += files(
+  'build_account.c',
   'build_ddl.c',
   'build_expr.c',
   'build_query.c',

@@ -36,3 +36,7 @@ MUST_CHECK int parse_query(struct slice text, const struct parse_options *option
 
 /* What a letter stands for after a backslash, in a string or in a file for LOAD DATA. */
 uint8_t unescape_byte(uint8_t letter);
+
+/* How much of the text may be shown in a message or to another connection. The rest may hold a password. */
+size_t parse_public_bytes(struct slice text);
+#define HIDDEN_TEXT "<hidden>"

@@ -22,11 +22,11 @@ static const struct missing_feature {
     {NULL, "SPATIAL SRID", "spatial types"},
     {NULL, "JSON_TABLE", "JSON_TABLE"},
     {"INTO", "OUTFILE DUMPFILE", "writing files on the server"},
-    {"", "GRANT REVOKE", "accounts and privileges"},
-    {"CREATE ALTER DROP RENAME", "USER ROLE", "accounts and privileges"},
-    {"SHOW", "GRANTS PRIVILEGES", "accounts and privileges"},
-    {"PASSWORD ROLE", NULL, "accounts and privileges"},
-    {"SET", "DEFAULT", "accounts and privileges"},
+    {"CREATE DROP", "ROLE", "roles"},
+    {"ROLE", NULL, "roles"},
+    {"SET", "DEFAULT", "roles"},
+    {"RENAME CREATE", "USER", "RENAME USER and SHOW CREATE USER"},
+    {"SHOW", "PRIVILEGES", "SHOW PRIVILEGES"},
     {"CREATE ALTER DROP", "TABLESPACE SERVER LOGFILE RESOURCE UNDO INSTANCE", "this kind of object"},
     {"DISCARD IMPORT", NULL, "tablespaces"},
     {NULL, "SUBPARTITION", "subpartitions"},
@@ -62,11 +62,15 @@ void parser_fail_at(struct parser *p, struct span span)
     unsigned line = 1;
     for (size_t i = 0; i < span.start; i++)
         line += p->source[i] == '\n';
-    struct slice rest = slice_after(slice_of(p->source, p->source_len), span.start);
+    struct slice near = slice_after(slice_of(p->source, p->source_len), span.start);
+    near = charset_prefix(&charsets[CHARSET_UTF8MB4], near, NEAR_CHARS_MAX);
+    size_t end = span.start + near.len;
+    size_t public_end = parse_public_bytes(slice_of(p->source, end));
+    near.len = public_end - MIN(span.start, public_end);
     parser_fail(p, ERR_PARSE,
                 "You have an error in your SQL syntax; check the manual that corresponds to your MySQL server version "
-                "for the right syntax to use near '%.*s' at line %u",
-                SLICE_PRINTF(charset_prefix(&charsets[CHARSET_UTF8MB4], rest, NEAR_CHARS_MAX)), line);
+                "for the right syntax to use near '%.*s%s' at line %u",
+                SLICE_PRINTF(near), public_end < end ? HIDDEN_TEXT : "", line);
 }
 
 void parser_fail_too_deep(struct parser *p)

@@ -3,9 +3,11 @@
 #include "sqlnode/plan/binder.h"
 #include "sqlnode/table/partition.h"
 
-const struct table *bind_table_name(struct binder *binder, const struct ast_table_name *name)
+const struct table *bind_table_name(struct binder *binder, const struct ast_table_name *name, unsigned privileges)
 {
     const char *database = name->database != NULL ? name->database : binder->database;
+    if (require_privileges(binder, privileges, database, name->name) < 0)
+        return NULL;
     const struct table *table =
         schema_require_table(binder->planner.context->schema, database, name->name, binder->err);
     if (table != NULL)
@@ -162,7 +164,9 @@ static int bind_view_query(struct binder *binder, const struct table *view, stru
         return -1;
 
     struct binder inner = *binder;
-    struct view_frame frame = {view, binder->view};
+    struct view_frame frame;
+    if (enter_view(binder, view, &frame) < 0)
+        return -1;
     inner.database = view->view.default_database;
     inner.scope = NULL;
     inner.ctes = NULL;
@@ -174,7 +178,8 @@ static int bind_view_query(struct binder *binder, const struct table *view, stru
     binder->height = inner.height;
     enum error_code code = status < 0 ? binder->err->code : ERR_NONE;
     if (code == ERR_BAD_FIELD || code == ERR_NO_SUCH_TABLE || code == ERR_DOES_NOT_EXIST || code == ERR_BAD_DB ||
-        code == ERR_VIEW_INVALID || (status == 0 && query->fields.len != view->public_column_count))
+        code == ERR_TABLE_ACCESS_DENIED || code == ERR_VIEW_INVALID ||
+        (status == 0 && query->fields.len != view->public_column_count))
         return bind_fail(binder, ERR_VIEW_INVALID,
                          "View '%s.%s' references invalid table(s) or column(s) or function(s) or definer/invoker of "
                          "view lack rights to use them",
@@ -213,6 +218,8 @@ static int check_plain_reference(struct binder *binder, const struct ast_from *a
 
 static int bind_named(struct binder *binder, const struct ast_from *ast, struct block *block, struct relation *relation)
 {
+    unsigned privilege = binder->lone_target_privilege != 0 ? binder->lone_target_privilege : PRIV_SELECT;
+    binder->lone_target_privilege = 0;
     struct cte *cte = find_cte(binder, &ast->table);
     if (cte != NULL) {
         struct query query;
@@ -221,7 +228,7 @@ static int bind_named(struct binder *binder, const struct ast_from *ast, struct 
         return name_query(binder, query, ast->alias != NULL ? ast->alias : ast->table.name, &cte->ast->columns,
                           relation);
     }
-    const struct table *table = bind_table_name(binder, &ast->table);
+    const struct table *table = bind_table_name(binder, &ast->table, privilege);
     if (table == NULL)
         return -1;
     if (table->kind == TABLE_SEQUENCE)

@@ -32,6 +32,9 @@ struct field *new_field(struct binder *binder, const char *name, uint32_t slot)
 
 const struct expr *field_expr(struct binder *binder, const struct field *field)
 {
+    const struct source *source = slot_info(&binder->planner, field->slot)->source;
+    if (source != NULL && source->is_write_only)
+        binder->planner.statement->wrongly_read_table = source->table;
     return expr_column(binder->eval, field->slot, field->type, field->name);
 }
 

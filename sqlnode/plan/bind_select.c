@@ -53,7 +53,7 @@ static int list_items(struct binder *binder, struct block *block)
             /* Drivers expect the columns of information_schema in upper case, however they were typed. */
             const char *name = items->items[i].name;
             if (field != NULL && field->table != NULL && field->table->kind == TABLE_VIRTUAL &&
-                strcmp(name, ast->column.name) == 0)
+                items->items[i].alias == NULL)
                 name = field->name;
             VEC_PUSH(binder->arena, &block->items, (struct select_item){.name = name, .ast = ast, .field = field});
         }

@@ -31,7 +31,12 @@ static int evaluate_set(struct eval *eval, const struct expr *expr, const struct
 static const struct sequence_function {
     struct expr_callback callback;
     size_t argument_count;
-} functions[] = {{{"NEXTVAL", evaluate_next}, 1}, {{"LASTVAL", evaluate_last}, 1}, {{"SETVAL", evaluate_set}, 2}};
+    unsigned privilege;
+} functions[] = {
+    {{"NEXTVAL", evaluate_next}, 1, PRIV_INSERT},
+    {{"LASTVAL", evaluate_last}, 1, PRIV_SELECT},
+    {{"SETVAL", evaluate_set}, 2, PRIV_INSERT},
+};
 
 const struct sequence_function *find_sequence_function(const char *name)
 {
@@ -52,6 +57,8 @@ const struct expr *bind_sequence_call(struct binder *binder, const struct sequen
         return bind_fail_null(binder, ERR_PARSE, "You have an error in your SQL syntax near '%.*s'",
                               SLICE_PRINTF(ast->text));
     const char *database = name->column.table != NULL ? name->column.table : binder->database;
+    if (require_privileges(binder, function->privilege, database, name->column.name) < 0)
+        return NULL;
     const struct table *sequence = sequence_require(context->schema, database, name->column.name, binder->err);
     if (sequence == NULL)
         return NULL;

@@ -17,15 +17,6 @@ static int fail_not_writable(struct binder *binder, const struct named_table *ta
                      "The target table %s of the %s is not updatable", table->alias, statement);
 }
 
-static int check_not_virtual(struct binder *binder, const struct table *table)
-{
-    if (table->kind != TABLE_VIRTUAL)
-        return 0;
-    const char *user = binder->planner.context->user;
-    return bind_fail(binder, ERR_DB_ACCESS_DENIED, "Access denied for user '%s' to database '%s'",
-                     user != NULL ? user : "", table->database);
-}
-
 static bool is_read_among(const struct sources *sources, size_t first, const struct table *table)
 {
     for (size_t i = first; i < sources->len; i++) {
@@ -195,8 +186,10 @@ int bind_insert(struct binder *binder, const struct ast_insert *ast)
     struct statement_plan *statement = binder->planner.statement;
     struct insertion *insertion = &statement->insertion;
     struct block *block = binder->scope->block;
-    const struct table *table = bind_table_name(binder, &ast->table);
-    if (table == NULL || check_not_virtual(binder, table) < 0)
+    unsigned privileges =
+        PRIV_INSERT | (ast->is_replace ? PRIV_DELETE : 0) | (ast->on_duplicate.len > 0 ? PRIV_UPDATE : 0);
+    const struct table *table = bind_table_name(binder, &ast->table, privileges);
+    if (table == NULL)
         return -1;
     if (table->kind != TABLE_STORED)
         return bind_fail(binder, ERR_UNKNOWN, "The target table %s of the %s is not insertable-into", table->name,
@@ -206,6 +199,7 @@ int bind_insert(struct binder *binder, const struct ast_insert *ast)
         return -1;
     statement->ignores_errors = ast->is_ignore;
     insertion->source = block->from.plan->source;
+    note_written_source(binder, block->from.plan->source);
     insertion->on_duplicate = ast->is_replace ? DUPLICATE_REPLACE : DUPLICATE_FAIL;
     if (bind_insert_columns(binder, ast, &block->from, insertion) < 0)
         return -1;
@@ -224,29 +218,37 @@ int bind_insert(struct binder *binder, const struct ast_insert *ast)
 
 /* ---- UPDATE and DELETE ---- */
 
-static struct write_target *add_target(struct binder *binder, const struct named_table *table, const char *statement)
+static struct write_target *add_target(struct binder *binder, const struct named_table *table, unsigned privilege)
 {
     struct write_targets *targets = &binder->planner.statement->targets;
     if (table->source == NULL) {
-        fail_not_writable(binder, table, statement);
+        fail_not_writable(binder, table, privilege_name(privilege));
         return NULL;
     }
     for (size_t i = 0; i < targets->len; i++) {
         if (targets->items[i].source == table->source)
             return &targets->items[i];
     }
-    if (check_not_virtual(binder, table->source->table) < 0 || bind_stored_expressions(binder, table->source) < 0)
+    const struct table *stored = table->source->table;
+    if (require_privileges(binder, privilege, stored->database, stored->name) < 0 ||
+        bind_stored_expressions(binder, table->source) < 0)
         return NULL;
     VEC_PUSH(binder->arena, targets, (struct write_target){.source = table->source});
     return &targets->items[targets->len - 1];
 }
 
-static int bind_changed_tables(struct binder *binder, const struct ast_with *with, const struct ast_from *from)
+static int bind_changed_tables(struct binder *binder, const struct ast_with *with, const struct ast_from *from,
+                               unsigned privilege)
 {
     const struct scope *scope = binder->scope;
     binder->scope = NULL;
-    if (declare_ctes(binder, with) < 0 || bind_from(binder, from, scope->block) < 0)
+    if (declare_ctes(binder, with) < 0)
         return -1;
+    binder->lone_target_privilege = from->kind == AST_FROM_TABLE ? privilege : 0;
+    if (bind_from(binder, from, scope->block) < 0)
+        return -1;
+    if (scope->block->from.tables.items[0]->source != NULL)
+        note_written_source(binder, scope->block->from.tables.items[0]->source);
     binder->scope = scope;
     scope->block->clause = CLAUSE_ASSIGNMENT;
     binder->direct_sources.len = 0;
@@ -296,11 +298,12 @@ int bind_update(struct binder *binder, const struct ast_update *ast)
 {
     const struct relation *from = binder->scope->relation;
     binder->planner.statement->ignores_errors = ast->is_ignore;
-    if (bind_changed_tables(binder, &ast->with, ast->from) < 0)
+    if (bind_changed_tables(binder, &ast->with, ast->from, PRIV_UPDATE) < 0)
         return -1;
     for (size_t i = 0; i < ast->assignments.len; i++) {
         const struct field *field = require_field(binder, from, &ast->assignments.items[i].column);
-        struct write_target *target = field != NULL ? add_target(binder, table_of_field(from, field), "UPDATE") : NULL;
+        struct write_target *target =
+            field != NULL ? add_target(binder, table_of_field(from, field), PRIV_UPDATE) : NULL;
         if (target == NULL || add_assignment(binder, field, ast->assignments.items[i].value, &target->assignments) < 0)
             return -1;
     }
@@ -313,7 +316,7 @@ static int add_named_target(struct binder *binder, const struct relation *from, 
     for (size_t i = 0; i < from->tables.len; i++) {
         if (!table_matches(from->tables.items[i], name->database, name->name))
             continue;
-        if (add_target(binder, from->tables.items[i], "DELETE") == NULL)
+        if (add_target(binder, from->tables.items[i], PRIV_DELETE) == NULL)
             return -1;
         if (binder->planner.statement->targets.len == count_before)
             return bind_fail(binder, ERR_NONUNIQ_TABLE, "Not unique table/alias: '%s'", name->name);
@@ -326,9 +329,9 @@ int bind_delete(struct binder *binder, const struct ast_delete *ast)
 {
     const struct relation *from = binder->scope->relation;
     binder->planner.statement->ignores_errors = ast->is_ignore;
-    if (bind_changed_tables(binder, &ast->with, ast->from) < 0)
+    if (bind_changed_tables(binder, &ast->with, ast->from, PRIV_DELETE) < 0)
         return -1;
-    if (ast->targets.len == 0 && add_target(binder, from->tables.items[0], "DELETE") == NULL)
+    if (ast->targets.len == 0 && add_target(binder, from->tables.items[0], PRIV_DELETE) == NULL)
         return -1;
     for (size_t i = 0; i < ast->targets.len; i++) {
         if (add_named_target(binder, from, &ast->targets.items[i]) < 0)

@@ -114,6 +114,7 @@ struct cte {
 struct view_frame {
     const struct table *view;
     const struct view_frame *parent;
+    struct rights rights;
 };
 
 struct binder {
@@ -127,9 +128,10 @@ struct binder {
     const struct scope *scope;
     struct cte *ctes;
     const struct view_frame *view;
-    const char *clause_name; /* for messages; NULL takes it from the block's clause */
-    size_t bytes_before;     /* in the arena */
-    size_t height;           /* at most so many operators are stacked in any query that the current one holds */
+    const char *clause_name;        /* for messages; NULL takes it from the block's clause */
+    size_t bytes_before;            /* in the arena */
+    size_t height;                  /* at most so many operators are stacked in any query that the current one holds */
+    unsigned lone_target_privilege; /* what the next table needs in place of SELECT, if it is all that a write names */
     unsigned query_depth;
     unsigned call_depth;
     unsigned aggregate_depth;
@@ -212,7 +214,8 @@ MUST_CHECK const struct expr *bind_sequence_call(struct binder *binder, const st
 
 /* ---- bind_from.c ---- */
 
-MUST_CHECK const struct table *bind_table_name(struct binder *binder, const struct ast_table_name *name);
+MUST_CHECK const struct table *bind_table_name(struct binder *binder, const struct ast_table_name *name,
+                                               unsigned privileges);
 MUST_CHECK int bind_table(struct binder *binder, const struct table *table, const char *alias,
                           const struct ast_names *partitions, struct relation *relation);
 /* Fills `block->from`. `binder->scope` is what surrounds the block. */
@@ -261,3 +264,11 @@ MUST_CHECK int check_full_group_by(struct binder *binder, const struct block *bl
                                    const struct expr *having, const struct ordered_exprs *order);
 MUST_CHECK int check_distinct_order(struct binder *binder, const struct block *block,
                                     const struct ordered_exprs *order);
+
+/* ---- bind_rights.c ---- */
+
+MUST_CHECK int require_privileges(struct binder *binder, unsigned needed, const char *database, const char *table);
+MUST_CHECK int enter_view(struct binder *binder, const struct table *view, struct view_frame *frame);
+/* A table that is written needs SELECT only if a column of it is read, which is known once all is bound. */
+void note_written_source(struct binder *binder, struct source *source);
+MUST_CHECK int check_reads_of_written(struct binder *binder);

@@ -7,6 +7,7 @@ sqlnode_sources += files(
   'bind_from.c',
   'bind_names.c',
   'bind_query.c',
+  'bind_rights.c',
   'bind_select.c',
   'bind_sequence.c',
   'bind_window.c',

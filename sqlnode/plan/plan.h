@@ -62,6 +62,7 @@ struct source {
     const struct table_statistics *statistics; /* NULL if it has none; valid only while planning */
     struct index_hints hints;
     enum txn_view view;
+    bool is_write_only; /* the account lacks SELECT on it */
     bool is_locked;
     enum txn_wait wait;
 };

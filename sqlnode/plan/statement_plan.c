@@ -141,7 +141,7 @@ int plan_statement(struct context *context, const struct ast_statement *ast, con
 {
     struct planning planning;
     planning_begin(&planning, context, options, arena, plan, err);
-    int status = bind_statement(&planning.binder, ast);
+    int status = bind_statement(&planning.binder, ast) < 0 ? -1 : check_reads_of_written(&planning.binder);
     if (status == 0)
         optimize_statement(&planning.binder.planner);
     return planning_end(&planning, status);

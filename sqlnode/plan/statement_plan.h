@@ -70,6 +70,7 @@ struct statement_plan {
     struct query query; /* the result, or the rows to insert or change; it has no plan in INSERT ... VALUES */
     struct insertion insertion;
     struct write_targets targets;
+    const struct table *wrongly_read_table; /* of a write-only source whose column is read */
     bool ignores_errors;
 
     struct slot_infos slots;

@@ -82,8 +82,12 @@ static int call(struct eval *eval, enum session_function function, const struct 
     case SESSION_DATABASE:
         *result = value_of_text(context->database);
         return 0;
+    case SESSION_CURRENT_USER: {
+        struct ast_user user = rights_resolve_user(&context->rights, (struct ast_user){0});
+        *result = value_of_text(arena_printf(eval->arena, "%s@%s", user.name, user.host));
+        return 0;
+    }
     case SESSION_USER:
-    case SESSION_CURRENT_USER:
         *result = value_of_text(context->user);
         return 0;
     case SESSION_CURRENT_ROLE:

@@ -2,6 +2,7 @@
 
 #include "common/base/mem.h"
 #include "sqlnode/inspect/inspect.h"
+#include "sqlnode/parse/parse.h"
 #include "sqlnode/plan/statistics.h"
 #include "sqlnode/session/state.h"
 
@@ -14,6 +15,8 @@ struct session_host *session_host_new(struct io *io)
     struct session_host *host = MEM_NEW(struct session_host);
     host->catalog = catalog_new();
     inspect_add_tables(host->catalog);
+    processes_add_table(host->catalog);
+    host->passwords = password_cache_new();
     host->autoid = autoid_cache_new();
     host->started_ms = io_now_ms(io);
     host->member_id = io_random(io);
@@ -34,6 +37,7 @@ void session_host_free(struct session_host *host)
     globals_fini(&host->globals);
     autoid_cache_free(host->autoid);
     catalog_free(host->catalog);
+    password_cache_free(host->passwords);
     free(host);
 }
 
@@ -100,6 +104,10 @@ static struct process describe(const struct session *session, uint64_t now_ms, s
     struct slice statement =
         slice_of(activity->statement.data, MIN(activity->statement.len, PROCESS_STATEMENT_BYTES_MAX));
     charset_convert(&charsets[CHARSET_BINARY], &charsets[CHARSET_UTF8MB4], &statement, arena);
+    size_t public_bytes = parse_public_bytes(statement);
+    if (public_bytes < statement.len)
+        statement =
+            slice_of_string(arena_printf(arena, "%.*s " HIDDEN_TEXT, (int)public_bytes, (const char *)statement.data));
     return (struct process){
         .id = session->login.connection_id,
         .user = copy_string(arena, session->login.user),

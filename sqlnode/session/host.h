@@ -1,6 +1,7 @@
 /* What the sessions of one sqlnode share, and how they find each other across its loops. */
 #pragma once
 
+#include "sqlnode/account/password.h"
 #include "sqlnode/session/locks.h"
 
 /* Counted since the node started. */
@@ -15,6 +16,7 @@ enum status_counter {
 struct session_loop {
     struct services services;
     struct session_host *host;
+    uint64_t rights_lease_end_ms;
     _Atomic uint64_t counters[STATUS_COUNTER_COUNT];
     struct known_table_locks table_locks;
 
@@ -27,6 +29,7 @@ struct session_host {
     struct catalog *catalog;
     struct autoid_cache *autoid;
     struct globals globals;
+    struct password_cache *passwords;
     uint64_t started_ms;
     _Atomic size_t connection_count;
     _Atomic size_t prepared_count;
@@ -53,6 +56,9 @@ static inline void loop_count_event(struct session_loop *loop, enum status_count
 }
 
 uint64_t host_counter(const struct session_host *host, enum status_counter counter);
+
+/* A reference to the schema with every change that finished before this call. Renews the lease on rights. Yields. */
+MUST_CHECK int loop_current_schema(struct session_loop *loop, const struct schema **schema, struct error *err);
 
 /* Unique in the cluster, until 2^31 have been given. May yield. */
 MUST_CHECK int loop_new_connection_id(struct session_loop *loop, uint32_t *id, struct error *err);

@@ -3,6 +3,7 @@
  * R1. A statement runs with the schema version that its transaction carries.
  * R2. A try that fails leaves no write, and one that is repeated leaves no row, warning or variable either.
  * R3. Only a single statement is ever repeated, and only while the client has seen nothing of it. */
+#include "sqlnode/account/account.h"
 #include "sqlnode/session/state.h"
 
 /* A schema change may fence a table for a while before it publishes the version that passes. */
@@ -37,7 +38,7 @@ void runnable_forget_plan(struct runnable *runnable)
 }
 
 /* With the context's schema, unless the plan is still good. */
-static int plan(struct session *session, struct runnable *runnable, struct error *err)
+static int plan_with_known_rights(struct session *session, struct runnable *runnable, struct error *err)
 {
     struct context *context = &session->context;
     if (runnable->schema == context->schema && runnable->planning_generation == context->planning_generation)
@@ -50,12 +51,25 @@ static int plan(struct session *session, struct runnable *runnable, struct error
     context->planned_tables = NULL;
     if (status < 0)
         return -1;
+    if (runnable->ast->kind == AST_EXPLAIN && guard_explained_views(context, tables, err) < 0)
+        return -1;
     runnable->schema = schema_retain(context->schema);
     runnable->planning_generation = context->planning_generation;
     runnable->tables = (struct table_list){0};
     for (size_t i = 0; i < tables.len; i++)
         VEC_PUSH(runnable->plan_arena, &runnable->tables, tables.items[i]);
     return 0;
+}
+
+static int plan(struct session *session, struct runnable *runnable, struct error *err)
+{
+    bool has_lease = session_has_rights_lease(session);
+    session_follow_accounts(session);
+    if (plan_with_known_rights(session, runnable, err) < 0)
+        return -1;
+    if (has_lease || runnable->tables.len == 0)
+        return 0;
+    return session_renew_rights(session, err) < 0 ? -1 : plan_with_known_rights(session, runnable, err);
 }
 
 /* After a planning error, which a newer schema may cure. */

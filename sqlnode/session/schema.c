@@ -38,10 +38,23 @@ int session_use_schema_version(struct session *session, uint64_t version, struct
     return 0;
 }
 
+int loop_current_schema(struct session_loop *loop, const struct schema **schema, struct error *err)
+{
+    const struct services *services = &loop->services;
+    uint64_t asked_ms = io_now_ms(services->io);
+    struct tso tso;
+    if (pd_tso(services->pd, asked_ms + TIMESTAMP_WAIT_MS, &tso, err) < 0 ||
+        catalog_load(services->catalog, services->kv, tso.schema_version, schema, err) < 0)
+        return -1;
+    loop->rights_lease_end_ms = MAX(loop->rights_lease_end_ms, asked_ms + RIGHTS_LEASE_MS);
+    return 0;
+}
+
 int session_use_current_schema(struct session *session, struct error *err)
 {
-    struct tso tso;
-    if (pd_tso(session->loop->services.pd, io_now_ms(session_io(session)) + TIMESTAMP_WAIT_MS, &tso, err) < 0)
+    const struct schema *schema;
+    if (loop_current_schema(session->loop, &schema, err) < 0)
         return -1;
-    return session_use_schema_version(session, tso.schema_version, err);
+    take_schema(session, schema);
+    return 0;
 }

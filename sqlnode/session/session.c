@@ -1,5 +1,6 @@
 /* A session's life, and what encloses each of its statements. */
 #include "common/base/mem.h"
+#include "sqlnode/account/account.h"
 #include "sqlnode/ddl/ddl.h"
 #include "sqlnode/session/state.h"
 
@@ -17,7 +18,6 @@ struct session *session_new(struct session_loop *loop, struct session_client *cl
     session->loop = loop;
     session->client = client;
     session->login = *login;
-    session->login.user = mem_strdup(login->user);
     session->login.address = mem_strdup(login->address);
     session->activity.since_ms = io_now_ms(loop->services.io);
     session->execution_timer.fire = execution_time_is_up;
@@ -28,8 +28,10 @@ struct session *session_new(struct session_loop *loop, struct session_client *cl
     context->connection_id = login->connection_id;
     context->counts_found_rows = login->counts_found_rows;
     struct buf user = {0};
-    buf_printf(&user, "%s@localhost", login->user);
+    buf_printf(&user, "%s@%s", login->user, login->client_host);
     context->user = buf_string(&user);
+    context->rights = (struct rights){.user = session->login.user, .client_host = session->login.client_host};
+    session_follow_accounts(session);
     session_set_names(session, login->collation);
     if (login->is_interactive)
         context->variables.values[VAR_WAIT_TIMEOUT] = context->variables.values[VAR_INTERACTIVE_TIMEOUT];
@@ -59,7 +61,7 @@ void session_free(struct session *session)
     context_fini(&session->context);
     arena_fini(&session->arena);
     free(session->activity.database);
-    free((char *)session->login.user);
+    schema_release(session->context.rights.accounts);
     free((char *)session->login.address);
     free(session);
 }
@@ -119,6 +121,9 @@ int session_use(struct session *session, const char *name, struct error *err)
     if (name[0] == '\0')
         return error_set(err, ERR_NO_DB, "No database selected");
     if (session_use_current_schema(session, err) < 0)
+        return -1;
+    session_follow_accounts(session);
+    if (rights_require_database(&session->context.rights, 0, name, err) < 0)
         return -1;
     const struct database *database = schema_find_database(session->context.schema, name);
     if (database == NULL)
@@ -249,6 +254,16 @@ static int run_ddl(struct session *session, const struct ast_statement *ast, str
     return 0;
 }
 
+static int run_account(struct session *session, const struct ast_statement *ast, struct error *err)
+{
+    struct context *context = &session->context;
+    if (ast->account->action == AST_SHOW_GRANTS)
+        return account_show_grants(context, ast->account, &session->client->receiver.sink, err);
+    if (context_number(context, VAR_TRANSACTION_READ_ONLY))
+        return fail_read_only(err);
+    return transaction_commit(session, err) < 0 ? -1 : account_change(context, ast, err);
+}
+
 static int run_by_kind(struct session *session, struct runnable *runnable, struct error *err)
 {
     const struct ast_statement *ast = runnable->ast;
@@ -263,6 +278,8 @@ static int run_by_kind(struct session *session, struct runnable *runnable, struc
         return run_ddl(session, ast, err);
     case AST_SHOW:
         return session_show(session, ast, err);
+    case AST_ACCOUNT:
+        return run_account(session, ast, err);
     case AST_USE:
         return session_use(session, ast->name, err);
     case AST_SET:
@@ -290,6 +307,9 @@ static int run_by_kind(struct session *session, struct runnable *runnable, struc
 int session_dispatch(struct session *session, struct runnable *runnable, struct error *err)
 {
     const struct ast_statement *ast = runnable->ast;
+    if (guard_concerns(ast) &&
+        (session_renew_rights(session, err) < 0 || guard_statement(&session->context, ast, err) < 0))
+        return -1;
     if (lease_check(session, err) < 0 || run_by_kind(session, runnable, err) < 0 || lease_check(session, err) < 0)
         return -1;
     bool gives_rows =

@@ -27,8 +27,12 @@ struct session_client {
 /* Who has logged in, and how. The session copies it. */
 struct login {
     uint32_t connection_id;
-    const char *user;
+    uint64_t account_id;
+    char user[4 * USER_CHARS_MAX + 1];
+    char client_host[64]; /* "localhost", or an IP address */
     const char *address;
+    const char *tls_version; /* these two are static, and NULL without TLS */
+    const char *tls_cipher;
     const struct collation *collation;
     bool counts_found_rows;
     bool is_interactive;

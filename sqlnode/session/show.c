@@ -2,7 +2,6 @@
 #include "sqlnode/ddl/ddl.h"
 #include "sqlnode/ddl/report.h"
 #include "sqlnode/inspect/inspect.h"
-#include "sqlnode/session/peers.h"
 #include "sqlnode/session/state.h"
 
 #define SHORT_STATEMENT_CHARS 100
@@ -78,7 +77,7 @@ static void show_diagnostics(struct session *session, struct report *report, con
 
 static void show_processes(struct session *session, struct report *report, bool is_full, struct error *err)
 {
-    struct processes processes = peers_list_processes(session->loop, &session->context.eval.warnings, &session->arena);
+    struct processes processes = session_list_processes(session, &session->arena);
     REPORT_BEGIN(report, err, "#Id", "User", "Host", "db", "Command", "-Time", "State", "Info");
     for (size_t i = 0; i < processes.len; i++) {
         const struct process *process = &processes.items[i];

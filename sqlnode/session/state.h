@@ -99,6 +99,21 @@ MUST_CHECK int session_use_schema_version(struct session *session, uint64_t vers
 /* Takes a timestamp, so the schema has every change that finished before this call. */
 MUST_CHECK int session_use_current_schema(struct session *session, struct error *err);
 
+/* ---- identity.c: each may change the context's rights, and then voids its plans ---- */
+
+/* To the newest accounts that this node has loaded. Does not yield. */
+void session_follow_accounts(struct session *session);
+/* Whether those can be trusted, if they are taken now. */
+bool session_has_rights_lease(const struct session *session);
+/* To the accounts with every change that finished before this call. */
+MUST_CHECK int session_renew_rights(struct session *session, struct error *err);
+
+/* ---- processes.c ---- */
+
+/* Without the PROCESS privilege, only those of the same user. */
+struct processes session_list_processes(struct session *session, struct arena *arena);
+void processes_add_table(struct catalog *catalog);
+
 /* ---- transaction.c ---- */
 
 /* Whether a statement that touches rows now would be part of a longer transaction. */

@@ -99,6 +99,9 @@ static void sql_error(const struct span *span, struct parser *p, const char *mes
     struct ast_partitioning *partitioning;
     struct ast_alter *alter;
     struct ast_user user;
+    struct ast_login login;
+    struct ast_logins logins;
+    struct ast_table_name *object;
 }
 
 /* The first token says what to parse. */
@@ -117,7 +120,7 @@ static void sql_error(const struct span *span, struct parser *p, const char *mes
 %token WITH_ROLLUP ON_DUPLICATE MEMBER_OF SOUNDS_LIKE
 
 /* A rule marked SHORTER gives way to any longer reading, as these keywords do when they are read as names. */
-%precedence SHORTER K_DATE K_TIME K_TIMESTAMP K_NEXT
+%precedence SHORTER K_PASSWORD K_DATE K_TIME K_TIMESTAMP K_NEXT
 %precedence STRING K_VALUE K_ESCAPE K_INTO K_KEY K_QUICK '(' ')' ','
 %left K_UNION K_EXCEPT
 %left K_INTERSECT
@@ -194,6 +197,13 @@ static void sql_error(const struct span *span, struct parser *p, const char *mes
 %type <partition> partition partition_values
 %type <partitioning> partitioning partition_method counted_partition_method
 %type <alter> position
-%type <user> user view_definer
+%type <user> user view_definer login_user
+%type <login> login
+%type <logins> logins grantees
+%type <bytes> password
+%type <choice> tls_requirement account_lock
+%type <name> privilege
+%type <names> privileges
+%type <object> grant_object
 
 %start start

@@ -7,7 +7,7 @@ start
   | START_QUERY query { p->query = $2; }
   ;
 
-statement: explainable | explain | do | load_data | ddl | show | session_statement ;
+statement: explainable | explain | do | load_data | ddl | show | session_statement | account ;
 
 plain_word: IDENTIFIER | QUOTED_IDENTIFIER | name_keyword ;
 word: plain_word | function_keyword ;

@@ -1,0 +1,6 @@
+sqlnode_sources += files(
+  'change.c',
+  'grant.c',
+  'guard.c',
+  'password.c',
+)
