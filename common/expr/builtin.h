@@ -128,6 +128,7 @@ const struct expr *cast_new(struct eval *eval, const struct builtin *cast, const
 
 /* Resolvers that many rows share. The text ones are in `call->collation`. */
 builtin_resolver result_boolean, result_int, result_uint, result_double, result_json, result_blob;
+builtin_resolver result_small_int;  /* up to ten digits */
 builtin_resolver result_text;       /* of any length */
 builtin_resolver result_short_text; /* up to 255 characters */
 builtin_resolver result_first_text; /* no longer than the first argument */

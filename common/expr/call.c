@@ -127,11 +127,15 @@ static struct value run_body(struct eval *eval, const struct expr *call, const s
                                   : ARENA_ARRAY(eval->arena, struct value, call->argument_count);
     for (size_t i = 0; i < call->argument_count; i++) {
         struct value value = expr_value(eval, call->arguments[i], row);
-        arguments[i] = value_is_null(value) ? value : convert_argument(eval, call, i, value);
+        size_t reserved = eval->arena->reserved_bytes;
+        arguments[i] =
+            value_is_null(value) ? value : eval_charged(eval, reserved, convert_argument(eval, call, i, value));
         if (value_is_null(arguments[i]) && (call->builtin->flags & FN_TAKES_NULL) == 0)
             return VALUE_OF_NULL;
     }
-    return eval_has_failed(eval) ? VALUE_OF_NULL : call->builtin->body(eval, call, arguments);
+    size_t reserved = eval->arena->reserved_bytes;
+    return eval_has_failed(eval) ? VALUE_OF_NULL
+                                 : eval_charged(eval, reserved, call->builtin->body(eval, call, arguments));
 }
 
 bool constant_integer(struct eval *eval, const struct expr *expr, int64_t *number)
@@ -171,6 +175,7 @@ const struct expr *expr_fold(struct eval *eval, const struct expr *expr, unsigne
             return expr;
     }
     struct trial trial = trial_begin(eval);
+    eval_spend(eval, 0); /* once folding has spent all that it may, the rest is left for evaluation to refuse */
     struct value value = expr_value(eval, expr, NULL);
     if (!trial_end(eval, trial))
         return expr;
@@ -272,6 +277,13 @@ int result_boolean(struct eval *eval, struct expr *call, struct error *err)
 int result_int(struct eval *eval, struct expr *call, struct error *err)
 {
     call->type = type_integer(TYPE_BIGINT, false);
+    return 0;
+}
+
+int result_small_int(struct eval *eval, struct expr *call, struct error *err)
+{
+    call->type = type_of(TYPE_BIGINT);
+    call->type.length = type_of(TYPE_INT).length;
     return 0;
 }
 

@@ -4,11 +4,6 @@
 
 #include "common/expr/coerce.h"
 
-static struct value run_implicit(struct eval *eval, const struct expr *call, const struct value *row)
-{
-    return convert_value(eval, expr_value(eval, call->arguments[0], row), argument_type(call, 0), &call->type);
-}
-
 static struct value cast_to_integer(struct eval *eval, struct value value, const struct type *from,
                                     const struct type *to)
 {
@@ -80,13 +75,10 @@ static struct value cast_to_string(struct eval *eval, const struct expr *call, s
     return value_of_string(slice_of(padded, length));
 }
 
-static struct value run_explicit(struct eval *eval, const struct expr *call, const struct value *row)
+static struct value cast_value(struct eval *eval, const struct expr *call, struct value value)
 {
     const struct type *from = argument_type(call, 0);
     const struct type *to = &call->type;
-    struct value value = expr_value(eval, call->arguments[0], row);
-    if (value_is_null(value))
-        return value;
     switch (to->id) {
     case TYPE_BIGINT:
         return cast_to_integer(eval, value, from, to);
@@ -116,10 +108,20 @@ static struct value run_explicit(struct eval *eval, const struct expr *call, con
     }
 }
 
-const struct builtin implicit_cast = {"IMPLICIT CAST",       1,      1, {ARG_ANY}, NULL, run_implicit,
-                                      FN_LAZY | FN_OPERATOR, OP_CAST};
+static struct value run_cast(struct eval *eval, const struct expr *call, const struct value *row)
+{
+    struct value value = expr_value(eval, call->arguments[0], row);
+    if (value_is_null(value) || eval_has_failed(eval))
+        return VALUE_OF_NULL;
+    size_t reserved = eval->arena->reserved_bytes;
+    value = call->builtin == &explicit_cast ? cast_value(eval, call, value)
+                                            : convert_value(eval, value, argument_type(call, 0), &call->type);
+    return eval_charged(eval, reserved, value);
+}
+
+const struct builtin implicit_cast = {"IMPLICIT CAST", 1, 1, {ARG_ANY}, NULL, run_cast, FN_LAZY | FN_OPERATOR, OP_CAST};
 /* A cast to a string of a given length has that as a second argument. */
-const struct builtin explicit_cast = {"CAST", 1, 2, {ARG_ANY}, NULL, run_explicit, FN_LAZY | FN_OPERATOR, OP_CAST};
+const struct builtin explicit_cast = {"CAST", 1, 2, {ARG_ANY}, NULL, run_cast, FN_LAZY | FN_OPERATOR, OP_CAST};
 
 const struct expr *cast_new(struct eval *eval, const struct builtin *cast, const struct expr *const *arguments,
                             size_t count, struct type to, enum coercibility coercibility)
@@ -176,7 +178,9 @@ const struct expr *expr_convert(struct eval *eval, const struct expr *operand, s
 {
     if (values_stay(&operand->type, &to))
         return operand;
-    to.is_nullable = operand->type.is_nullable || (operand->type.collation == COLLATION_BINARY && to.collation != NULL);
+    bool may_be_malformed = to.id == TYPE_TIME ? !type_is_temporal(&operand->type)
+                                               : operand->type.collation == COLLATION_BINARY && to.collation != NULL;
+    to.is_nullable = operand->type.is_nullable || may_be_malformed;
     return cast_new(eval, &implicit_cast, &operand, 1, to, (enum coercibility)operand->coercibility);
 }
 

@@ -132,8 +132,10 @@ static bool is_constant_moment(struct eval *eval, const struct expr *expr, bool 
 static enum type_id temporal_comparison(struct eval *eval, const struct expr *const *operands, size_t count)
 {
     enum type_id id = TYPE_NULL;
+    bool has_text = false;
     for (size_t i = 0; i < count; i++) {
         enum type_id own = operands[i]->type.id;
+        has_text |= is_text(&operands[i]->type);
         if (type_is_temporal(&operands[i]->type))
             id = id == TYPE_NULL || id == own ? own : TYPE_DATETIME;
     }
@@ -141,7 +143,7 @@ static enum type_id temporal_comparison(struct eval *eval, const struct expr *co
         const struct type *type = &operands[i]->type;
         if (type_is_temporal(type) || type->id == TYPE_NULL)
             continue;
-        if (!is_text(type) && !is_constant_moment(eval, operands[i], id == TYPE_TIME))
+        if (!has_text && !is_constant_moment(eval, operands[i], id == TYPE_TIME))
             return TYPE_NULL;
         id = id == TYPE_TIME ? id : TYPE_DATETIME;
     }
@@ -221,6 +223,8 @@ int expr_make_comparable(struct eval *eval, const char *operation, const struct 
         if (type.id == TYPE_DECIMAL && has_exact_values(&operand->type))
             continue;
         operands[i] = (type.collation != NULL ? expr_as_text : expr_convert)(eval, operand, type);
+        if (operands[i]->value.kind == VALUE_DECIMAL)
+            operands[i] = expr_literal(eval, operands[i]->value); /* so that it prints with its own digits */
     }
     return 0;
 }
@@ -295,6 +299,8 @@ unsigned expr_precision(const struct expr *expr)
     unsigned precision = type_precision(&expr->type);
     if (expr->kind == EXPR_CONSTANT && (expr->value.kind == VALUE_INT || expr->value.kind == VALUE_UINT))
         precision = decimal_integer_digits(expr->value);
+    else if (expr->kind == EXPR_CALL && (expr->builtin->flags & FN_TAKES_NULL) == 0 && expr->type.id == TYPE_BIGINT)
+        precision = MIN(precision, expr->type.length - !expr->type.is_unsigned);
     return MAX(precision, 1);
 }
 

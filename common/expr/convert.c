@@ -423,8 +423,7 @@ struct value convert_value(struct eval *eval, struct value value, const struct t
     case CLASS_DATETIME:
         return convert_to_dated(eval, value, from, to);
     case CLASS_TIME:
-        value = round_seconds(eval, convert_to_time(eval, value, from), to->scale);
-        return value_is_null(value) ? value_zero(to) : value;
+        return round_seconds(eval, convert_to_time(eval, value, from), to->scale);
     case CLASS_JSON:
         return convert_to_json_value(eval, value, from);
     default:

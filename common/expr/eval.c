@@ -4,6 +4,9 @@
 
 #include "common/expr/report.h"
 
+#define SPENT_PACKETS_MAX 8
+#define SPENT_BYTES_ALWAYS_ALLOWED (64 * MIB)
+
 static void warnings_vadd(struct warnings *warnings, enum warning_level level, enum error_code code, const char *format,
                           va_list arguments) PRINTF_LIKE(4, 0);
 
@@ -54,6 +57,7 @@ void eval_start_statement(struct eval *eval, int64_t now_micros)
 {
     eval->now_micros = now_micros;
     eval->sequence_count = 0;
+    eval->spent_bytes = 0;
 }
 
 struct value eval_now(const struct eval *eval, const struct type *type)
@@ -110,6 +114,15 @@ bool eval_should_stop(struct eval *eval)
     if (eval->interrupted != NULL && *eval->interrupted)
         eval_fail(eval, ERR_QUERY_INTERRUPTED, "Query execution was interrupted");
     return eval_has_failed(eval);
+}
+
+void eval_spend(struct eval *eval, size_t bytes)
+{
+    uint64_t limit = MAX(SPENT_PACKETS_MAX * eval->max_allowed_packet, SPENT_BYTES_ALWAYS_ALLOWED);
+    eval->spent_bytes += bytes;
+    if (eval->spent_bytes > limit)
+        eval_fail(eval, ERR_OUT_OF_MEMORY, "An expression needs more than %llu bytes for its intermediate results",
+                  (unsigned long long)limit);
 }
 
 struct trial trial_begin(const struct eval *eval)

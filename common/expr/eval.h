@@ -103,6 +103,7 @@ struct eval {
 
     /* Private. */
     struct error failure; /* the first error of the evaluation under way */
+    size_t spent_bytes;   /* of the arena, by that evaluation */
     struct random_sequence sequences[16];
     size_t sequence_count;
 };

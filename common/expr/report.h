@@ -25,9 +25,23 @@ static inline bool eval_has_failed(const struct eval *eval)
 /* Fails with ERR_QUERY_INTERRUPTED, and returns true, if the statement was killed. For loops that may run long. */
 bool eval_should_stop(struct eval *eval);
 
+/* Each result is within max_allowed_packet, but a tree may have thousands, and none is freed before the last. So this
+ * fails with ERR_OUT_OF_MEMORY once one evaluation has made the arena grow by several times that. */
+void eval_spend(struct eval *eval, size_t bytes);
+
+/* Spends what the arena has grown by since it held `reserved_before`, and passes `result` on. */
+static inline struct value eval_charged(struct eval *eval, size_t reserved_before, struct value result)
+{
+    if (LIKELY(eval->arena->reserved_bytes <= reserved_before))
+        return result;
+    eval_spend(eval, eval->arena->reserved_bytes - reserved_before);
+    return eval_has_failed(eval) ? VALUE_OF_NULL : result;
+}
+
 /* Ends an evaluation: moves its error, if any, to `err`. */
 static inline int eval_finish(struct eval *eval, struct error *err)
 {
+    eval->spent_bytes = 0;
     if (LIKELY(!eval_has_failed(eval)))
         return 0;
     *err = eval->failure;

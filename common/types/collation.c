@@ -153,6 +153,12 @@ void collation_sort_key_prefix(const struct collation *collation, struct slice p
         buf_put(out, prefix);
         return;
     }
+    /* Up to the first space, a _bin collation's key is the text. */
+    if (collation->weights == NULL) {
+        struct slice word = text_take_item(&(struct slice){prefix.data, prefix.len}, ' ');
+        buf_put(out, word);
+        prefix = slice_after(prefix, word.len);
+    }
     int32_t padding = padding_weight(collation);
     size_t spaces = 0;
     struct scanner scanner;

@@ -15,6 +15,8 @@ void ordered_escape(struct buf *out, size_t start)
 {
     size_t zeros = 0;
     size_t end = out->len;
+    if (start == end || memchr(out->data + start, 0, end - start) == NULL)
+        return;
     for (size_t i = start; i < end; i++)
         zeros += out->data[i] == 0;
     buf_extend(out, zeros);

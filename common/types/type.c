@@ -360,9 +360,7 @@ static struct type merge_numbers(const struct type *a, const struct type *b)
     enum type_id id = MAX(integer_id_for(a, is_unsigned), integer_id_for(b, is_unsigned));
     if (id > TYPE_BIGINT)
         return merge_as_decimal(a, b);
-    struct type merged = type_integer(id, is_unsigned);
-    merged.length = MAX(a->length, b->length);
-    return merged;
+    return type_integer(id, is_unsigned);
 }
 
 static struct type merge_as_string(const struct type *a, const struct type *b, const struct collation *collation)

@@ -1,6 +1,8 @@
 #!/usr/bin/python3
 """Compare Shoal with MySQL on random expressions and on storing values that may not suit their columns."""
 
+from __future__ import annotations
+
 import argparse
 import random
 import sys
@@ -35,11 +37,21 @@ def without_padding(answer: list[str]) -> list[str]:
 
 
 class Server:
-    def __init__(self, port: int) -> None:
+    """A connection to a database of sample rows, which lasts for a `with` block."""
+
+    def __init__(self, port: int, seed: int) -> None:
         self.client = Client(port, None, use_unicode=False, conv={})
         for step in ("DROP DATABASE IF EXISTS", "CREATE DATABASE", "USE"):
             self.client.execute(f"{step} {DATABASE}")
-        self.client.execute("SET NAMES utf8mb4 COLLATE utf8mb4_bin")
+        for statement in ["SET NAMES utf8mb4 COLLATE utf8mb4_bin", "SET time_zone = '+02:00'", *setup_statements(seed)]:
+            self.client.execute(statement)
+
+    def __enter__(self) -> Server:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.client:
+            self.client.execute(f"DROP DATABASE {DATABASE}")
 
     def execute(self, sql: str) -> None:
         self.client.execute(sql)
@@ -77,17 +89,15 @@ def smallest_difference(mysql: Server, shoal: Server, expression: Expression) ->
     return describe(expression.sql, expected, actual)
 
 
-def expression_differences(mysql: Server, shoal: Server, options: argparse.Namespace) -> Iterator[str]:
-    generator = Generator(options.seed, options.mixing)
-    for _ in range(options.expressions):
-        if difference := smallest_difference(mysql, shoal, generator.query_item(options.depth)):
+def expression_differences(mysql: Server, shoal: Server, generator: Generator, count: int, depth: int) -> Iterator[str]:
+    for _ in range(count):
+        if difference := smallest_difference(mysql, shoal, generator.query_item(depth)):
             yield difference
 
 
-def filter_differences(mysql: Server, shoal: Server, options: argparse.Namespace) -> Iterator[str]:
+def filter_differences(shoal: Server, generator: Generator, count: int) -> Iterator[str]:
     """Shoal against itself: a condition finds through an index the rows for which it evaluates to true."""
-    generator = Generator(options.seed, options.mixing)
-    for _ in range(options.filters):
+    for _ in range(count):
         column, condition = generator.range_condition()
         truths = shoal.answer(f"SELECT IF({condition}, id, NULL) FROM t ORDER BY id")
         expected = [row for row in truths if row != "NULL"]
@@ -101,9 +111,8 @@ def store(server: Server, row: int, column: str, value: str) -> list[str]:
     return outcome + server.answer(f"SELECT {column} FROM stored_values WHERE id = {row}")[1:]
 
 
-def store_differences(mysql: Server, shoal: Server, options: argparse.Namespace) -> Iterator[str]:
-    rng = random.Random(options.seed)
-    for row in range(options.stores):
+def store_differences(mysql: Server, shoal: Server, rng: random.Random, count: int) -> Iterator[str]:
+    for row in range(count):
         mode, column, value = rng.choice(["DEFAULT", "''"]), rng.choice(COLUMNS), rng.choice(STORED)
         for server in (mysql, shoal):
             server.execute(f"SET sql_mode = {mode}")

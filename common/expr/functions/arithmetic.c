@@ -141,6 +141,8 @@ static int resolve_binary(struct eval *eval, struct expr *call, struct error *er
         if (operation == SUBTRACT && (eval->sql_mode & MODE_NO_UNSIGNED_SUBTRACTION) != 0)
             is_unsigned = false;
         call->type = type_integer(TYPE_BIGINT, is_unsigned);
+        if (class == CLASS_INTEGER)
+            call->type.length = MIN(call->type.length, decimal_type_of(eval, operation, a, b).length + !is_unsigned);
     } else {
         call->type = (class == CLASS_DECIMAL ? decimal_type_of : real_type_of)(eval, operation, a, b);
     }

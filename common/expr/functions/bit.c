@@ -94,7 +94,7 @@ const struct builtin bit_builtins[] = {
     {"<<",        2, 2, {ARG_ANY}, resolve_operation, operate,   FN_TOTAL | FN_INFIX, SHIFT_LEFT},
     {">>",        2, 2, {ARG_ANY}, resolve_operation, operate,   FN_TOTAL | FN_INFIX, SHIFT_RIGHT},
     {"~",         1, 1, {ARG_ANY}, resolve_operation, operate,   FN_TOTAL,            BITS_INVERT},
-    {"BIT_COUNT", 1, 1, {ARG_ANY}, result_int,        bit_count, FN_TOTAL},
+    {"BIT_COUNT", 1, 1, {ARG_ANY}, result_small_int,  bit_count, FN_TOTAL},
     {0},
 };
 /* clang-format on */

@@ -378,7 +378,7 @@ static int resolve_field(struct eval *eval, struct expr *call, struct error *err
         are_texts ? type_text(LONG_TEXT_BYTES, expr_text_collation(eval, call->arguments[0])) : type_of(TYPE_DOUBLE);
     for (size_t i = 0; i < (are_exact ? 0 : are_texts ? 1 : call->argument_count); i++)
         call_arguments(call)[i] = expr_convert(eval, call->arguments[i], as);
-    return result_int(eval, call, err);
+    return result_small_int(eval, call, err);
 }
 
 #define OPERATOR (FN_LAZY | FN_INFIX | FN_OPERATOR | FN_TOTAL)
@@ -396,10 +396,10 @@ const struct builtin compare_builtins[] = {
     {"BETWEEN",  3, 3,         {ARG_ANY},    resolve_comparable, between,         OPERATOR | FN_TAKES_NULL, OP_BETWEEN},
     {"IN",       2, ARGS_MANY, {ARG_ANY},    resolve_in,         in_scan,         OPERATOR | FN_TAKES_NULL, OP_IN},
     {"LIKE",     2, 3,         {ARG_ANY},    resolve_like,       like,            OPERATOR, OP_LIKE},
-    {"STRCMP",   2, 2,         {ARG_TEXT},   result_int,         strcmp_body,     FN_TOTAL | FN_COMPARES},
+    {"STRCMP",   2, 2,         {ARG_TEXT},   result_small_int,   strcmp_body,     FN_TOTAL | FN_COMPARES},
     {"GREATEST", 2, ARGS_MANY, {ARG_ANY},    resolve_extreme,    extreme,         FN_TOTAL, 1},
     {"LEAST",    2, ARGS_MANY, {ARG_ANY},    resolve_extreme,    extreme,         FN_TOTAL, -1},
-    {"INTERVAL", 2, ARGS_MANY, {ARG_DOUBLE}, result_int,         interval,        FN_TAKES_NULL | FN_NEVER_NULL},
+    {"INTERVAL", 2, ARGS_MANY, {ARG_DOUBLE}, result_small_int,   interval,        FN_TAKES_NULL | FN_NEVER_NULL},
     {"FIELD",    2, ARGS_MANY, {ARG_ANY},    resolve_field,      field,           FN_TAKES_NULL | FN_NEVER_NULL},
     {0},
 };

@@ -112,7 +112,7 @@ const struct builtin control_builtins[] = {
     {"COALESCE",  1, ARGS_MANY, {ARG_ANY}, resolve_coalesce,      coalesce,       CHOICE},
     {"IFNULL",    2, 2,         {ARG_ANY}, resolve_coalesce,      coalesce,       CHOICE},
     {"NULLIF",    2, 2,         {ARG_ANY}, resolve_null_if,       null_if,        CHOICE},
-    {"ANY_VALUE", 1, 1,         {ARG_ANY}, resolve_as_first,      first_argument, FN_LAZY},
+    {"ANY_VALUE", 1, 1,         {ARG_ANY}, resolve_as_first,      first_argument, CHOICE},
     {0},
 };
 /* clang-format on */

@@ -120,6 +120,13 @@ static void write_edited(struct edit *edit, struct slice json, const struct leg 
     }
 }
 
+/* Each path or patch makes a whole new document, so a call with very many must be stopped on the way. */
+static struct value next_version(struct eval *eval, const struct expr *call, struct json_writer *writer)
+{
+    size_t reserved = eval->arena->reserved_bytes;
+    return eval_charged(eval, reserved, json_result(eval, writer, call_label(eval, call)));
+}
+
 static bool read_path(struct eval *eval, const struct expr *call, const struct value *arguments, size_t index,
                       struct json_path *path)
 {
@@ -148,7 +155,7 @@ static struct value modify(struct eval *eval, const struct expr *call, const str
         if (change != REMOVE)
             edit.value = value_slice(convert_to_json_value(eval, arguments[i + 1], argument_type(call, i + 1)));
         write_edited(&edit, value_slice(document), path.legs.items);
-        document = json_result(eval, &edit.writer, call_label(eval, call));
+        document = next_version(eval, call, &edit.writer);
     }
     return document;
 }
@@ -197,7 +204,7 @@ static struct value merge(struct eval *eval, const struct expr *call, const stru
         } else if (!value_is_null(document)) {
             struct json_writer writer = {0};
             write_merged(&writer, value_slice(document), value_slice(arguments[i]), is_patch);
-            document = json_result(eval, &writer, call_label(eval, call));
+            document = next_version(eval, call, &writer);
         }
     }
     return document;

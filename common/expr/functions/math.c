@@ -177,7 +177,7 @@ static struct value random_body(struct eval *eval, const struct expr *call, cons
 /* clang-format off */
 const struct builtin math_builtins[] = {
     {"ABS",      1, 1, {ARG_ANY},          resolve_abs,   absolute,      FN_TOTAL},
-    {"SIGN",     1, 1, {ARG_DOUBLE},       result_int,    sign,          FN_TOTAL},
+    {"SIGN",     1, 1, {ARG_DOUBLE},       result_small_int, sign,          FN_TOTAL},
     {"CEIL",     1, 1, {ARG_ANY},          resolve_whole, whole,         FN_TOTAL, ROUND_CEILING},
     {"CEILING",  1, 1, {ARG_ANY},          resolve_whole, whole,         FN_TOTAL, ROUND_CEILING},
     {"FLOOR",    1, 1, {ARG_ANY},          resolve_whole, whole,         FN_TOTAL, ROUND_FLOOR},

@@ -258,7 +258,7 @@ static int resolve_regexp(struct eval *eval, struct expr *call, struct error *er
     }
     expr_evaluator *body = call->builtin->body;
     return (body == like        ? result_boolean
-            : body == position  ? result_int
+            : body == position  ? result_small_int
             : body == substring ? result_first_text
                                 : result_text)(eval, call, err);
 }

@@ -183,10 +183,28 @@ START_TEST(nesting_past_the_limit_is_refused)
 }
 END_TEST
 
+START_TEST(intermediate_results_are_bounded_in_all)
+{
+    struct bench bench;
+    bench_init(&bench, 0);
+    bench.eval.max_allowed_packet = 8 * MIB;
+    const struct expr *text = expr_literal(&bench.eval, value_of_int(4 * MIB));
+    ck_assert_int_eq(expr_call(&bench.eval, "SPACE", &text, 1, &text, &bench.err), 0);
+    for (int level = 0; level < 200; level++)
+        ck_assert_int_eq(expr_call(&bench.eval, "CONCAT", &text, 1, &text, &bench.err), 0);
+    struct value result;
+    ck_assert_int_eq(expr_eval(&bench.eval, text, NULL, &result, &bench.err), -1);
+    ck_assert_int_eq(bench.err.code, ERR_OUT_OF_MEMORY);
+    ck_assert_uint_lt(bench.arena.reserved_bytes, 160 * MIB);
+    bench_fini(&bench);
+}
+END_TEST
+
 void add_expr_cases(TCase *tests)
 {
     tcase_add_test(tests, every_builtin_keeps_to_its_type_and_survives_pushdown);
     tcase_add_test(tests, the_reference_lists_every_function);
     tcase_add_loop_test(tests, merged_partial_states_give_the_whole_answer, 0, 11);
     tcase_add_test(tests, nesting_past_the_limit_is_refused);
+    tcase_add_test(tests, intermediate_results_are_bounded_in_all);
 }
