@@ -13,6 +13,7 @@ struct kvnode_settings {
     uint64_t cache_bytes;   /* --cache-size */
     uint64_t log_bytes_max; /* --log-size */
     uint64_t region_bytes;  /* --region-size: a larger region is split; 0 for the default */
+    const char *tls_dir;    /* --tls-dir: program_main() loads it */
 };
 
 struct kvnode;

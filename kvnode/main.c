@@ -15,6 +15,7 @@ static const struct option_spec options[] = {
     {"cache-size", OPTION_BYTES, FIELD(cache_bytes), "128M", "Memory for caching the store's blocks", MIB, TIB},
     {"log-size", OPTION_BYTES, FIELD(log_bytes_max), "128M", "The Raft log is trimmed to about this", 64 * KIB, TIB},
     {"region-size", OPTION_BYTES, FIELD(region_bytes), "96M", "A larger region is split in two", 4 * KIB, TIB},
+    TLS_DIR_OPTION(FIELD(tls_dir)),
 };
 
 static int start(struct io *io, const void *settings, void **node, struct error *err)

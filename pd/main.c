@@ -9,6 +9,7 @@ static const struct option_spec options[] = {
     {"advertise", OPTION_ADDRESS, FIELD(advertise), "", "This member's entry in --members, if that is not --listen"},
     {"members", OPTION_ADDRESSES, FIELD(members), "", "All 3 or 5 members, in the same order on each; omit for one"},
     {"replicas", OPTION_NUMBER, FIELD(replicas), "3", "Replicas of each region; fixed at the first start", 1, 7},
+    TLS_DIR_OPTION(FIELD(tls_dir)),
 };
 
 static int start(struct io *io, const void *settings, void **node, struct error *err)

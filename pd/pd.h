@@ -9,6 +9,7 @@ struct pd_settings {
     const char *advertise; /* --advertise: this member's entry in `members`; empty for `listen` */
     const char *members;   /* --members: all members' addresses, in the same order on each; empty for one alone */
     uint64_t replicas;     /* --replicas: of each region; fixed when the cluster is first started */
+    const char *tls_dir;   /* --tls-dir: program_main() loads it */
 };
 
 struct pd;

@@ -8,7 +8,11 @@ static const struct option_spec options[] = {
     {"pd", OPTION_ADDRESSES, FIELD(pd), "127.0.0.1:2379", "The addresses of pd's members"},
     {"root-password-file", OPTION_TEXT, FIELD(root_password_file), "",
      "A file with the password that root gets in a new cluster"},
+    {"sql-cert", OPTION_TEXT, FIELD(sql_cert), "",
+     "The certificate chain that clients are shown; omit for a self-signed one"},
+    {"sql-key", OPTION_TEXT, FIELD(sql_key), "", "Its private key"},
     {"threads", OPTION_NUMBER, FIELD(threads), "", "Threads that serve clients; omit for half the cores", 1, 256},
+    TLS_DIR_OPTION(FIELD(tls_dir)),
 };
 
 static int start(struct io *io, const void *settings, void **node, struct error *err)

@@ -27,17 +27,22 @@ struct worker {
 };
 
 struct sqlnode {
-    const char *address;
     struct buf root_password;
+    struct tls *client_tls;
     struct session_host *host;
     struct ddl_worker *ddl;
     struct worker *workers;
     size_t worker_count;
 };
 
+static bool is_given(const char *path)
+{
+    return path != NULL && path[0] != '\0';
+}
+
 static int load_root_password(struct io *io, const char *path, struct buf *password, struct error *err)
 {
-    if (path == NULL || path[0] == '\0')
+    if (!is_given(path))
         return 0;
     if (file_load(io, path, password, err) < 0)
         return -1;
@@ -46,6 +51,16 @@ static int load_root_password(struct io *io, const char *path, struct buf *passw
     if (len == 0 || len > PASSWORD_BYTES_MAX || len + strspn(text + len, "\r\n") != password->len)
         return error_set(err, ERR_BAD_OPTION, "%s must hold one line of 1 to %d bytes", path, PASSWORD_BYTES_MAX);
     password->len = len;
+    return 0;
+}
+
+static int load_client_tls(const struct sqlnode_settings *settings, struct tls **tls, struct error *err)
+{
+    if (is_given(settings->sql_cert) != is_given(settings->sql_key))
+        return error_set(err, ERR_BAD_OPTION, "--sql-cert and --sql-key go together");
+    if (is_given(settings->sql_cert))
+        return tls_for_clients(settings->sql_cert, settings->sql_key, tls, err);
+    *tls = tls_for_clients_self_signed();
     return 0;
 }
 
@@ -79,7 +94,7 @@ static void join_cluster(void *argument)
     node->ddl = ddl_worker_new(&first->loop->services);
     for (size_t i = 0; i < node->worker_count; i++)
         mysql_server_open(node->workers[i].server);
-    io_log(first->io, LOG_INFO, "serving MySQL clients at %s", node->address);
+    io_log(first->io, LOG_INFO, "serving MySQL clients at %s", node->host->address);
 }
 
 static int add_worker(struct sqlnode *node, struct io *io, const struct sqlnode_settings *settings, bool is_shared,
@@ -87,12 +102,13 @@ static int add_worker(struct sqlnode *node, struct io *io, const struct sqlnode_
 {
     struct worker *worker = &node->workers[node->worker_count++];
     worker->io = io;
+    io_set_cluster_tls(io, io_cluster_tls(node->workers[0].io));
     worker->rpc = rpc_new(io, 0);
     worker->pd = pd_client_new(io, worker->rpc, settings->pd);
     worker->kv = kv_client_new(io, worker->rpc, worker->pd);
     worker->loop = session_host_add_loop(node->host, io, worker->pd, worker->kv);
     garbage_worker_start(&worker->garbage, &worker->loop->services, worker == node->workers);
-    return mysql_server_new(worker->loop, settings->listen, is_shared, &worker->server, err);
+    return mysql_server_new(worker->loop, settings->listen, is_shared, node->client_tls, &worker->server, err);
 }
 
 static void close_worker(struct worker *worker)
@@ -115,10 +131,11 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
 {
     size_t count = settings->threads != 0 ? settings->threads : MAX(g_get_num_processors() / 2, 1);
     struct sqlnode *node = MEM_NEW(struct sqlnode);
-    node->address = settings->listen;
     node->host = session_host_new(io);
+    node->host->address = settings->listen;
     node->workers = MEM_ARRAY(struct worker, count);
-    if (load_root_password(io, settings->root_password_file, &node->root_password, err) < 0) {
+    if (load_root_password(io, settings->root_password_file, &node->root_password, err) < 0 ||
+        load_client_tls(settings, &node->client_tls, err) < 0) {
         sqlnode_stop(node);
         return -1;
     }
@@ -161,6 +178,7 @@ void sqlnode_stop(struct sqlnode *node)
         ddl_worker_free(node->ddl);
     session_host_free(node->host);
     buf_fini(&node->root_password);
+    tls_free(node->client_tls);
     free(node->workers);
     free(node);
 }

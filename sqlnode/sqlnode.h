@@ -4,10 +4,14 @@
 #include "common/io/io.h"
 
 struct sqlnode_settings {
-    const char *listen;             /* --listen */
-    const char *root_password_file; /* NULL or empty for none */
-    const char *pd;                 /* --pd: the members' addresses */
-    uint64_t threads; /* --threads; 0 for half the cores. Each one past the first runs a libuv loop of its own */
+    const char *listen; /* --listen */
+    const char *pd;     /* --pd: the members' addresses */
+    uint64_t threads;   /* --threads; 0 for half the cores. Each one past the first runs a libuv loop of its own */
+    /* Each is NULL or empty for none. */
+    const char *root_password_file;
+    const char *sql_cert;
+    const char *sql_key;
+    const char *tls_dir; /* --tls-dir: program_main() loads it */
 };
 
 struct sqlnode;

@@ -33,6 +33,7 @@ struct io {
     uint64_t now_ms; /* the backend sets it before each turn */
     struct rng random;
     enum log_level log_level;
+    struct tls *cluster_tls;
 
     struct list tasks[IO_PHASE_NEXT_TURN + 1];
     struct timer_heap timers;
@@ -77,6 +78,7 @@ struct io_listener {
     struct io *io;
     void (*accepted)(void *owner, struct io_stream *stream);
     void *owner;
+    bool is_exposed; /* set by the backend */
 };
 
 enum stream_state { STREAM_OPEN, STREAM_ENDING, STREAM_ENDED, STREAM_CLOSED };
@@ -99,6 +101,10 @@ struct io_stream {
     struct buf output;
     size_t output_sent;
     struct io_task flush;
+
+    /* With TLS, `input` holds plain text and `output` cipher text. */
+    struct tls_session *tls;
+    struct buf unsealed_output;
 };
 
 void stream_init(struct io_stream *stream, struct io *io, const char *peer);

@@ -1,5 +1,6 @@
 common_sources += files(
-  'address.c', 'coroutine.c', 'fiber.c', 'file.c', 'io.c', 'store.c', 'stream.c', 'timer_heap.c',
+  'address.c', 'certificate.c', 'coroutine.c', 'fiber.c', 'file.c', 'io.c', 'store.c', 'stream.c', 'timer_heap.c',
+  'tls.c',
   # The production backend.
   'lanes.c', 'leveldb_store.c', 'posix_file.c', 'socket.c', 'uv_io.c',
 )

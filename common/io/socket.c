@@ -383,6 +383,8 @@ static int open_listener(struct io *io, const struct addrinfo *address, bool sha
     struct socket_listener *listener = MEM_NEW(struct socket_listener);
     listener->watch = watch;
     listener->retry.fire = resume_accepting;
+    char ip[INET6_ADDRSTRLEN];
+    listener->listener.is_exposed = uv_ip_name(address->ai_addr, ip, sizeof(ip)) != 0 || !ip_is_loopback(ip);
     watch->owner = listener;
     watch_for(watch, UV_READABLE, on_listener_ready);
     *opened = &listener->listener;

@@ -2,6 +2,7 @@
  * what the owner leaves is copied. */
 #include "common/base/mem.h"
 #include "common/io/backend.h"
+#include "common/io/tls_session.h"
 
 #define SPARE_BUFFER_BYTES_MAX (128 * KIB)
 
@@ -46,6 +47,9 @@ static void destroy(struct io_stream *stream)
 {
     return_buffer(stream->io, &stream->input);
     return_buffer(stream->io, &stream->output);
+    return_buffer(stream->io, &stream->unsealed_output);
+    if (stream->tls != NULL)
+        tls_session_free(stream->tls);
     free(stream->end_reason);
     free(stream->peer);
     net(stream)->release(stream);
@@ -74,10 +78,28 @@ static bool offer_buffered(struct io_stream *stream)
     return true;
 }
 
+/* Returns whether it added to the input. */
+static bool decrypt(struct io_stream *stream, struct slice bytes)
+{
+    size_t len_before = stream->input.len;
+    const char *failure =
+        tls_session_open(stream->tls, bytes, borrow_buffer(stream->io, &stream->input), &stream->output);
+    if (io_stream_backlog(stream) > 0)
+        io_defer(stream->io, &stream->flush, IO_PHASE_FLUSH);
+    if (failure != NULL)
+        stream_end(stream, ERR_CONNECTION_LOST, failure);
+    if (stream->input.len == 0)
+        return_buffer(stream->io, &stream->input);
+    return stream->input.len > len_before;
+}
+
 void stream_receive(struct io_stream *stream, struct slice bytes)
 {
     size_t consumed;
-    if (stream->input.len > 0) {
+    if (stream->tls != NULL) {
+        if (decrypt(stream, bytes))
+            offer_buffered(stream);
+    } else if (stream->input.len > 0) {
         buf_put(&stream->input, bytes);
         offer_buffered(stream);
     } else if (offer(stream, bytes, &consumed) && consumed < bytes.len) {
@@ -111,8 +133,20 @@ void stream_end(struct io_stream *stream, enum error_code code, const char *caus
     io_defer(stream->io, &stream->notify, IO_PHASE_RUN);
 }
 
+static void encrypt_output(struct io_stream *stream)
+{
+    const char *failure =
+        tls_session_seal(stream->tls, &stream->unsealed_output, borrow_buffer(stream->io, &stream->output));
+    if (failure != NULL)
+        stream_end(stream, ERR_CONNECTION_LOST, failure);
+    if (stream->unsealed_output.len == 0)
+        return_buffer(stream->io, &stream->unsealed_output);
+}
+
 static void send_output(struct io_stream *stream)
 {
+    if (stream->tls != NULL)
+        encrypt_output(stream);
     struct slice unsent = slice_after(buf_slice(&stream->output), stream->output_sent);
     size_t taken = 0;
     if (unsent.len > 0 && !stream->blocked) {
@@ -125,9 +159,9 @@ static void send_output(struct io_stream *stream)
 static void flush(struct io_task *task)
 {
     struct io_stream *stream = CONTAINER_OF(task, struct io_stream, flush);
-    bool had_backlog = stream->output.len > 0;
+    bool had_backlog = io_stream_backlog(stream) > 0;
     send_output(stream);
-    if (had_backlog && stream->output.len == 0 && stream->handlers != NULL && stream->handlers->drained != NULL)
+    if (had_backlog && io_stream_backlog(stream) == 0 && stream->handlers != NULL && stream->handlers->drained != NULL)
         stream->handlers->drained(stream->owner);
 }
 
@@ -147,7 +181,7 @@ int io_listen(struct io *io, const char *address, bool shared, void (*accepted)(
 {
     if (io->backend->net->listen(io, address, shared, listener, err) < 0)
         return -1;
-    **listener = (struct io_listener){io, accepted, owner};
+    **listener = (struct io_listener){io, accepted, owner, (*listener)->is_exposed};
     return 0;
 }
 
@@ -180,12 +214,12 @@ struct buf *io_stream_output(struct io_stream *stream)
 {
     if (!stream->blocked)
         io_defer(stream->io, &stream->flush, IO_PHASE_FLUSH);
-    return borrow_buffer(stream->io, &stream->output);
+    return borrow_buffer(stream->io, stream->tls != NULL ? &stream->unsealed_output : &stream->output);
 }
 
 size_t io_stream_backlog(const struct io_stream *stream)
 {
-    return stream->output.len - stream->output_sent;
+    return stream->output.len - stream->output_sent + stream->unsealed_output.len;
 }
 
 void io_stream_pause(struct io_stream *stream, bool paused)
@@ -209,4 +243,44 @@ void io_stream_close(struct io_stream *stream)
     io_task_cancel(&stream->flush);
     if (!stream->offering)
         destroy(stream);
+}
+
+/* ---- TLS ---- */
+
+void io_stream_start_tls(struct io_stream *stream, struct tls *tls, enum tls_role role)
+{
+    ASSERT(stream->tls == NULL && !stream->offering);
+    stream->tls = tls_session_new(tls, role);
+    struct buf early = stream->input;
+    struct slice unconsumed = slice_after(buf_slice(&early), stream->input_consumed);
+    stream->input = (struct buf){0};
+    stream->input_consumed = 0;
+    /* No plain text can come of it before this end has answered. */
+    decrypt(stream, unconsumed);
+    return_buffer(stream->io, &early);
+}
+
+const char *io_stream_tls_version(const struct io_stream *stream)
+{
+    return stream->tls != NULL ? tls_session_version(stream->tls) : NULL;
+}
+
+const char *io_stream_tls_cipher(const struct io_stream *stream)
+{
+    return stream->tls != NULL ? tls_session_cipher(stream->tls) : NULL;
+}
+
+void io_set_cluster_tls(struct io *io, struct tls *tls)
+{
+    io->cluster_tls = tls;
+}
+
+struct tls *io_cluster_tls(const struct io *io)
+{
+    return io->cluster_tls;
+}
+
+bool io_listener_is_exposed(const struct io_listener *listener)
+{
+    return listener->is_exposed;
 }

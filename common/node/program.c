@@ -5,11 +5,12 @@
 #include <stdio.h>
 
 #include "common/io/address.h"
+#include "common/io/tls.h"
 #include "common/io/uv_io.h"
 
 static const char *const placeholders[] = {
     [OPTION_TEXT] = "TEXT", [OPTION_ADDRESS] = "HOST:PORT", [OPTION_ADDRESSES] = "HOST:PORT,...",
-    [OPTION_NUMBER] = "N",  [OPTION_BYTES] = "SIZE",
+    [OPTION_NUMBER] = "N",  [OPTION_BYTES] = "SIZE",        [OPTION_TLS_DIR] = "FOLDER",
 };
 
 static int parse_number(const struct option_spec *spec, const char *text, uint64_t *number, struct error *err)
@@ -122,6 +123,24 @@ void *program_parse(const struct program *program, int argc, char **argv, struct
     return NULL;
 }
 
+int program_use_tls(struct io *io, const char *folder, struct error *err)
+{
+    struct tls *tls = NULL;
+    if (folder[0] != '\0' && tls_for_cluster(folder, &tls, err) < 0)
+        return -1;
+    io_set_cluster_tls(io, tls);
+    return 0;
+}
+
+static const char *tls_folder_of(const struct program *program, const char *settings)
+{
+    for (size_t i = 0; i < program->option_count; i++) {
+        if (program->options[i].kind == OPTION_TLS_DIR)
+            return *(const char *const *)(settings + program->options[i].offset);
+    }
+    return "";
+}
+
 static int run_node(const struct program *program, const void *settings, struct error *err)
 {
     struct io *io;
@@ -129,13 +148,15 @@ static int run_node(const struct program *program, const void *settings, struct 
         return -1;
     uv_io_stop_on_signals(io);
     void *node;
-    int result = program->start(io, settings, &node, err);
+    int result =
+        program_use_tls(io, tls_folder_of(program, settings), err) < 0 ? -1 : program->start(io, settings, &node, err);
     if (result == 0) {
         io_log(io, LOG_INFO, "%s %s has started", program->name, SHOAL_VERSION);
         uv_io_run(io);
         io_log(io, LOG_INFO, "%s is stopping", program->name);
         program->stop(node);
     }
+    tls_free(io_cluster_tls(io));
     uv_io_free(io);
     return result;
 }

@@ -6,6 +6,7 @@
 
 enum option_kind {
     OPTION_TEXT,      /* const char * */
+    OPTION_TLS_DIR,   /* const char *: program_main() gives the loop its certificates */
     OPTION_ADDRESS,   /* const char *: host:port */
     OPTION_ADDRESSES, /* const char *: several, with commas between */
     OPTION_NUMBER,    /* uint64_t, from `min` to `max` */
@@ -22,6 +23,12 @@ struct option_spec {
     uint64_t min;
     uint64_t max;
 };
+
+#define TLS_DIR_OPTION(offset) \
+    { \
+        "tls-dir", OPTION_TLS_DIR, (offset), "", \
+            "The folder from 'shoal cert'; nodes need it on any address but loopback" \
+    }
 
 struct program {
     const char *name;
@@ -42,6 +49,10 @@ struct program {
  * has printed why the command line is bad. It exits after --help or --version.
  * An empty default leaves a text or an address empty, and a number 0, whatever its range. */
 MUST_CHECK void *program_parse(const struct program *program, int argc, char **argv, struct arena *arena);
+
+/* Loads the folder of an OPTION_TLS_DIR, unless that is empty, for the loop's connections to nodes. Free
+ * io_cluster_tls() once those have closed. */
+MUST_CHECK int program_use_tls(struct io *io, const char *folder, struct error *err);
 
 /* Returns the exit status: 0 after a signal, 1 if the node could not start, 2 for a bad command line. */
 int program_main(const struct program *program, int argc, char **argv);

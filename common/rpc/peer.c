@@ -3,6 +3,7 @@
  * when it fires it looks at every call. Calls rarely time out, so as a rule a call touches no timer. */
 #include "common/base/mem.h"
 #include "common/io/fiber.h"
+#include "common/io/tls.h"
 #include "common/rpc/endpoint.h"
 #include "common/rpc/message.h"
 
@@ -215,6 +216,8 @@ static void dial_when_due(struct rpc_peer *peer)
     }
     peer->state = PEER_DIALING;
     peer->stream = io_connect(peer->rpc->io, peer->address);
+    if (io_cluster_tls(peer->rpc->io) != NULL)
+        io_stream_start_tls(peer->stream, io_cluster_tls(peer->rpc->io), TLS_CLIENT);
     io_stream_start(peer->stream, &handlers, peer);
     frame_put_hello(io_stream_output(peer->stream), peer->rpc->cluster_id);
     start_deadline(peer, &peer->give_up_ms, DIAL_TIMEOUT_MS);

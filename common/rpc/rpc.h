@@ -1,5 +1,6 @@
 /* Protobuf calls between nodes. All that one turn of the loop sends to a peer goes out in one write.
  *
+ * On a loop with io_cluster_tls(), every connection is mutual TLS; without it, rpc_listen() takes only loopback.
  * A connection opens with the protocol version and the cluster id, and a mismatch of either is refused with the
  * reason (ERR_UNKNOWN_FORMAT, ERR_WRONG_CLUSTER). A malformed frame closes its connection and nothing else. */
 #pragma once

@@ -1,6 +1,7 @@
 /* The serving half: accepted connections, and the requests that are open on them. */
 #include "common/base/mem.h"
 #include "common/io/fiber.h"
+#include "common/io/tls.h"
 #include "common/rpc/endpoint.h"
 #include "common/rpc/message.h"
 
@@ -233,7 +234,11 @@ static size_t on_input(void *owner, struct slice input)
 
 static void on_ended(void *owner, const struct error *reason)
 {
-    close_connection(owner);
+    struct connection *connection = owner;
+    if (io_cluster_tls(connection->rpc->io) != NULL && !connection->greeting.received)
+        refuse(connection, reason->message);
+    else
+        close_connection(connection);
 }
 
 static void on_drained(void *owner)
@@ -261,6 +266,8 @@ static void on_accepted(void *owner, struct io_stream *stream)
     *connection = (struct connection){.rpc = rpc, .stream = stream, .timer.fire = on_timer};
     list_append(&rpc->connections, &connection->link);
     io_timer_start(rpc->io, &connection->timer, io_now_ms(rpc->io) + HELLO_TIMEOUT_MS);
+    if (io_cluster_tls(rpc->io) != NULL)
+        io_stream_start_tls(stream, io_cluster_tls(rpc->io), TLS_SERVER);
     io_stream_start(stream, &handlers, connection);
     frame_put_hello(io_stream_output(stream), rpc->cluster_id);
 }
@@ -268,7 +275,15 @@ static void on_accepted(void *owner, struct io_stream *stream)
 int rpc_listen(struct rpc *rpc, const char *address, struct error *err)
 {
     ASSERT(rpc->listener == NULL && !rpc->closed);
-    return io_listen(rpc->io, address, false, on_accepted, rpc, &rpc->listener, err);
+    if (io_listen(rpc->io, address, false, on_accepted, rpc, &rpc->listener, err) < 0)
+        return -1;
+    if (io_cluster_tls(rpc->io) != NULL || !io_listener_is_exposed(rpc->listener))
+        return 0;
+    io_listener_close(rpc->listener);
+    rpc->listener = NULL;
+    return error_set(err, ERR_BAD_OPTION,
+                     "%s is not a loopback address, so it needs mutual TLS: run 'shoal cert', and pass --tls-dir",
+                     address);
 }
 
 void rpc_serve(struct rpc *rpc, const struct rpc_handler *handlers, size_t count, void *owner)

@@ -1,4 +1,5 @@
 /* The subcommands of `shoal`. Each gets the command line from its own name on, and returns the exit status. */
 #pragma once
 
+int cert_main(int argc, char **argv);
 int dev_main(int argc, char **argv);

@@ -10,6 +10,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"dev", dev_main, "Run a cluster on this machine"},
+    {"cert", cert_main, "Make the certificates for a cluster on several machines"},
 };
 
 static void print_usage(FILE *out)

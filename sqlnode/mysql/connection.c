@@ -299,11 +299,11 @@ static void open_server(struct io_task *task)
     }
 }
 
-int mysql_server_new(struct session_loop *loop, const char *address, bool is_shared, struct mysql_server **result,
-                     struct error *err)
+int mysql_server_new(struct session_loop *loop, const char *address, bool is_shared, struct tls *tls,
+                     struct mysql_server **result, struct error *err)
 {
     struct mysql_server *server = MEM_NEW(struct mysql_server);
-    *server = (struct mysql_server){.loop = loop, .io = loop->services.io, .opening.run = open_server};
+    *server = (struct mysql_server){.loop = loop, .io = loop->services.io, .tls = tls, .opening.run = open_server};
     if (io_listen(server->io, address, is_shared, accept_client, server, &server->listener, err) < 0) {
         free(server);
         return -1;

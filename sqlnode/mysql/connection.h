@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/io/fiber.h"
+#include "common/io/tls.h"
 #include "sqlnode/mysql/protocol.h"
 #include "sqlnode/session/session.h"
 
@@ -13,6 +14,7 @@ struct mysql_server {
     struct session_loop *loop;
     struct io *io;
     struct io_listener *listener;
+    struct tls *tls;
     struct list connections;
     bool is_open;
     struct io_task opening;

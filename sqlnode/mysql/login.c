@@ -4,12 +4,13 @@
 #include "sqlnode/mysql/connection.h"
 
 #define PROTOCOL_VERSION 10
+#define TLS_REQUEST_BYTES 32
 
 #define SERVER_CAPABILITIES \
     (CLIENT_LONG_PASSWORD | CLIENT_FOUND_ROWS | CLIENT_LONG_FLAG | CLIENT_CONNECT_WITH_DB | CLIENT_LOCAL_FILES | \
-     CLIENT_IGNORE_SPACE | CLIENT_PROTOCOL_41 | CLIENT_INTERACTIVE | CLIENT_TRANSACTIONS | CLIENT_SECURE_CONNECTION | \
-     CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_PS_MULTI_RESULTS | CLIENT_PLUGIN_AUTH | \
-     CLIENT_CONNECT_ATTRS | CLIENT_PLUGIN_AUTH_LENENC_DATA | CLIENT_DEPRECATE_EOF)
+     CLIENT_IGNORE_SPACE | CLIENT_PROTOCOL_41 | CLIENT_INTERACTIVE | CLIENT_SSL | CLIENT_TRANSACTIONS | \
+     CLIENT_SECURE_CONNECTION | CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_PS_MULTI_RESULTS | \
+     CLIENT_PLUGIN_AUTH | CLIENT_CONNECT_ATTRS | CLIENT_PLUGIN_AUTH_LENENC_DATA | CLIENT_DEPRECATE_EOF)
 
 /* Printable, since clients treat it as a string. */
 static void make_scramble(char scramble[SCRAMBLE_BYTES + 1])
@@ -65,7 +66,8 @@ static int read_response(struct connection *connection, struct credentials *cred
         credentials->database = read_terminated(&request);
     if (asked & CLIENT_PLUGIN_AUTH)
         credentials->plugin = read_terminated(&request);
-    bool is_spoken = (asked & CLIENT_PROTOCOL_41) && (asked & CLIENT_SECURE_CONNECTION) && !(asked & CLIENT_SSL);
+    bool is_spoken = (asked & CLIENT_PROTOCOL_41) && (asked & CLIENT_SECURE_CONNECTION) &&
+                     ((asked & CLIENT_SSL) != 0) == (connection->login.tls_cipher != NULL);
     return request.failed || !is_spoken ? fail_handshake(err) : 0;
 }
 
@@ -142,6 +144,21 @@ static void answer(struct connection *connection, int status, const struct error
         reply_ok(connection, 0);
 }
 
+/* A client that wants TLS sends only the start of its response, and all of it again after the handshake. */
+static int await_response(struct connection *connection, uint64_t deadline_ms, struct error *err)
+{
+    if (connection_exchange(connection, deadline_ms, err) < 0)
+        return -1;
+    if (connection->request.len != TLS_REQUEST_BYTES || !(load_le(connection->request.data, 4) & CLIENT_SSL))
+        return 0;
+    io_stream_start_tls(connection->stream, connection->server->tls, TLS_SERVER);
+    if (connection_exchange(connection, deadline_ms, err) < 0)
+        return -1;
+    connection->login.tls_version = io_stream_tls_version(connection->stream);
+    connection->login.tls_cipher = io_stream_tls_cipher(connection->stream);
+    return 0;
+}
+
 static int log_in(struct connection *connection, struct error *err)
 {
     if (loop_new_connection_id(connection->server->loop, &connection->login.connection_id, err) < 0)
@@ -149,7 +166,7 @@ static int log_in(struct connection *connection, struct error *err)
     put_greeting(connection);
     uint64_t deadline_ms = login_deadline_ms(connection);
     struct credentials credentials = {0};
-    if (connection_exchange(connection, deadline_ms, err) < 0 || read_response(connection, &credentials, err) < 0)
+    if (await_response(connection, deadline_ms, err) < 0 || read_response(connection, &credentials, err) < 0)
         return -1;
     return admit(connection, &credentials, deadline_ms, err);
 }

@@ -15,7 +15,7 @@ struct session_host *session_host_new(struct io *io)
     struct session_host *host = MEM_NEW(struct session_host);
     host->catalog = catalog_new();
     inspect_add_tables(host->catalog);
-    processes_add_table(host->catalog);
+    processes_add_tables(host->catalog);
     host->passwords = password_cache_new();
     host->autoid = autoid_cache_new();
     host->started_ms = io_now_ms(io);

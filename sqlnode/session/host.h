@@ -30,6 +30,7 @@ struct session_host {
     struct autoid_cache *autoid;
     struct globals globals;
     struct password_cache *passwords;
+    const char *address; /* where it listens */
     uint64_t started_ms;
     _Atomic size_t connection_count;
     _Atomic size_t prepared_count;

@@ -135,10 +135,18 @@ static void describe_processes(struct session_loop *loop, struct arena *arena, S
     }
 }
 
+static uint64_t uptime_ms(const struct session_loop *loop)
+{
+    uint64_t now_ms = io_now_ms(loop->services.io);
+    return now_ms - MIN(now_ms, loop->host->started_ms);
+}
+
 static int answer(struct session_loop *loop, const Session__Request *request, struct arena *arena, struct error *err)
 {
     struct reply reply = {loop->host->member_id, SESSION__ANSWER__INIT};
     reply.answer.serial = request->serial;
+    reply.answer.address = (char *)loop->host->address;
+    reply.answer.uptime_ms = uptime_ms(loop);
     if (request->kind == SESSION__REQUEST__KIND__RELOAD_GLOBALS && reload_globals(loop, arena, err) < 0)
         return -1;
     /* Before the answer is stored, since a KILL that is repeated could hit a later statement. */
@@ -337,6 +345,17 @@ struct processes peers_list_processes(struct session_loop *loop, struct warnings
     if (processes.len > 0)
         qsort(processes.items, processes.len, sizeof(*processes.items), compare_ids);
     return processes;
+}
+
+int peers_list(struct session_loop *loop, struct arena *arena, struct peers *peers, struct error *err)
+{
+    struct inquiry inquiry = {loop, arena};
+    if (ask(&inquiry, SESSION__REQUEST__KIND__IDENTIFY, 0, err) < 0)
+        return -1;
+    VEC_PUSH(arena, peers, (struct peer){loop->host->address, uptime_ms(loop)});
+    for (size_t i = 0; i < inquiry.answers.len; i++)
+        VEC_PUSH(arena, peers, (struct peer){inquiry.answers.items[i]->address, inquiry.answers.items[i]->uptime_ms});
+    return 0;
 }
 
 int peers_kill(struct session_loop *loop, uint64_t connection_id, bool is_query_only, bool *is_found, struct error *err)

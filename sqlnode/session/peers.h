@@ -23,6 +23,16 @@ MUST_CHECK int peers_set_globals(struct session_loop *loop, struct global_change
 /* The connections of the whole cluster, in order of id. If the stores cannot be reached, it gives those of this
  * sqlnode and a warning. */
 struct processes peers_list_processes(struct session_loop *loop, struct warnings *warnings, struct arena *arena);
+
+struct peer {
+    const char *address;
+    uint64_t uptime_ms;
+};
+
+struct peers VEC_OF(struct peer);
+
+/* The live sqlnodes, this one first. */
+MUST_CHECK int peers_list(struct session_loop *loop, struct arena *arena, struct peers *peers, struct error *err);
 /* Tries the other sqlnodes alone. */
 MUST_CHECK int peers_kill(struct session_loop *loop, uint64_t connection_id, bool is_query_only, bool *is_found,
                           struct error *err);

@@ -21,7 +21,7 @@ static void show_variables(struct report *report, const struct ast_show *show, s
     }
 }
 
-/* Of this sqlnode, whatever the scope. */
+/* Of this sqlnode and this connection, whatever the scope. */
 static void show_status(struct session *session, struct report *report, struct error *err)
 {
     const struct session_host *host = session->loop->host;
@@ -42,6 +42,9 @@ static void show_status(struct session *session, struct report *report, struct e
         report_text(report, rows[i].name);
         report_text(report, arena_printf(&session->arena, "%lu", rows[i].value));
     }
+    const char *tls_rows[] = {"Ssl_cipher", session->login.tls_cipher, "Ssl_version", session->login.tls_version};
+    for (size_t i = 0; i < ARRAY_LEN(tls_rows); i++)
+        report_text(report, tls_rows[i] != NULL ? tls_rows[i] : "");
 }
 
 static void show_diagnostics(struct session *session, struct report *report, const struct ast_show *show,

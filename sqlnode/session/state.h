@@ -112,7 +112,7 @@ MUST_CHECK int session_renew_rights(struct session *session, struct error *err);
 
 /* Without the PROCESS privilege, only those of the same user. */
 struct processes session_list_processes(struct session *session, struct arena *arena);
-void processes_add_table(struct catalog *catalog);
+void processes_add_tables(struct catalog *catalog);
 
 /* ---- transaction.c ---- */
 

@@ -75,7 +75,7 @@ class Site:
 def make_node(role: str, name: str, host: Host, folder: Path, pds: str) -> Node:
     address = {"pd": f"{host.ip}:{PD_PORT}", "kvnode": f"{host.ip}:{KV_PORT}", "sqlnode": f"127.0.0.1:{SQL_PORT}"}[role]
     argv = [*host.prefix.split(), str(PROGRAMS / f"shoal-{role}"), "--listen", address]
-    argv += ["--members" if role == "pd" else "--pd", pds]
+    argv += ["--members" if role == "pd" else "--pd", pds, "--tls-dir", str(folder / "tls")]
     argv += [] if role == "sqlnode" else ["--data", str(folder / name)]
     # A short log makes nodes that were away catch up by snapshot.
     argv += ["--log-size", "1M"] if role == "kvnode" else []
@@ -90,6 +90,7 @@ def running_site(folder: Path) -> Iterator[Site]:
     if os.getpid() != 1:
         raise RuntimeError("this must run in namespaces of its own: use tests/chaos/run")
     run("ip link add hub up type bridge")
+    subprocess.run([PROGRAMS / "shoal", "cert", "--dir", folder / "tls"], stdout=subprocess.DEVNULL, check=True)
     roles = {f"{role}{i + 1}": role for role, count in (("pd", 3), ("kvnode", 3), ("sqlnode", 2)) for i in range(count)}
     hosts = {name: add_host(number) for number, name in enumerate(roles, 1)}
     pds = ",".join(f"{hosts[name].ip}:{PD_PORT}" for name, role in roles.items() if role == "pd")
