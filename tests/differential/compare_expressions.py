@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import random
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from harness.cluster import CLIENT_ERRORS, Client  # noqa: E402
 from harness.golden import render_type, render_value  # noqa: E402
 
 DATABASE = "differential_expressions"
+REFUSED_COMPARISONS = ("error 1267", "error 1270", "error 1525")  # a mix of collations, or no date
 TYPE_FAMILIES = {
     "integer": ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "YEAR"),
     "string": ("STRING", "VAR_STRING", "TINY_BLOB", "BLOB", "MEDIUM_BLOB", "LONG_BLOB"),
@@ -102,7 +104,8 @@ def filter_differences(shoal: Server, generator: Generator, count: int) -> Itera
         truths = shoal.answer(f"SELECT IF({condition}, id, NULL) FROM t ORDER BY id")
         expected = [row for row in truths if row != "NULL"]
         actual = shoal.answer(f"SELECT id FROM indexed FORCE INDEX ({column}) WHERE {condition} ORDER BY id")
-        if expected != actual:
+        is_broken = actual[0].startswith("error") and actual[0] not in REFUSED_COMPARISONS
+        if expected != actual or is_broken:
             yield f"WHERE {condition}\n  true for: {' | '.join(expected)}\n  found: {' | '.join(actual)}"
 
 
@@ -132,20 +135,18 @@ def main() -> int:
     parser.add_argument("--depth", type=int, default=3)
     parser.add_argument("--mixing", type=float, default=0, help="the chance that an argument is of the wrong kind")
     options = parser.parse_args()
-    mysql, shoal = Server(options.mysql), Server(options.shoal)
-    for server in (mysql, shoal):
-        for statement in ["SET time_zone = '+02:00'", *setup_statements(options.seed)]:
-            server.execute(statement)
+    generator = Generator(options.seed, options.mixing)
     count = 0
-    for find in (expression_differences, filter_differences, store_differences):
-        for difference in find(mysql, shoal, options):
+    with Server(options.mysql, options.seed) as mysql, Server(options.shoal, options.seed) as shoal:
+        for difference in itertools.chain(
+            expression_differences(mysql, shoal, generator, options.expressions, options.depth),
+            filter_differences(shoal, generator, options.filters),
+            store_differences(mysql, shoal, generator.rng, options.stores),
+        ):
             count += 1
             print(difference)
-    for server in (mysql, shoal):
-        server.execute(f"DROP DATABASE {DATABASE}")
-    print(
-        f"seed {options.seed}: {count} differences in {options.expressions + options.filters + options.stores} trials"
-    )
+    trials = options.expressions + options.filters + options.stores
+    print(f"seed {options.seed}: {count} differences in {trials} trials")
     return 1 if count else 0
 
 
