@@ -135,8 +135,9 @@ static int check_field_count(struct load *load, struct fields fields, struct err
         return 0;
     struct error complaint;
     if (fields.len < wanted)
-        error_format(&complaint, ERR_TOO_FEW_FIELDS, "Row %lu doesn't contain data for all columns: none for '%s'",
-                     load->record_count, load->fields.items[fields.len].name);
+        error_format(&complaint, ERR_TOO_FEW_FIELDS, "Row %lu doesn't contain data for all columns: none for '%s'%s",
+                     load->record_count, load->fields.items[fields.len].name,
+                     fields.len == 1 ? "; the line has no separator that FIELDS TERMINATED BY names" : "");
     else
         error_format(&complaint, ERR_TOO_MANY_FIELDS_IN_ROW,
                      "Row %lu was truncated; it contained more data than there were input columns: more after '%s'",

@@ -9,6 +9,8 @@
 /* A schema change may fence a table for a while before it publishes the version that passes. */
 #define SCHEMA_PATIENCE_MS 10000
 #define SCHEMA_PAUSE_MS_MAX 50
+/* A commit cannot be interrupted, so a real wait for another's lock is left to the second try, where KILL ends it. */
+#define OPTIMISTIC_LOCK_WAIT_MS 5
 #define DEADLOCK_TRIES_MAX 3
 #define LOCKING_WRITES_MAX 256u
 
@@ -133,11 +135,11 @@ static int run_once(struct execution *execution, struct txn *txn, struct error *
 }
 
 /* R2 and R3. */
-static bool take_back(struct execution *execution)
+static bool take_back(struct execution *execution, struct error *err)
 {
     struct session *session = execution->session;
     struct context *context = &session->context;
-    if (context->interrupted || !execution->receiver->rewind(execution->receiver))
+    if (!execution->receiver->rewind(execution->receiver) || session_pause(session, 0, err) < 0)
         return false;
     user_variables_undo(context);
     context->variables.values[VAR_LAST_INSERT_ID].number = execution->last_insert_id;
@@ -154,7 +156,7 @@ static int run_atomically(struct execution *execution, struct txn *txn, struct e
     while (run_once(execution, txn, err) < 0) {
         txn_rollback_to(txn, savepoint);
         if (err->code != ERR_WRITE_CONFLICT || execution->session->context.is_optimistic_attempt ||
-            !take_back(execution))
+            !take_back(execution, err))
             return -1;
         txn_begin_statement(txn);
     }
@@ -185,6 +187,8 @@ static int run_in_own_transaction(struct execution *execution, struct error *err
     bool is_optimistic = access == ACCESS_WRITE && choose_optimism(execution);
     struct txn_options options = session_txn_options(session, is_optimistic ? TXN_OPTIMISTIC : TXN_PESSIMISTIC);
     options.is_single_statement = true;
+    if (is_optimistic)
+        options.lock_wait_ms = OPTIMISTIC_LOCK_WAIT_MS;
     struct txn *txn;
     if (txn_begin(session->loop->services.kv, &options, &txn, err) < 0)
         return -1;
@@ -302,7 +306,9 @@ static bool is_worth_repeating(struct execution *execution, bool is_alone, struc
         return wait_for_schema(execution, err);
     if (!is_alone)
         return false;
-    if (session->context.is_optimistic_attempt && (err->code == ERR_WRITE_CONFLICT || err->code == ERR_DUP_ENTRY)) {
+    bool is_contested =
+        err->code == ERR_WRITE_CONFLICT || err->code == ERR_DUP_ENTRY || err->code == ERR_LOCK_WAIT_TIMEOUT;
+    if (session->context.is_optimistic_attempt && is_contested) {
         session->locking_writes_left = session->locking_writes_next;
         session->locking_writes_next = MIN(2 * session->locking_writes_next + 1, LOCKING_WRITES_MAX);
         execution->must_lock = true;
@@ -329,7 +335,7 @@ int runnable_run(struct session *session, struct runnable *runnable, struct rece
     do {
         context->is_optimistic_attempt = false;
         status = is_alone ? try_alone(&execution, err) : try_in_transaction(&execution, err);
-    } while (status < 0 && is_worth_repeating(&execution, is_alone, err) && take_back(&execution));
+    } while (status < 0 && is_worth_repeating(&execution, is_alone, err) && take_back(&execution, err));
     context->is_optimistic_attempt = false;
 
     if (status < 0 && err->code == ERR_DEADLOCK)

@@ -1,0 +1,180 @@
+"""What reaches past one connection: global variables, the process list, KILL, and locks. The rest is in tests/sql."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.cluster import CLIENT_ERRORS, wait_for
+
+
+@pytest.fixture
+def background():
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit
+
+
+def await_statement(observer, text):
+    """Return its row of the process list."""
+    return wait_for(lambda: [p for p in observer.records("SHOW FULL PROCESSLIST") if p["Info"] == text], text)[0]
+
+
+def test_global_variables_reach_every_sqlnode_and_survive_restarts(start_cluster):
+    cluster = start_cluster("--kv", "1", "--sql", "2")
+    settings = "SELECT @@sql_mode, @@time_zone, @@collation_server, @@character_set_server"
+    expected = [("ANSI_QUOTES", "+02:00", "latin1_swedish_ci", "latin1")]
+    with cluster.connect(0) as setter:
+        setter.execute(
+            "SET GLOBAL sql_mode = 'ansi_quotes', time_zone = '+02:00', collation_server = latin1_swedish_ci"
+        )
+        assert setter.rows("SELECT @@time_zone, @@global.time_zone") == [("SYSTEM", "+02:00")]
+    with cluster.connect(1) as other:
+        assert other.rows(settings) == expected
+    cluster.stop()
+    cluster.start()
+    with cluster.connect(1) as setter:
+        assert setter.rows(settings) == expected
+        setter.execute("SET GLOBAL time_zone = DEFAULT")
+    with cluster.connect(0) as other:
+        assert other.value("SELECT @@time_zone") == "SYSTEM"
+
+
+@pytest.mark.parametrize("killer_node", [0, 1])
+def test_kill(connect, database, background, killer_node):
+    victim, holder, killer = connect(0), connect(0), connect(killer_node)
+    holder.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    holder.execute("BEGIN")
+    holder.execute("INSERT INTO t VALUES (1)")
+    alone = background(victim.error, "REPLACE INTO t VALUES (1)")
+    killer.execute("KILL QUERY %s", await_statement(killer, "REPLACE INTO t VALUES (1)")["Id"])
+    assert alone.result() == 1317
+
+    victim.execute("BEGIN")
+    victim.execute("INSERT INTO t VALUES (2)")
+    waiting = background(victim.error, "INSERT INTO t VALUES (1)")
+    process = await_statement(killer, "INSERT INTO t VALUES (1)")
+    assert (process["User"], process["db"], process["Command"]) == ("root", database, "Query")
+    killer.execute("KILL QUERY %s", process["Id"])
+    assert waiting.result() == 1317
+    killer.execute("KILL QUERY %s", process["Id"])  # while it is idle, this stops nothing
+    assert victim.rows("SELECT * FROM t") == [(2,)]
+
+    sleeping = background(victim.error, "SELECT SLEEP(100)")
+    killer.execute("KILL %s", await_statement(killer, "SELECT SLEEP(100)")["Id"])
+    assert sleeping.result() in CLIENT_ERRORS
+    killer.execute("INSERT INTO t VALUES (2)")
+    assert killer.error("KILL %s", process["Id"]) == 1094
+
+
+def test_max_execution_time_stops_a_select(connect):
+    client = connect()
+    rows = "(WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 1000) SELECT n FROM r)"
+    endless = f"SUM(a.n * b.n * c.n * d.n) FROM {rows} a, {rows} b, {rows} c, {rows} d"
+    assert client.error(f"SELECT /*+ MAX_EXECUTION_TIME(50) */ {endless}") == 3024
+    client.execute("SET max_execution_time = 50")
+    assert client.error(f"SELECT {endless}") == 3024
+    assert client.execute("DO SLEEP(0.1)") == 0
+
+
+def test_a_named_lock_excludes_across_sqlnodes(connect, background):
+    a, b = connect(0), connect(1)
+    assert a.value("SELECT GET_LOCK('Job', 0)") == 1
+    assert b.rows("SELECT GET_LOCK('job', 0.05), IS_USED_LOCK('job')") == [(0, a.value("SELECT CONNECTION_ID()"))]
+    waiting = background(b.value, "SELECT GET_LOCK('job', -1)")
+    await_statement(a, "SELECT GET_LOCK('job', -1)")
+    a.close()
+    assert waiting.result() == 1
+
+
+@pytest.mark.parametrize(
+    "lock, unlock", [("DO GET_LOCK('count', 60)", "DO RELEASE_LOCK('count')"), ("LOCK TABLES t WRITE", "UNLOCK TABLES")]
+)
+def test_a_lock_guards_a_read_and_a_write(connect, lock, unlock):
+    def add(client):
+        for _ in range(5):
+            client.execute(lock)
+            client.execute("UPDATE t SET n = %s", client.value("SELECT n FROM t") + 1)
+            client.execute(unlock)
+
+    connect().execute("CREATE TABLE t (n INT)")
+    connect().execute("INSERT INTO t VALUES (0)")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, [connect(i % 2) for i in range(4)]))
+    assert connect().value("SELECT n FROM t") == 20
+
+
+@pytest.mark.parametrize(
+    "mode, statement",
+    [
+        ("READ", "INSERT INTO t VALUES (2)"),
+        ("READ", "ALTER TABLE t ADD n INT"),
+        ("WRITE", "SELECT * FROM t WHERE id = 1"),
+    ],
+)
+def test_a_table_lock_holds_back_sessions_that_take_none(connect, background, mode, statement):
+    a, b = connect(0), connect(1)
+    b.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    b.execute("INSERT INTO t VALUES (1)")
+    a.execute(f"LOCK TABLES t {mode}")
+    waiting = background(b.execute, statement)
+    await_statement(a, statement)
+    assert a.rows("SELECT * FROM t") == [(1,)] and not waiting.done()
+    a.execute("UNLOCK TABLES")
+    waiting.result()
+
+
+def test_an_earlier_write_does_not_commit_under_a_table_lock(connect):
+    a, b, reader = connect(0), connect(1), connect(1)
+    b.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    b.execute("BEGIN")
+    b.execute("INSERT INTO t VALUES (1)")
+    a.execute("LOCK TABLES t READ")
+    assert reader.rows("SELECT * FROM t") == []
+    assert b.error("COMMIT") == 1213
+    b.execute("SET lock_wait_timeout = 1")
+    assert b.error("DELETE FROM t") == 1205
+    assert a.rows("SELECT * FROM t") == []
+
+
+def test_a_stalled_sqlnode_loses_its_locks_and_their_holders(start_cluster):
+    cluster = start_cluster("--kv", "1", "--sql", "2")
+    with cluster.connect(0) as stalled, cluster.connect(1) as heir:
+        stalled.execute("CREATE TABLE t (n INT)")
+        stalled.execute("DO GET_LOCK('job', 0)")
+        stalled.execute("LOCK TABLES t WRITE")
+        node = cluster.role("sqlnode")[0]
+        node.send(signal.SIGSTOP)
+        heir.execute("SET GLOBAL sql_select_limit = 7")
+        assert heir.value("SELECT GET_LOCK('job', 60)") == 1
+        heir.execute("INSERT INTO t VALUES (1)")
+        node.send(signal.SIGCONT)
+        assert stalled.error("INSERT INTO t VALUES (2)") in CLIENT_ERRORS
+        assert heir.rows("SELECT * FROM t") == [(1,)]
+        with cluster.connect(0) as revived:
+            wait_for(lambda: revived.value("SELECT @@global.sql_select_limit") == 7, "the missed setting")
+
+
+def test_a_sqlnode_stops_cleanly_with_clients_at_work(start_cluster, background):
+    """It is restarted first, so that its exit status can be read. Leaving the cluster checks its log for leaks."""
+    cluster = start_cluster("--kv", "1", "--threads", "3")
+    [node] = cluster.role("sqlnode")
+    node.kill(signal.SIGTERM)
+    node.start()
+    process = node.restarted
+    wait_for(lambda: "serving" in node.log.read_text()[node.log_start :], "the sqlnode")
+    clients = [cluster.connect() for _ in range(5)]
+    clients[0].execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    for sql in (
+        "PREPARE s FROM 'SELECT * FROM t'",
+        "SET @a = 'x'",
+        "DO GET_LOCK('a', 0)",
+        "BEGIN",
+        "INSERT INTO t VALUES (1)",
+    ):
+        clients[0].execute(sql)
+    statements = ["INSERT INTO t VALUES (1)", "DO SLEEP(100)", "DO GET_LOCK('a', 100)"]
+    waits = [background(client.error, sql) for client, sql in zip(clients[1:], statements)]
+    for sql in statements:
+        await_statement(clients[4], sql)
+    node.kill(signal.SIGTERM)
+    assert process.returncode == 0 and all(wait.result() in CLIENT_ERRORS for wait in waits)

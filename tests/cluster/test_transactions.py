@@ -1,0 +1,190 @@
+"""Transactions, with the two parties on different sqlnodes."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pymysql
+import pytest
+
+
+@pytest.fixture
+def pair(connect):
+    """Two connections, and a table with two rows."""
+    a, b = connect(0), connect(1)
+    a.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT, KEY (n))")
+    a.execute("INSERT INTO t VALUES (1, 10), (2, 20)")
+    return a, b
+
+
+def numbers(client):
+    return [n for (n,) in client.rows("SELECT n FROM t ORDER BY id")]
+
+
+def error_of(future):
+    return future.exception().args[0] if future.exception() else 0
+
+
+def test_writes_show_at_the_commit_and_not_before(pair):
+    a, b = pair
+    a.execute("BEGIN")
+    a.execute("UPDATE t SET n = 11 WHERE id = 1")
+    assert (numbers(a), numbers(b), b.value("SELECT n FROM t WHERE id = 1")) == ([11, 20], [10, 20], 10)
+    a.execute("COMMIT")
+    assert (b.value("SELECT n FROM t WHERE id = 1"), numbers(b)) == (11, [11, 20])
+
+
+def test_the_first_plain_read_fixes_the_snapshot(pair):
+    a, b = pair
+    a.execute("BEGIN")
+    a.execute("SELECT * FROM t WHERE id = 1 FOR UPDATE")
+    b.execute("UPDATE t SET n = 21 WHERE id = 2")
+    assert numbers(a) == [10, 21]
+    b.execute("UPDATE t SET n = 22 WHERE id = 2")
+    assert numbers(a) == [10, 21]
+    assert a.value("SELECT n FROM t WHERE id = 2 FOR UPDATE") == 22
+    a.execute("UPDATE t SET n = n + 1 WHERE id = 2")
+    assert numbers(a) == [10, 23]
+
+
+def test_a_consistent_snapshot_starts_at_once(pair):
+    a, b = pair
+    a.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+    b.execute("DELETE FROM t")
+    a.execute("UNLOCK TABLES")
+    assert numbers(a) == [10, 20] and a.value("SELECT @@tidb_current_ts") > 0
+
+
+def test_read_committed_has_a_snapshot_for_each_statement(pair):
+    a, b = pair
+    a.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+    for expected in ([11, 21], [11, 21]):  # the second transaction is back at REPEATABLE READ
+        a.execute("BEGIN")
+        numbers(a)
+        b.execute("UPDATE t SET n = n + 1")
+        assert numbers(a) == expected
+        a.execute("COMMIT")
+
+
+def test_serializable_is_refused(pair):
+    a, _ = pair
+    assert a.error("SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE") == 1235
+    assert a.error("SET GLOBAL transaction_isolation = 3") == 1235
+    assert a.value("SELECT @@transaction_isolation") == "REPEATABLE-READ"
+
+
+def test_a_lock_timeout_undoes_the_statement_alone(pair):
+    a, b = pair
+    a.execute("BEGIN")
+    a.execute("SELECT * FROM t WHERE id = 2 FOR UPDATE")
+    b.execute("SET innodb_lock_wait_timeout = 1")
+    b.execute("BEGIN")
+    b.execute("INSERT INTO t VALUES (3, 30)")
+    assert b.error("UPDATE t SET n = 0") == 1205
+    assert b.error("SELECT * FROM t WHERE id = 2 FOR UPDATE NOWAIT") == 3572
+    assert b.rows("SELECT id FROM t ORDER BY id FOR UPDATE SKIP LOCKED") == [(1,), (3,)]
+    b.execute("COMMIT")
+    assert numbers(b) == [10, 20, 30]
+
+
+def test_a_deadlock_rolls_one_transaction_back(pair):
+    a, b = pair
+    for client, own in ((a, 1), (b, 2)):
+        client.execute("BEGIN")
+        client.execute("UPDATE t SET n = %s WHERE id = %s", own, own)
+    with ThreadPoolExecutor() as pool:
+        tries = [
+            pool.submit(c.execute, "UPDATE t SET n = %s WHERE id = %s", own, 3 - own) for c, own in ((a, 1), (b, 2))
+        ]
+    errors = [error_of(future) for future in tries]
+    assert sorted(errors) == [0, 1213]
+    a.execute("COMMIT")
+    b.execute("COMMIT")
+    assert numbers(a) == [errors.index(0) + 1] * 2
+
+
+def test_a_disconnect_rolls_back(pair):
+    a, b = pair
+    a.execute("BEGIN")
+    a.execute("UPDATE t SET n = 0")
+    a.close()
+    b.execute("UPDATE t SET n = n + 1")
+    assert numbers(b) == [11, 21]
+
+
+def test_a_hot_row_in_autocommit_loses_no_update_and_repeats_no_effect(pair, connect):
+    def add(client):
+        client.execute("SET @runs = 0")
+        for _ in range(25):
+            client.execute("UPDATE t SET n = n + 1 + 0 * (@runs := @runs + 1) WHERE id = 1")
+        return client.value("SELECT @runs")
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(add, [connect(i % 2) for i in range(4)])) == [25] * 4
+    assert numbers(pair[0]) == [110, 20]
+
+
+def test_transfers_keep_their_sum(pair, connect):
+    def transfer(client):
+        for turn in range(15):
+            try:
+                client.execute("BEGIN")
+                assert sum(numbers(client)) == 30
+                client.execute("UPDATE t SET n = n + 1 WHERE id = %s", 1 + turn % 2)
+                client.execute("UPDATE t SET n = n - 1 WHERE id = %s", 2 - turn % 2)
+                client.execute("COMMIT")
+            except pymysql.MySQLError as error:
+                assert error.args[0] == 1213
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(transfer, [connect(i % 2) for i in range(4)]))
+    assert sum(numbers(pair[0])) == 30
+
+
+def test_an_optimistic_transaction_fails_at_its_commit(pair):
+    a, b = pair
+    a.execute("BEGIN OPTIMISTIC")
+    a.execute("UPDATE t SET n = n + 1 WHERE id = 1")
+    b.execute("UPDATE t SET n = 50 WHERE id = 1")
+    assert a.error("COMMIT") == 9007
+    assert numbers(a) == [50, 20]
+
+
+def test_a_transaction_sees_a_new_table_and_outlives_changes_to_others(pair):
+    a, b = pair
+    b.execute("CREATE TABLE other (n INT)")
+    a.execute("BEGIN")
+    a.execute("INSERT INTO t VALUES (3, 30)")
+    numbers(a)
+    b.execute("ALTER TABLE other ADD KEY (n)")
+    b.execute("CREATE TABLE fresh (id INT PRIMARY KEY)")
+    a.execute("INSERT INTO fresh VALUES (1)")
+    a.execute("INSERT INTO other VALUES (1)")
+    assert a.rows("SELECT * FROM fresh") == [(1,)]
+    assert a.error("SELECT * FROM other") == 1412
+    a.execute("COMMIT")
+    assert (numbers(b), b.rows("SELECT * FROM fresh")) == ([10, 20, 30], [(1,)])
+    b.execute("ADMIN CHECK TABLE other")
+
+
+@pytest.mark.parametrize("write", ["INSERT INTO t VALUES (3, 30)", "UPDATE t SET n = 0"])
+def test_a_write_under_an_old_definition_does_not_commit(pair, write):
+    a, b = pair
+    a.execute("BEGIN")
+    a.execute(write)
+    b.execute("ALTER TABLE t ADD m INT DEFAULT 1, ADD KEY (m)")
+    assert a.error("COMMIT") == 8028
+    assert numbers(b) == [10, 20]
+    b.execute("ADMIN CHECK TABLE t")
+
+
+def test_autocommit_never_uses_a_stale_schema(pair):
+    a, b = pair
+    a.execute("CREATE VIEW v AS SELECT n FROM t WHERE id = 1")
+    assert b.rows("SELECT * FROM t WHERE id = 1") == [(1, 10)] and b.value("SELECT * FROM v") == 10
+    a.execute("CREATE OR REPLACE VIEW v AS SELECT n FROM t WHERE id = 2")
+    assert b.value("SELECT * FROM v") == 20
+    a.execute("ALTER TABLE t ADD m INT DEFAULT 5")
+    assert b.rows("SELECT * FROM t WHERE id = 1") == [(1, 10, 5)]
+    a.execute("TRUNCATE t")
+    assert b.rows("SELECT * FROM t WHERE id = 1") == []
+    a.execute("RENAME TABLE t TO u")
+    assert b.error("SELECT * FROM t WHERE id = 1") == 1146
