@@ -2,6 +2,7 @@ kvnode_sources = files('kvnode.c')
 subdir('engine')
 subdir('mvcc')
 subdir('region')
+subdir('pushdown')
 subdir('service')
 
 kvnode = declare_dependency(

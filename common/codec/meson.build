@@ -1,1 +1,1 @@
-common_sources += files('key.c', 'pack.c', 'row.c')
+common_sources += files('entry.c', 'key.c', 'pack.c', 'row.c')

@@ -1,5 +1,5 @@
 common_sources += files(
-  'aggregate.c', 'assign.c', 'call.c', 'cast.c', 'coerce.c', 'convert.c', 'eval.c', 'expr.c', 'fit.c', 'serial.c',
+  'aggregate.c', 'assign.c', 'call.c', 'cast.c', 'coerce.c', 'convert.c', 'eval.c', 'expr.c', 'fit.c', 'fragment.c', 'serial.c',
   'sql_mode.c', 'tree.c',
   'functions/arithmetic.c', 'functions/bit.c', 'functions/calendar.c', 'functions/compare.c', 'functions/control.c',
   'functions/date.c', 'functions/date_format.c', 'functions/encoding.c', 'functions/hash.c', 'functions/interval.c',

@@ -72,6 +72,9 @@ static inline struct value value_copy(struct value value, struct arena *arena)
     return value;
 }
 
+/* Makes the values borrow only from `arena`. */
+void values_keep(struct value *values, size_t count, struct arena *arena);
+
 /* Negative, zero or positive, in the order of ORDER BY: NULL is first, and equals NULL. The values are of one kind, or
  * any two of VALUE_INT, VALUE_UINT and VALUE_DECIMAL. `collation` is their type's. */
 int value_compare(struct value a, struct value b, const struct collation *collation);

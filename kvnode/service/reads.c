@@ -1,10 +1,13 @@
 /* Get and Scan. */
 #include "common/node/tso.h"
+#include "kvnode/pushdown/page.h"
 #include "kvnode/service/handlers.h"
 #include "kvnode/service/scan.h"
 
 #define IGNORED_LOCKS_MAX 1024
 #define ROWS_BYTES_MAX (4 * MIB)
+/* A fragment's page ends within this of getting a thread, so that a killed query's work ends, and others get a turn. */
+#define FRAGMENT_TICK_MS 50
 
 static struct snapshot snapshot_of(struct command *command, uint64_t read_ts, const uint64_t *ignored, size_t count)
 {
@@ -62,16 +65,23 @@ struct rows_command {
     size_t rows_max;
     size_t bytes_max;
     bool keys_only;
+
+    struct slice fragment;
+    struct fragment_page *page;
+    struct io_timer tick;
+    _Atomic bool has_thread;
+    _Atomic bool is_overdue;
 };
 
 /* The page takes the service's buffer with it, since it may go on off the loop. */
-static void begin_rows(struct scan_command *scan)
+static int begin_rows(struct scan_command *scan, struct error *err)
 {
     struct rows_command *rows = CONTAINER_OF(scan, struct rows_command, scan);
     struct buf *shared = command_values(&scan->command);
     rows->rows = *shared;
     *shared = (struct buf){0};
     rows->row_count = 0;
+    return 0;
 }
 
 static enum row_result take_row(struct scan_command *scan, struct slice key, struct slice value, struct error *err)
@@ -88,6 +98,7 @@ static void *end_rows(struct scan_command *scan, const struct scan_page *page)
     struct buf *shared = command_values(&scan->command);
     buf_fini(shared);
     *shared = rows->rows;
+    rows->rows = (struct buf){0};
     if (page == NULL)
         return NULL;
     Kv__ScanResponse *response = ARENA_NEW(&scan->command.request->arena, Kv__ScanResponse);
@@ -98,15 +109,60 @@ static void *end_rows(struct scan_command *scan, const struct scan_page *page)
     return response;
 }
 
+/* ---- Scan with a fragment ---- */
+
+static void tick(struct io_timer *timer)
+{
+    struct rows_command *rows = CONTAINER_OF(timer, struct rows_command, tick);
+    struct io *io = rows->scan.command.service->regions->io;
+    rows->is_overdue = rows->has_thread;
+    io_timer_start(io, timer, io_now_ms(io) + FRAGMENT_TICK_MS);
+}
+
+static int begin_records(struct scan_command *scan, struct error *err)
+{
+    struct rows_command *rows = CONTAINER_OF(scan, struct rows_command, scan);
+    struct page_limits limits = {rows->rows_max, rows->bytes_max, &rows->is_overdue};
+    if (fragment_page_new(rows->fragment, limits, &rows->rows, &rows->page, err) < 0)
+        return -1;
+    scan->hurries_off_loop = !fragment_page_is_light(rows->page);
+    rows->tick.fire = tick;
+    tick(&rows->tick);
+    return begin_rows(scan, err);
+}
+
+static enum row_result take_record(struct scan_command *scan, struct slice key, struct slice value, struct error *err)
+{
+    struct rows_command *rows = CONTAINER_OF(scan, struct rows_command, scan);
+    if (scan->is_off_loop && !rows->has_thread)
+        rows->has_thread = true;
+    if (scan->hurries_off_loop && !scan->is_off_loop)
+        fragment_page_hand_back(rows->page, key, value);
+    else if (fragment_page_take(rows->page, key, value, err) < 0)
+        return ROW_FAILED;
+    return fragment_page_is_full(rows->page) ? ROW_FILLED_PAGE : ROW_TAKEN;
+}
+
+static void *end_records(struct scan_command *scan, const struct scan_page *page)
+{
+    struct rows_command *rows = CONTAINER_OF(scan, struct rows_command, scan);
+    io_timer_stop(scan->command.service->regions->io, &rows->tick);
+    fragment_page_finish(rows->page);
+    return end_rows(scan, page);
+}
+
 void kv_handle_scan(void *owner, struct rpc_request *request)
 {
     static const struct command_type type = {&kv__scan_response__descriptor, false, scan_command_execute};
-    static const struct row_consumer consumer = {begin_rows, take_row, end_rows};
+    static const struct row_consumer plain = {begin_rows, take_row, end_rows};
+    static const struct row_consumer pushed = {begin_records, take_record, end_records};
     const Kv__ScanRequest *asked = request->message;
     struct rows_command *rows = COMMAND_NEW(struct rows_command, &type, owner, request, asked->header);
     struct command *command = &rows->scan.command;
     struct snapshot snapshot = snapshot_of(command, asked->read_ts, asked->ignored_lock_ts, asked->n_ignored_lock_ts);
-    scan_command_init(&rows->scan, &consumer, snapshot, asked->ranges, asked->n_ranges, asked->reverse);
+    rows->fragment = slice_of_bytes(asked->fragment);
+    scan_command_init(&rows->scan, rows->fragment.len > 0 ? &pushed : &plain, snapshot, asked->ranges, asked->n_ranges,
+                      asked->reverse);
     rows->rows_max = asked->rows_max != 0 ? asked->rows_max : SIZE_MAX;
     rows->bytes_max = asked->bytes_max != 0 ? MIN(asked->bytes_max, ROWS_BYTES_MAX) : ROWS_BYTES_MAX;
     rows->keys_only = asked->keys_only;

@@ -92,20 +92,26 @@ void scan_command_execute(struct command *command, struct leader *leader, struct
 {
     struct scan_command *scan = CONTAINER_OF(command, struct scan_command, command);
     struct kv_service *service = command->service;
+    struct error err;
+    if (scan->consumer->begin(scan, &err) < 0) {
+        command_fail(command, &err);
+        return;
+    }
     struct scan_spec spec = scan->spec;
     scan->cut_key = mvcc_plan_scan(step, &scan->snapshot, &spec);
     scan->traffic = (struct traffic){0};
     scan->is_full = false;
     scanner_init(&scan->scanner, service->regions->store, &spec);
-    scan->consumer->begin(scan);
 
-    struct error err;
-    feed(scan, LOOP_RECORDS_MAX, LOOP_BYTES_MAX, &err);
+    /* One record is enough to tell whether the page starts at a lock. */
+    bool may_leave_loop = service->scans_off_loop < SCANS_OFF_LOOP_MAX;
+    feed(scan, scan->hurries_off_loop && may_leave_loop ? 1 : LOOP_RECORDS_MAX, LOOP_BYTES_MAX, &err);
     bool can_go_on = scan->last_step == SCAN_PAUSED || (scan->last_step == SCAN_ROW && !scan->is_full);
     if (scan->last_step == SCAN_END && step->verdict != VERDICT_DONE) {
         discard(scan);
         command_conclude(command, leader, step, 0, NULL, NULL);
-    } else if (can_go_on && service->scans_off_loop < SCANS_OFF_LOOP_MAX) {
+    } else if (can_go_on && may_leave_loop) {
+        scan->is_off_loop = true;
         service->scans_off_loop++;
         scan->job_error = ARENA_NEW(&command->request->arena, struct error);
         scan->job = (struct io_job){.work = feed_off_loop, .done = finish_off_loop};

@@ -18,7 +18,7 @@ enum row_result { ROW_FAILED = -1, ROW_TAKEN, ROW_FILLED_PAGE };
 
 /* What is made of the rows. `take` may run off the loop, but never while the others run. */
 struct row_consumer {
-    void (*begin)(struct scan_command *scan);
+    int (*begin)(struct scan_command *scan, struct error *err);
     enum row_result (*take)(struct scan_command *scan, struct slice key, struct slice value, struct error *err);
     /* Ends what `begin` began. Returns the response, in the request's arena; with a NULL `page`, none is wanted. */
     void *(*end)(struct scan_command *scan, const struct scan_page *page);
@@ -29,6 +29,8 @@ struct scan_command {
     const struct row_consumer *consumer;
     struct snapshot snapshot;
     struct scan_spec spec;
+    bool hurries_off_loop; /* `begin` may set it, if rows are too much work for the loop */
+    bool is_off_loop;      /* for `take` */
 
     /* The rest is private. */
     struct scanner scanner;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "sqlnode/exec/remote.h"
+
 void accumulator_init(struct accumulator *accumulator, struct op *op)
 {
     const struct aggregate_calls *calls = &op->plan->grouping.calls;
@@ -63,6 +65,19 @@ static int keep_for_sorting(struct accumulator *accumulator, const struct aggreg
     return 0;
 }
 
+static int merge_partials(struct accumulator *accumulator, struct group *group, struct error *err)
+{
+    struct op *op = accumulator->op;
+    struct reader partials = reader_of(value_slice(op->run->slots[op->plan->pushdown->result_slot]));
+    op->run->eval->arena = &op->scratch;
+    for (size_t i = 0; i < op->plan->grouping.calls.len; i++) {
+        if (aggregate_merge(op->run->eval, &op->plan->grouping.calls.items[i].function, &group->calls[i].state,
+                            value_of_string(read_sized(&partials)), &accumulator->arena, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int accumulator_add(struct accumulator *accumulator, struct group *group, struct error *err)
 {
     struct op *op = accumulator->op;
@@ -73,6 +88,8 @@ int accumulator_add(struct accumulator *accumulator, struct group *group, struct
         values_keep(group->carried, plan->carried.len, &accumulator->arena);
     }
     operator_begin_row(op);
+    if (operator_has_result(op))
+        return merge_partials(accumulator, group, err);
     struct value *arguments = accumulator->arguments + 1;
     for (size_t i = 0; i < plan->grouping.calls.len; i++) {
         const struct aggregate_call *call = &plan->grouping.calls.items[i];

@@ -1,5 +1,5 @@
 /* The operators that hold no rows: VALUES, filters, computed columns, LIMIT and UNION ALL. */
-#include "sqlnode/exec/operator.h"
+#include "sqlnode/exec/remote.h"
 
 static int open_input(struct op *op, uint64_t wanted, struct error *err)
 {
@@ -49,6 +49,8 @@ const struct operator_class filter_class = {sizeof(struct op), open_input, filte
 static int compute_next(struct op *op, struct error *err)
 {
     int status = operator_next(op->inputs[0], err);
+    if (operator_has_result(op))
+        return status;
     operator_begin_row(op);
     for (size_t i = 0; status > 0 && i < op->plan->definitions.len; i++) {
         const struct definition *definition = &op->plan->definitions.items[i];

@@ -154,6 +154,7 @@ static int start_scan(struct cursor *cursor, size_t run_count, struct arena *are
                                                          .ranges = ranges,
                                                          .range_count = count,
                                                          .reverse = cursor->access->is_reversed,
+                                                         .fragment = cursor->fragment,
                                                          .rows_hint = cursor->wanted == ALL_ROWS ? 0 : cursor->wanted});
     return 0;
 }

@@ -22,7 +22,8 @@ struct cursor {
     const struct access *access;
     struct range_set *ranges; /* its arena also holds the cursor's lists */
     uint64_t wanted;
-    bool locks; /* the keys that it reads */
+    bool locks;                    /* the keys that it reads */
+    struct txn_fragment *fragment; /* for its scans, or NULL; set it after opening */
 
     /* Fetching: the keys. Scanning: the prefixes of the runs of keys, in the order of reading. */
     struct slices keys;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "sqlnode/exec/ranges.h"
+#include "sqlnode/exec/remote.h"
 #include "sqlnode/plan/tree.h"
 #include "sqlnode/table/keys.h"
 
@@ -207,7 +207,34 @@ static struct line *describe_point(struct explainer *explainer, const struct pla
     put_partitions(explainer, plan);
     put_index(explainer, plan->source->table, access->index);
     line->object = take_text(explainer);
-    return under_selection(explainer, line, &access->entry_conditions, plan);
+    line = under_selection(explainer, line, &access->entry_conditions, plan);
+    return under_selection(explainer, line, &access->row_conditions, plan);
+}
+
+static const char *name_and_describe(struct explainer *explainer, const struct plan *plan);
+
+/* Puts the nodes from `plan` down to the reader, as far as its fragment does their work, above `below`. */
+static struct line *over_pushed_nodes(struct explainer *explainer, const struct plan *plan, struct line *below)
+{
+    if (plan->kind == PLAN_TABLE)
+        return below;
+    below = over_pushed_nodes(explainer, plan_input(plan), below);
+    if (plan->kind == PLAN_SORT && remote_fragment(explainer->run, plan->pushdown).kind != FRAGMENT_TOP)
+        return below;
+    const char *name = name_and_describe(explainer, plan);
+    struct line *line = new_line(explainer, plan->kind == PLAN_AGGREGATE ? "HashAgg" : name, plan);
+    line->task = TASK_STORE;
+    line->counted = NULL;
+    add_child(explainer, line, below, NULL);
+    return line;
+}
+
+static struct line *describe_fragment(struct explainer *explainer, const struct plan *reader, struct line *scan)
+{
+    struct line *line = under_selection(explainer, scan, &reader->pushdown->pushed_conditions, reader);
+    line->task = TASK_STORE;
+    line->counted = NULL;
+    return over_pushed_nodes(explainer, reader->pushdown->top, line);
 }
 
 static struct line *describe_scan(struct explainer *explainer, const struct plan *plan)
@@ -225,6 +252,13 @@ static struct line *describe_scan(struct explainer *explainer, const struct plan
     const char *name = is_clustered ? (has_ranges ? "TableRangeScan" : "TableFullScan")
                                     : (has_ranges ? "IndexRangeScan" : "IndexFullScan");
     struct line *scan = scan_line(explainer, name, plan, is_clustered && !has_ranges ? NULL : access->index);
+    enum remote_reach reach = remote_reach(explainer->run, plan);
+    if (reach != REACH_NONE)
+        scan = describe_fragment(explainer, plan, scan);
+    if (reach != REACH_NONE && plan->pushdown->suits_long_scans_only)
+        part(explainer, "first page:root");
+    if (reach == REACH_UNWRITTEN_RANGES)
+        part(explainer, "written ranges:root");
 
     struct line *reader = new_line(explainer,
                                    is_clustered           ? "TableReader"
@@ -233,15 +267,20 @@ static struct line *describe_scan(struct explainer *explainer, const struct plan
                                    plan);
     put_partitions(explainer, plan);
     reader->object = take_text(explainer);
+    const struct exprs *unpushed = reach != REACH_NONE    ? &plan->pushdown->kept_conditions
+                                   : access->fetches_rows ? &access->entry_conditions
+                                                          : &access->row_conditions;
     if (!access->fetches_rows) {
         add_child(explainer, reader, scan, NULL);
-        return reader;
+        if (reach != REACH_NONE && plan->pushdown->top->kind == PLAN_AGGREGATE)
+            reader->estimated_rows = scan->estimated_rows;
+        return under_selection(explainer, reader, unpushed, plan);
     }
-    struct line *entries = under_selection(explainer, scan, &access->entry_conditions, plan);
+    struct line *entries = under_selection(explainer, scan, unpushed, plan);
     entries->counted = NULL;
     add_child(explainer, reader, entries, "(Build)");
     add_child(explainer, reader, scan_line(explainer, "TableRowIDScan", plan, NULL), "(Probe)");
-    return reader;
+    return under_selection(explainer, reader, &access->row_conditions, plan);
 }
 
 /* ---- Other nodes ---- */
@@ -349,12 +388,22 @@ static void add_subqueries(struct use_visitor *visitor, const struct expr *expr)
         add_subqueries(visitor, expr->arguments[i]);
 }
 
+static bool is_pushed(struct explainer *explainer, const struct plan *plan)
+{
+    if (plan->pushdown == NULL)
+        return false;
+    while (plan->kind != PLAN_TABLE)
+        plan = plan_input(plan);
+    return remote_reach(explainer->run, plan) != REACH_NONE;
+}
+
 static struct line *describe(struct explainer *explainer, const struct plan *plan)
 {
     struct line *line;
     if (plan->kind == PLAN_TABLE) {
         line = plan->access->is_point ? describe_point(explainer, plan) : describe_scan(explainer, plan);
-        line = under_selection(explainer, line, &plan->access->row_conditions, plan);
+    } else if (plan->kind == PLAN_COMPUTE && is_pushed(explainer, plan)) {
+        return describe(explainer, plan_input(plan));
     } else if (plan->kind == PLAN_JOIN) {
         line = describe_join(explainer, plan);
     } else {
@@ -397,6 +446,8 @@ static const char *execution_info(struct explainer *explainer, const struct op *
 {
     if (op != NULL)
         buf_printf(&explainer->text, "time:%.3fms, loops:%" PRIu64, (double)op->elapsed_us / 1000, op->open_count);
+    if (op != NULL && op->result_count > 0)
+        buf_printf(&explainer->text, ", cop results:%" PRIu64, op->result_count);
     if (op != NULL && op->spilled_bytes > 0)
         buf_printf(&explainer->text, ", disk:%" PRIu64 " bytes", op->spilled_bytes);
     return take_text(explainer);

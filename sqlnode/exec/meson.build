@@ -16,6 +16,7 @@ sqlnode_sources += files(
   'prune.c',
   'ranges.c',
   'reader.c',
+  'remote.c',
   'sort.c',
   'spool.c',
   'stored.c',

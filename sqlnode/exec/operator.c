@@ -235,20 +235,6 @@ void slots_set_null(struct run *run, const struct slots *slots)
         run->slots[slots->items[i]] = VALUE_OF_NULL;
 }
 
-void values_keep(struct value *values, size_t count, struct arena *arena)
-{
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += values[i].len;
-    uint8_t *bytes = total > 0 ? arena_alloc(arena, total) : NULL;
-    for (size_t i = 0; total > 0 && i < count; i++) {
-        if (values[i].len > 0) {
-            values[i].bytes = memcpy(bytes, values[i].bytes, values[i].len);
-            bytes += values[i].len;
-        }
-    }
-}
-
 bool values_have_null(const struct value *values, size_t count)
 {
     for (size_t i = 0; i < count; i++) {

@@ -55,6 +55,7 @@ struct op {
     uint64_t row_count;
     uint64_t elapsed_us;
     uint64_t spilled_bytes;
+    uint64_t result_count; /* of a fragment */
 };
 
 /* The run lives in the statement's arena. */
@@ -154,8 +155,6 @@ static inline void slots_write(struct run *run, const struct slots *slots, const
 }
 
 void slots_set_null(struct run *run, const struct slots *slots);
-/* Makes the values borrow only from `arena`. */
-void values_keep(struct value *values, size_t count, struct arena *arena);
 bool values_have_null(const struct value *values, size_t count);
 
 /* Zeroed, in the statement's arena. */

@@ -3,6 +3,7 @@
 #include "sqlnode/exec/reader.h"
 
 #include "sqlnode/exec/patch.h"
+#include "sqlnode/exec/remote.h"
 #include "sqlnode/exec/value_table.h"
 #include "sqlnode/table/keys.h"
 
@@ -16,6 +17,9 @@ struct table_reader {
     bool has_added_ranges;
     struct cursor cursor;
     struct patch *patch;
+    struct entry_layout entry_layout;
+    struct entry_layout row_layout; /* if it fetches rows */
+    struct remote remote;
 
     struct arena batch;
     struct slices row_keys;
@@ -46,9 +50,23 @@ bool reader_takes_locks(const struct op *op)
     return ((const struct table_reader *)op)->cursor.locks;
 }
 
+static void prepare(struct table_reader *reader)
+{
+    const struct plan *plan = reader->op.plan;
+    const struct table *table = plan->source->table;
+    struct arena *arena = &reader->op.run->context->arena;
+    reader->entry_layout = index_layout(table, plan->access->index, plan->wanted, arena);
+    if (plan->access->fetches_rows)
+        reader->row_layout = index_layout(table, table->handle, plan->wanted, arena);
+    if (plan->pushdown != NULL)
+        remote_init(&reader->remote, &reader->op);
+}
+
 static int reader_open(struct op *op, uint64_t wanted, struct error *err)
 {
     struct table_reader *reader = (struct table_reader *)op;
+    if (op->open_count == 1)
+        prepare(reader);
     if (!reader->has_added_ranges && reader_add_ranges(op, err) < 0)
         return -1;
     reader->has_added_ranges = false;
@@ -56,9 +74,12 @@ static int reader_open(struct op *op, uint64_t wanted, struct error *err)
     reader->row_keys.len = reader->position = 0;
     reader->batch_limit = MAX(MIN(wanted, FIRST_FETCH_ROWS), 1);
     reader->has_no_more_entries = false;
-    if (cursor_open(&reader->cursor, op->run, op->plan, &reader->ranges, wanted, err) < 0)
+    if (cursor_open(&reader->cursor, op->run, op->plan, &reader->ranges, wanted, err) < 0 ||
+        patch_new(&reader->cursor, &reader->patch, err) < 0)
         return -1;
-    return patch_new(&reader->cursor, &reader->patch, err);
+    if (op->plan->pushdown != NULL && reader->patch == NULL && !reader->ranges.is_inexact)
+        reader->cursor.fragment = &reader->remote.fragment;
+    return 0;
 }
 
 static int next_entry(struct table_reader *reader, struct entry *entry, struct error *err)
@@ -75,8 +96,8 @@ static int test_entry(struct op *op, struct entry entry, struct error *err)
     if (plan->access->entry_conditions.len == 0)
         return 1;
     operator_begin_row(op);
-    if (index_decode(plan->source->table, plan->access->index, entry.key, entry.value, plan->wanted, &op->scratch,
-                     table_row(op), err) < 0)
+    if (entry_decode(&((struct table_reader *)op)->entry_layout, entry.key, entry.value, &op->scratch, table_row(op),
+                     err) < 0)
         return -1;
     return operator_test_each(op, &plan->access->entry_conditions, err);
 }
@@ -127,26 +148,33 @@ static int next_fetched_row(struct table_reader *reader, struct entry *row, stru
     }
 }
 
+/* Fills the slots from a stored row. Returns 1 if it passes the conditions, 0 if not, or -1. */
+static int read_stored(struct table_reader *reader, struct entry entry, struct error *err)
+{
+    struct op *op = &reader->op;
+    const struct plan *plan = op->plan;
+    const struct entry_layout *layout = plan->access->fetches_rows ? &reader->row_layout : &reader->entry_layout;
+    if (entry_decode(layout, entry.key, entry.value, &op->scratch, table_row(op), err) < 0)
+        return -1;
+    op->run->slots[source_key_slot(plan->source)] = value_of_string(entry.key);
+    if (plan->pushdown != NULL)
+        op->run->slots[plan->pushdown->result_slot] = VALUE_OF_NULL;
+    int status = reader->ranges.is_inexact ? operator_test_each(op, &plan->access->range_conditions, err) : 1;
+    return status > 0 ? operator_test(op, err) : status;
+}
+
 static int reader_next(struct op *op, struct error *err)
 {
     struct table_reader *reader = (struct table_reader *)op;
-    const struct plan *plan = op->plan;
-    const struct access *access = plan->access;
-    const struct table *table = plan->source->table;
-    const struct index *decoded = access->fetches_rows ? table->handle : access->index;
+    const struct access *access = op->plan->access;
     for (;;) {
         struct entry entry;
         int status = access->fetches_rows ? next_fetched_row(reader, &entry, err) : next_entry(reader, &entry, err);
         if (status <= 0)
             return status;
         operator_begin_row(op);
-        if (index_decode(table, decoded, entry.key, entry.value, plan->wanted, &op->scratch, table_row(op), err) < 0)
-            return -1;
-        table_row(op)[table->column_count] = value_of_string(entry.key);
-        if (reader->ranges.is_inexact)
-            status = operator_test_each(op, &access->range_conditions, err);
-        if (status > 0)
-            status = operator_test(op, err);
+        bool is_result = reader->cursor.fragment != NULL && record_is_result(entry.value);
+        status = is_result ? remote_read_result(op, entry, err) : read_stored(reader, entry, err);
         if (status != 0)
             return status;
         if (run_tick(op->run, err) < 0)

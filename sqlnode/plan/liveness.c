@@ -1,6 +1,7 @@
 /* Which slots are read above each node. A walk from the root marks what each node reads before it goes on into the
  * node's inputs. It takes the right input of a join first, since that may read the left. */
 #include "sqlnode/plan/optimizer.h"
+#include "sqlnode/plan/pushdown.h"
 
 struct marker {
     struct use_visitor visitor;
@@ -9,7 +10,7 @@ struct marker {
 
 static bool is_live(const struct marker *marker, uint32_t slot)
 {
-    return marker->planner->marks[slot] == marker->planner->current_mark;
+    return slot_is_live(marker->planner, slot);
 }
 
 static void mark_slot(struct use_visitor *visitor, uint32_t slot)
@@ -106,14 +107,18 @@ static struct slots live_slots(const struct marker *marker, const struct plan *p
 
 static void assign(struct marker *marker, struct plan *plan)
 {
+    plan_pushdown(marker->planner, plan);
     /* These need their input's slots again only for the sake of the nodes above. */
     if (plan->kind == PLAN_SORT || plan->kind == PLAN_AGGREGATE || plan->kind == PLAN_CACHE)
         plan->carried = live_slots(marker, plan_input(plan));
     plan_visit_uses(plan, &marker->visitor);
     if (plan->kind == PLAN_WINDOW || plan->kind == PLAN_LOCK)
         plan->carried = live_slots(marker, plan_input(plan));
-    if (plan->kind == PLAN_AGGREGATE && plan->keys.len > 0)
+    if (plan->kind == PLAN_AGGREGATE && plan->keys.len > 0) {
         plan->grouping.input_slots = live_slots(marker, plan_input(plan));
+        if (plan->pushdown != NULL)
+            VEC_PUSH(marker->planner->arena, &plan->grouping.input_slots, plan->pushdown->result_slot);
+    }
     for (size_t i = plan->inputs.len; i-- > 0;) {
         if (plan->kind == PLAN_JOIN)
             plan->join->carried[i] = live_slots(marker, plan->inputs.items[i]);

@@ -21,6 +21,7 @@ sqlnode_sources += files(
   'key_test.c',
   'liveness.c',
   'optimize.c',
+  'pushdown.c',
   'rewrite.c',
   'sample.c',
   'statement_plan.c',

@@ -186,27 +186,18 @@ static struct plan *choose_extremes(struct planner *planner, const struct plan *
     return plan;
 }
 
-static bool has_key(const struct sort_keys *keys, uint32_t slot)
-{
-    for (size_t i = 0; i < keys->len; i++) {
-        if (keys->items[i].slot == slot)
-            return true;
-    }
-    return false;
-}
-
 /* The demanded order followed by the other group keys; empty if the demand is for anything else. */
 static struct sort_keys order_of_groups(struct planner *planner, const struct sort_keys *keys,
                                         const struct sort_keys *demanded)
 {
     struct sort_keys order = {0};
     for (size_t i = 0; i < demanded->len; i++) {
-        if (!has_key(keys, demanded->items[i].slot))
+        if (!sort_keys_have(keys, demanded->items[i].slot))
             return (struct sort_keys){0};
         VEC_PUSH(planner->arena, &order, demanded->items[i]);
     }
     for (size_t i = 0; demanded->len > 0 && i < keys->len; i++) {
-        if (!has_key(demanded, keys->items[i].slot))
+        if (!sort_keys_have(demanded, keys->items[i].slot))
             VEC_PUSH(planner->arena, &order, (struct sort_key){keys->items[i].slot, demanded->items[0].is_descending});
     }
     return order;

@@ -291,6 +291,7 @@ struct plan {
     struct sort_keys keys;
     struct slots outputs;
     struct slots carried;
+    const struct pushdown *pushdown; /* if the kvnodes do its work, or part of it */
     union {
         VEC(struct exprs) rows;
         struct {

@@ -113,6 +113,15 @@ bool types_compare_alike(const struct type *a, const struct type *b)
 
 /* ---- Nodes ---- */
 
+bool sort_keys_have(const struct sort_keys *keys, uint32_t slot)
+{
+    for (size_t i = 0; i < keys->len; i++) {
+        if (keys->items[i].slot == slot)
+            return true;
+    }
+    return false;
+}
+
 struct plan *plan_new(struct planner *planner, enum plan_kind kind, struct plan *input)
 {
     struct plan *plan = ARENA_NEW(planner->arena, struct plan);

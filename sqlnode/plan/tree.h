@@ -19,6 +19,11 @@ static inline const struct slot_info *slot_info(const struct planner *planner, u
     return &planner->statement->slots.items[slot];
 }
 
+static inline bool slot_is_live(const struct planner *planner, uint32_t slot)
+{
+    return planner->marks[slot] == planner->current_mark;
+}
+
 const struct expr *slot_expr(struct planner *planner, uint32_t slot);
 
 /* ---- Sets of slots. A set takes room only for the span of its members. ---- */
@@ -55,6 +60,8 @@ void exprs_append(struct arena *arena, struct exprs *exprs, const struct exprs *
 bool types_compare_alike(const struct type *a, const struct type *b);
 
 /* ---- Nodes ---- */
+
+bool sort_keys_have(const struct sort_keys *keys, uint32_t slot);
 
 /* `input` may be NULL. */
 struct plan *plan_new(struct planner *planner, enum plan_kind kind, struct plan *input);

@@ -136,10 +136,11 @@ static int find_children(const struct family *family, size_t limit, struct key_l
     options.rows_hint = limit == 1 && part_count > 0;
     struct txn_scan *scan = txn_scan_new(family->writer->context->txn, &options);
     struct value *row = ARENA_ARRAY(arena, struct value, child->column_count);
+    struct entry_layout layout = index_layout(child, child->handle, NULL, arena);
     struct slice key, value;
     int result = 0;
     while (keys->len < limit && (result = txn_scan_next(scan, &key, &value, err)) == 1) {
-        result = index->is_clustered ? table_decode_row(child, key, value, NULL, arena, row, err)
+        result = index->is_clustered ? entry_decode(&layout, key, value, arena, row, err)
                                      : index_entry_row_key(child, index, key, value, arena, &key, err);
         if (result < 0)
             break;

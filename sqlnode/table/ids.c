@@ -170,10 +170,11 @@ static int find_taken(struct context *context, const struct id_source *source, u
     struct value *row = ARENA_ARRAY(arena, struct value, table->column_count);
     bool *wanted = ARENA_ARRAY(arena, bool, table->column_count);
     wanted[source->column] = true;
+    struct entry_layout layout = index_layout(table, index, wanted, arena);
     struct slice key, value;
     int result;
     while ((result = txn_scan_next(scan, &key, &value, err)) == 1 &&
-           (result = index_decode(table, index, key, value, wanted, arena, row, err)) == 0) {
+           (result = entry_decode(&layout, key, value, arena, row, err)) == 0) {
         uint64_t position = id_of_value(row[source->column]) - first;
         if (position < count)
             is_taken[position] = true;

@@ -1,19 +1,12 @@
-/* A row's key is the row prefix and the handle. Its value is all its columns, but for an integer handle.
- *
- * An index entry's key is the index prefix, the shard in two bytes if there are shards, a datum for each part, and the
- * handle unless the entry is unique. Its value is a format byte, the handle with a length before it (empty if it is in
- * the key), and then, if the key does not give back all the columns that the index covers, a row of those. */
 #include "sqlnode/table/keys.h"
 
 #include <xxhash.h>
 
 #include "common/base/mem.h"
 #include "common/codec/key.h"
-#include "common/codec/row.h"
 
-#define ENTRY_FORMAT 1
 #define SHARD_BYTES 2
-/* Rows up to this wide are coded without the heap, and wider ones are decoded this many columns at a time. */
+/* Rows up to this wide are coded without the heap. */
 #define STACK_COLUMNS 64
 
 bool table_has_integer_handle(const struct table *table)
@@ -253,110 +246,64 @@ bool index_encode(const struct table *table, const struct index *index, uint64_t
 
 /* ---- Decoding ---- */
 
-static int corrupt(const struct table *table, struct error *err)
+static bool is_wanted(const bool *wanted, size_t column)
 {
-    return error_set(err, ERR_CORRUPT, "Table '%s.%s' has a malformed key or index entry", table->database,
-                     table->name);
+    return wanted == NULL || wanted[column];
 }
 
-static struct reader key_body(const struct index *index, struct slice key)
+static struct entry_parts lay_out_parts(const struct table *table, const struct index *index, const bool *wanted,
+                                        struct arena *arena)
 {
-    struct reader reader = reader_of(key);
-    read_bytes(&reader, prefix_bytes(index));
-    return reader;
-}
-
-static void read_parts(const struct table *table, const struct index *index, struct reader *key, const bool *wanted,
-                       struct arena *arena, struct value *row)
-{
-    bool is_integer = index->is_clustered && table_has_integer_handle(table);
+    struct entry_part *parts = arena_alloc(arena, index->part_count * sizeof(*parts));
     for (size_t i = 0; i < index->part_count; i++) {
-        size_t column = index->parts[i].column;
         struct key_part part = key_part_of(table, &index->parts[i]);
-        bool is_wanted = row != NULL && (wanted == NULL || wanted[column]);
-        if (is_integer)
-            row[column] = key_read_integer_handle(key, part.type->is_unsigned);
-        else if (is_wanted && key_part_is_decodable(part))
-            row[column] = key_read_datum(key, part, arena);
-        else
-            key_skip_datum(key);
+        bool is_read = is_wanted(wanted, index->parts[i].column) && key_part_is_decodable(part);
+        parts[i] = (struct entry_part){(uint32_t)index->parts[i].column, is_read ? part.type : NULL};
     }
+    return (struct entry_parts){parts, index->part_count};
 }
 
-static struct row_column row_column_of(const struct table *table, size_t position)
+struct entry_layout index_layout(const struct table *table, const struct index *index, const bool *wanted,
+                                 struct arena *arena)
 {
-    const struct column *column = &table->columns[position];
-    return (struct row_column){.id = column->id, .slot = (uint32_t)position, .missing = column->absent_value};
+    struct entry_layout layout = {(uint32_t)prefix_bytes(index), index->is_clustered, table_has_integer_handle(table)};
+    if (!index->is_clustered)
+        layout.key = lay_out_parts(table, index, wanted, arena);
+    if (!index->is_clustered || layout.has_integer_handle)
+        layout.handle = lay_out_parts(table, table->handle, wanted, arena);
+
+    size_t restored[2 * INDEX_PARTS_MAX];
+    size_t count = index->is_clustered ? table->column_count : restored_columns(table, index, restored);
+    size_t in_key = column_kept_in_key(table);
+    struct row_column *columns = arena_alloc(arena, count * sizeof(*columns));
+    for (size_t i = 0; i < count; i++) {
+        size_t position = index->is_clustered ? i : restored[i];
+        const struct column *column = &table->columns[position];
+        if (position != in_key && is_wanted(wanted, position))
+            columns[layout.column_count++] = (struct row_column){column->id, (uint32_t)position, column->absent_value};
+    }
+    layout.columns = columns;
+    return layout;
 }
 
 int table_decode_row(const struct table *table, struct slice key, struct slice value, const bool *wanted,
                      struct arena *arena, struct value *row, struct error *err)
 {
-    size_t in_key = column_kept_in_key(table);
-    if (in_key != SIZE_MAX) {
-        struct reader handle = key_body(table->handle, key);
-        read_parts(table, table->handle, &handle, wanted, arena, row);
-        if (handle.failed)
-            return corrupt(table, err);
-    }
-    for (size_t next = 0; next < table->column_count;) {
-        struct row_column columns[STACK_COLUMNS];
-        size_t count = 0;
-        for (; next < table->column_count && count < STACK_COLUMNS; next++) {
-            if (next != in_key && (wanted == NULL || wanted[next]))
-                columns[count++] = row_column_of(table, next);
-        }
-        if (count > 0 && row_decode(value, columns, count, row, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* Finds the handle and the restored values of an entry. With a `row`, it also reads the key's parts into that. */
-static int open_entry(const struct table *table, const struct index *index, struct slice key, struct slice value,
-                      const bool *wanted, struct arena *arena, struct value *row, struct slice *handle,
-                      struct slice *restored, struct error *err)
-{
-    struct reader rest = reader_of(value);
-    if (read_byte(&rest) != ENTRY_FORMAT)
-        return error_set(err, ERR_UNKNOWN_FORMAT, "Index '%s' has an entry of an unknown format", index->name);
-    *handle = read_sized(&rest);
-    *restored = rest.rest;
-    struct reader body = key_body(index, key);
-    read_parts(table, index, &body, wanted, arena, row);
-    if (handle->len == 0)
-        *handle = body.rest;
-    return rest.failed || body.failed || handle->len == 0 ? corrupt(table, err) : 0;
+    return index_decode(table, table->handle, key, value, wanted, arena, row, err);
 }
 
 int index_decode(const struct table *table, const struct index *index, struct slice key, struct slice value,
                  const bool *wanted, struct arena *arena, struct value *row, struct error *err)
 {
-    if (index->is_clustered)
-        return table_decode_row(table, key, value, wanted, arena, row, err);
-    struct slice handle, restored;
-    if (open_entry(table, index, key, value, wanted, arena, row, &handle, &restored, err) < 0)
-        return -1;
-    struct reader handle_parts = reader_of(handle);
-    read_parts(table, table->handle, &handle_parts, wanted, arena, row);
-    if (handle_parts.failed)
-        return corrupt(table, err);
-    if (restored.len == 0)
-        return 0;
-
-    size_t positions[2 * INDEX_PARTS_MAX];
-    struct row_column columns[2 * INDEX_PARTS_MAX];
-    size_t count = restored_columns(table, index, positions);
-    for (size_t i = 0; i < count; i++)
-        columns[i] = row_column_of(table, positions[i]);
-    return row_decode(restored, columns, count, row, err);
+    struct entry_layout layout = index_layout(table, index, wanted, arena);
+    return entry_decode(&layout, key, value, arena, row, err);
 }
 
 int index_entry_row_key(const struct table *table, const struct index *index, struct slice key, struct slice value,
                         struct arena *arena, struct slice *row_key, struct error *err)
 {
-    struct slice handle, restored;
-    if (open_entry(table, index, key, value, NULL, arena, NULL, &handle, &restored, err) < 0)
+    struct slice handle;
+    if (entry_find_handle(prefix_bytes(index), index->part_count, key, value, &handle, err) < 0)
         return -1;
     struct buf bytes = {0};
     key_put_row_prefix(&bytes, key_parse(key).table_id);

@@ -5,7 +5,7 @@
  * NULL first. Entries that are equal in all parts follow the order of the handle. */
 #pragma once
 
-#include "common/base/buf.h"
+#include "common/codec/entry.h"
 #include "sqlnode/catalog/schema.h"
 
 static inline unsigned index_shard_count(const struct index *index)
@@ -53,6 +53,9 @@ MUST_CHECK int table_decode_row(const struct table *table, struct slice key, str
 /* Fills the covered columns from an entry of any index, clustered or not. */
 MUST_CHECK int index_decode(const struct table *table, const struct index *index, struct slice key, struct slice value,
                             const bool *wanted, struct arena *arena, struct value *row, struct error *err);
+/* For decoding many entries in that way. It lives in `arena`, and borrows from the table. */
+struct entry_layout index_layout(const struct table *table, const struct index *index, const bool *wanted,
+                                 struct arena *arena);
 /* The key of the row that an entry of a secondary index points at. */
 MUST_CHECK int index_entry_row_key(const struct table *table, const struct index *index, struct slice key,
                                    struct slice value, struct arena *arena, struct slice *row_key, struct error *err);

@@ -5,6 +5,7 @@ txn_sources = files(
   'dispatch.c',
   'get.c',
   'lock.c',
+  'pager.c',
   'resolve.c',
   'route.c',
   'scan.c',

@@ -1,27 +1,18 @@
-/* A scan merges two ordered streams: pages of stored rows, and the transaction's own writes, which win.
+/* A scan merges two ordered streams: pages of stored rows (see pager.h), and the transaction's own writes, which win.
  *
- * S1. `bound` divides what has been fetched from what has not. Only a page that is accepted moves it, so a request
- *     can be dropped or repeated at any time.
- * S2. At most two pages are held: the one being read, and the one fetched ahead. Fetching ahead is a single try on the
- *     cached route, with no fiber; if anything is amiss the page is fetched again in the ordinary way.
  * S3. A buffered entry is passed only when the stored rows have reached it, so a scan that stops early costs little
- *     however much the transaction has written. */
+ *     however much the transaction has written.
+ * S4. A scan that runs ahead has a pager for each of the next few regions, and reads them in key order. Their windows
+ *     divide the key space whatever the routes were, so a stale route costs only parallelism. */
 #include "common/base/mem.h"
-#include "common/rpc/message.h"
-#include "sqlnode/txn/state.h"
+#include "sqlnode/txn/pager.h"
 
-#define PAGE_ROWS_FIRST 256
-#define PAGE_ROWS_MAX 16384
-#define PAGE_GROWTH 4
-#define PAGE_BYTES_MAX (1 * MIB)
-#define PAGE_RANGES_MAX 512
-#define AHEAD_PATIENCE_MS 500
-#define AHEAD_TIMEOUT_MS 10000
+#define PAGERS_MAX 8
+#define ROUTE_PATIENCE_MS 200
 
-struct page {
-    struct arena arena;
-    struct key_range asked; /* from the first range of the request to its last */
-    Kv__ScanResponse *response;
+struct stretch {
+    struct pager pager;
+    struct stretch *next;
 };
 
 struct txn_scan {
@@ -29,22 +20,19 @@ struct txn_scan {
     struct txn_scan_options options;
     uint64_t read_ts; /* 0 until the first row is asked for */
 
-    /* Stored rows. Ranges are counted in the order of the scan. */
-    size_t fetched_range_count;
-    struct buf bound; /* forwards the first key not fetched, in reverse the end of what is left; empty at first */
-    size_t page_rows;
-    size_t page_count;
-    struct page pages[2];
+    /* Stored rows. */
+    struct stretch *first;
+    struct stretch *last;
+    size_t stretch_count;
+    bool is_all_assigned;
+    struct arena cuts;
+    struct slice cut; /* where the newest window ends; it has no data at first */
     struct reader rows;
     bool has_row;
     struct slice row_key;
     struct slice row_value;
 
-    struct rpc_call ahead;
-    struct fiber_cond ahead_finished;
-    bool is_ahead_pending;
-
-    /* Own writes. */
+    /* Own writes. Ranges are counted in the order of the scan. */
     size_t sequence;
     size_t merged_range_count;
     struct keymap_node *own; /* within that range; NULL at the end */
@@ -52,192 +40,93 @@ struct txn_scan {
 
 static struct key_range range_at(const struct txn_scan *scan, size_t count)
 {
-    return scan->options.ranges[scan->options.reverse ? scan->options.range_count - 1 - count : count];
+    return scan_range_at(&scan->options, count);
 }
 
 /* ---- Stored rows ---- */
 
-/* Sets `*rest` to span all that is not fetched, and drops the ranges that `bound` has passed. */
-static bool find_unfetched(struct txn_scan *scan, struct key_range *rest)
-{
-    struct key_range open = {0};
-    *(scan->options.reverse ? &open.end : &open.start) = buf_slice(&scan->bound);
-    for (; scan->fetched_range_count < scan->options.range_count; scan->fetched_range_count++) {
-        struct key_range range = range_at(scan, scan->fetched_range_count);
-        if (!key_before_end(range.start, range.end) || !key_range_overlaps(range, open))
-            continue;
-        struct key_range last = range_at(scan, scan->options.range_count - 1);
-        *rest = key_range_intersect(range, open);
-        if (scan->options.reverse)
-            rest->start = last.start;
-        else
-            rest->end = last.end;
-        return true;
-    }
-    return false;
-}
-
-static struct page *next_page(struct txn_scan *scan)
-{
-    return &scan->pages[scan->page_count % 2];
-}
-
-/* Asks for the scan's ranges as far as they lie in `window`, which begins within the first that is not fetched. */
-static Kv__ScanRequest build_request(struct txn_scan *scan, Kv__Header *header, struct key_range window)
-{
-    struct page *page = next_page(scan);
-    arena_reset(&page->arena);
-    size_t limit = MIN(scan->options.range_count - scan->fetched_range_count, PAGE_RANGES_MAX);
-    Kv__Range *parts = arena_alloc(&page->arena, limit * sizeof(*parts));
-    Kv__Range **ordered = arena_alloc(&page->arena, limit * sizeof(*ordered));
-    size_t count = 0;
-    for (size_t i = 0; i < limit; i++) {
-        struct key_range range = range_at(scan, scan->fetched_range_count + i);
-        if (!key_before_end(range.start, range.end))
-            continue;
-        if (!key_range_overlaps(range, window))
-            break;
-        range = key_range_intersect(range, window);
-        parts[count] = (Kv__Range)KV__RANGE__INIT;
-        parts[count].start = bytes_of(range.start);
-        parts[count++].end = bytes_of(range.end);
-    }
-    for (size_t i = 0; i < count; i++)
-        ordered[i] = &parts[scan->options.reverse ? count - 1 - i : i];
-    page->asked.start = arena_copy(&page->arena, slice_of_bytes(ordered[0]->start));
-    page->asked.end = arena_copy(&page->arena, slice_of_bytes(ordered[count - 1]->end));
-
-    Kv__ScanRequest request = KV__SCAN_REQUEST__INIT;
-    request.header = header;
-    request.read_ts = scan->read_ts;
-    request.ranges = ordered;
-    request.n_ranges = count;
-    request.reverse = scan->options.reverse;
-    request.keys_only = scan->options.keys_only;
-    request.rows_max = scan->page_rows;
-    request.bytes_max = PAGE_BYTES_MAX;
-    return request;
-}
-
-struct fetcher {
-    struct dispatch dispatch;
-    struct txn_scan *scan;
-};
-
-static int send_scan(struct batch *batch, struct error *err)
-{
-    struct txn_scan *scan = CONTAINER_OF(batch->dispatch, struct fetcher, dispatch)->scan;
-    struct page *page = next_page(scan);
-    Kv__ScanRequest request = build_request(scan, &batch->header, batch->span.range);
-    struct batch_answer answer;
-    int result = batch_call(batch, &(struct batch_request){RPC_KV_SCAN, &request, .arena = &page->arena}, &answer, err);
-    if (result != 0)
-        return result;
-    if (answer.refusal != NULL)
-        return await_locks(batch, answer.refusal, txn_as_reader(scan->txn), err);
-    page->response = answer.response;
-    batch->dispatch->is_stopped = true;
-    return 0;
-}
-
-static void ahead_done(struct rpc_call *call, void *message, const struct error *err)
-{
-    struct txn_scan *scan = CONTAINER_OF(call, struct txn_scan, ahead);
-    Kv__ScanResponse *response = message;
-    if (response != NULL && response->refusal == NULL)
-        next_page(scan)->response = response;
-    scan->is_ahead_pending = false;
-    fiber_cond_signal(&scan->ahead_finished);
-}
-
-static void fetch_ahead(struct txn_scan *scan)
+/* The far edge of the region in which `rest` begins. It has no data if there is no more, or if no route is at hand. */
+static struct slice find_cut(struct txn_scan *scan, struct key_range rest)
 {
     struct route_cache *routes = &scan->txn->client->routes;
     bool reverse = scan->options.reverse;
+    struct route_position position = {reverse ? rest.end : rest.start, reverse};
+    struct error ignored;
+    if (route_find(routes, position) == NULL &&
+        route_load(routes, position, io_now_ms(routes->io) + ROUTE_PATIENCE_MS, &ignored) < 0)
+        return SLICE_NONE;
+    const struct route *route = route_find(routes, position);
+    if (route == NULL)
+        return SLICE_NONE;
+    struct slice edge = reverse ? route->range.start : route->range.end;
+    bool is_inside = slice_compare(edge, rest.start) > 0 && key_before_end(edge, rest.end);
+    return is_inside ? arena_copy(&scan->cuts, edge) : SLICE_NONE;
+}
+
+/* May yield. */
+static void add_stretch(struct txn_scan *scan)
+{
+    const struct txn_scan_options *options = &scan->options;
+    struct stretch *stretch = MEM_NEW(struct stretch);
+    struct pager *pager = &stretch->pager;
+    *pager = (struct pager){scan->txn, options, scan->read_ts};
+    pager->starts_plain =
+        scan->cut.data == NULL && options->fragment != NULL && options->fragment->suits_long_scans_only;
+    *(options->reverse ? &pager->window.end : &pager->window.start) = scan->cut;
     struct key_range rest;
-    if (!find_unfetched(scan, &rest))
-        return;
-    struct route *route = route_find(routes, (struct route_position){reverse ? rest.end : rest.start, reverse});
-    struct rpc_peer *peer = route == NULL ? NULL : route_peer(routes, route->leader_store_id);
-    if (peer == NULL)
-        return;
-    Kv__Header header = route_header(route, scan->txn->schema_version);
-    Kv__ScanRequest request = build_request(scan, &header, key_range_intersect(rest, route->range));
-    scan->ahead = (struct rpc_call){.done = ahead_done, .arena = &next_page(scan)->arena};
-    scan->is_ahead_pending = true;
-    rpc_start(peer, RPC_KV_SCAN, &request, io_now_ms(routes->io) + AHEAD_TIMEOUT_MS, &scan->ahead);
+    scan->cut = scan_runs_ahead(options) && pager_find_unfetched(pager, &rest) ? find_cut(scan, rest) : SLICE_NONE;
+    *(options->reverse ? &pager->window.start : &pager->window.end) = scan->cut;
+    scan->is_all_assigned = scan->cut.data == NULL;
+
+    /* The first is read at once, in the ordinary way. */
+    if (scan->first != NULL)
+        pager_fetch_ahead(pager);
+    *(scan->first != NULL ? &scan->last->next : &scan->first) = stretch;
+    scan->last = stretch;
+    scan->stretch_count++;
 }
 
-static void cancel_ahead(struct txn_scan *scan)
+static void drop_stretch(struct txn_scan *scan)
 {
-    if (scan->is_ahead_pending)
-        rpc_cancel(&scan->ahead);
-    scan->is_ahead_pending = false;
+    struct stretch *stretch = scan->first;
+    scan->first = stretch->next;
+    scan->stretch_count--;
+    pager_fini(&stretch->pager);
+    free(stretch);
 }
 
-static int fail_malformed(struct error *err)
+/* Returns 1 with a page in `rows`, 0 at the end, or -1. */
+static int next_page(struct txn_scan *scan, struct error *err)
 {
-    return error_set(err, ERR_BAD_REQUEST, "A store sent a malformed page of rows");
-}
-
-static int accept_page(struct txn_scan *scan, struct error *err)
-{
-    struct page *page = next_page(scan);
-    const Kv__ScanResponse *response = page->response;
-    page->response = NULL;
-    struct slice near = scan->options.reverse ? page->asked.end : page->asked.start;
-    struct slice bound = scan->options.reverse ? page->asked.start : page->asked.end;
-    if (response->has_more) {
-        struct slice resume = slice_of_bytes(response->resume_key);
-        if (!slice_equal(resume, bound) && (slice_equal(resume, near) || !key_range_contains(page->asked, resume)))
-            return fail_malformed(err);
-        bound = resume;
-        scan->page_rows = MIN(scan->page_rows * PAGE_GROWTH, PAGE_ROWS_MAX);
+    if (scan->read_ts == 0 && txn_read_ts(scan->txn, scan->options.view, &scan->read_ts, err) < 0)
+        return -1;
+    for (;;) {
+        while (!scan->is_all_assigned && scan->stretch_count < PAGERS_MAX)
+            add_stretch(scan);
+        if (scan->first == NULL)
+            return 0;
+        struct slice rows;
+        int status = pager_next(&scan->first->pager, &rows, err);
+        if (status > 0)
+            scan->rows = reader_of(rows);
+        if (status != 0)
+            return status;
+        drop_stretch(scan);
     }
-    scan->bound.len = 0;
-    buf_put(&scan->bound, bound);
-    if (bound.len == 0)
-        scan->fetched_range_count = scan->options.range_count;
-    scan->rows = reader_of(slice_of_bytes(response->rows));
-    scan->page_count++;
-    /* A caller that gave a hint is probably content with the first page. */
-    if (scan->options.rows_hint == 0 || scan->page_count > 1)
-        fetch_ahead(scan);
-    return 0;
-}
-
-static int fetch_page(struct txn_scan *scan, struct key_range rest, struct error *err)
-{
-    struct fetcher fetcher = {txn_dispatch(scan->txn, send_scan), scan};
-    struct io *io = kv_client_io(scan->txn->client);
-    if (scan->is_ahead_pending &&
-        fiber_cond_wait(io, &scan->ahead_finished, io_now_ms(io) + AHEAD_PATIENCE_MS, err) < 0)
-        cancel_ahead(scan);
-    if (dispatch_check_wanted(&fetcher.dispatch, err) < 0)
-        return -1;
-    fetcher.dispatch.range = rest;
-    fetcher.dispatch.is_reverse = scan->options.reverse;
-    fetcher.dispatch.is_serial = true;
-    if (next_page(scan)->response == NULL && dispatch_run(&fetcher.dispatch, err) < 0)
-        return -1;
-    return accept_page(scan, err);
 }
 
 /* Leaves `has_row` false at the end. */
 static int peek_stored(struct txn_scan *scan, struct error *err)
 {
     while (scan->rows.rest.len == 0) {
-        struct key_range rest;
-        if (!find_unfetched(scan, &rest))
-            return 0;
-        if ((scan->read_ts == 0 && txn_read_ts(scan->txn, scan->options.view, &scan->read_ts, err) < 0) ||
-            fetch_page(scan, rest, err) < 0)
-            return -1;
+        int status = next_page(scan, err);
+        if (status <= 0)
+            return status;
     }
     scan->row_key = read_sized(&scan->rows);
     scan->row_value = read_sized(&scan->rows);
     scan->has_row = !scan->rows.failed;
-    return scan->rows.failed ? fail_malformed(err) : 0;
+    return scan->rows.failed ? fail_malformed_page(err) : 0;
 }
 
 /* ---- Own writes ---- */
@@ -268,10 +157,16 @@ struct txn_scan *txn_scan_new(struct txn *txn, const struct txn_scan_options *op
     struct txn_scan *scan = MEM_NEW(struct txn_scan);
     scan->txn = txn;
     scan->options = *options;
-    scan->page_rows = options->rows_hint == 0 ? PAGE_ROWS_FIRST : MIN(options->rows_hint, PAGE_ROWS_MAX);
     scan->sequence = txn->buffer.next_sequence;
     if (txn_has_writes(txn) && options->range_count > 0)
         move_own(scan, first_own_in(scan, range_at(scan, 0)));
+    for (size_t i = 0; scan->own != NULL && scan->options.fragment != NULL && i < options->range_count; i++) {
+        if (txn_has_writes_in(txn, options->ranges[i]))
+            scan->options.fragment = NULL;
+    }
+    /* Entries that only hold locks hide nothing, and results need not have keys to compare with theirs. */
+    if (scan->options.fragment != NULL)
+        scan->own = NULL;
     return scan;
 }
 
@@ -311,9 +206,8 @@ void txn_scan_free(struct txn_scan *scan)
 {
     if (scan == NULL)
         return;
-    cancel_ahead(scan);
-    for (size_t i = 0; i < ARRAY_LEN(scan->pages); i++)
-        arena_fini(&scan->pages[i].arena);
-    buf_fini(&scan->bound);
+    while (scan->first != NULL)
+        drop_stretch(scan);
+    arena_fini(&scan->cuts);
     free(scan);
 }

@@ -74,6 +74,13 @@ MUST_CHECK int kv_get_latest(struct kv_client *client, uint64_t schema_version, 
 
 struct txn_scan;
 
+/* Work for the kvnodes to do on a scan's rows: see common/expr/fragment.h. */
+struct txn_fragment {
+    /* Empty for none. It may be called from any fiber or callback of the loop, and does not yield. */
+    struct slice (*bytes)(struct txn_fragment *fragment);
+    bool suits_long_scans_only; /* so the first page comes without it */
+};
+
 struct txn_scan_options {
     enum txn_view view;
     const struct key_range *ranges; /* sorted and disjoint; they must outlive the scan */
@@ -81,6 +88,8 @@ struct txn_scan_options {
     bool reverse;
     bool keys_only;
     size_t rows_hint; /* how many the caller expects to take, or 0; pages grow from there */
+    /* Optional, and unused if the ranges hold the transaction's own writes. The scan then gives its records. */
+    struct txn_fragment *fragment;
 };
 
 /* Memory stays bounded however many rows there are. Writes made after this call are not seen by the scan. */

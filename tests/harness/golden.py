@@ -95,8 +95,13 @@ def run_statement(client: Client, sql: str, directives: dict[str, list[str]]) ->
     yield from sorted(lines) if "sorted" in directives else lines
 
 
-def run(path: Path, ports: Sequence[int], is_reference: bool = False) -> Iterator[tuple[Block, list[str]]]:
-    """Yield each block with its actual output. The script has a database of its own, named after its file."""
+def run(
+    path: Path, ports: Sequence[int], is_reference: bool = False, setup: str | None = None
+) -> Iterator[tuple[Block, list[str]]]:
+    """Yield each block with its actual output. The script has a database of its own, named after its file.
+
+    Each connection runs `setup` first.
+    """
     database = "g_" + re.sub(r"\W", "_", path.stem)
     clients: dict[str, Client] = {}
     with Client(ports[0], None) as admin:
@@ -113,6 +118,8 @@ def run(path: Path, ports: Sequence[int], is_reference: bool = False) -> Iterato
                     port = ports[-1] if name.endswith("2") else ports[0]
                     clients[name] = Client(port, database, use_unicode=False, conv={})
                     clients[name].execute("SET NAMES utf8mb4 COLLATE utf8mb4_bin")
+                    if setup:
+                        clients[name].execute(setup)
                 yield block, [
                     line for sql in block.statements for line in run_statement(clients[name], sql, directives)
                 ]
@@ -122,10 +129,10 @@ def run(path: Path, ports: Sequence[int], is_reference: bool = False) -> Iterato
         admin.execute(f"DROP DATABASE IF EXISTS {database}")
 
 
-def differences(path: Path, ports: Sequence[int]) -> list[str]:
+def differences(path: Path, ports: Sequence[int], setup: str | None = None) -> list[str]:
     return [
         f"{path}:{block.line}\n{block.text()}==== but got\n" + "\n".join(actual)
-        for block, actual in run(path, ports)
+        for block, actual in run(path, ports, setup=setup)
         if actual != block.expected
     ]
 

@@ -9,6 +9,7 @@ unit_tests = {
   'parse': [sqlnode, declare_dependency(sources: files('parse/print_query.c', 'parse/print_statement.c'))],
   'pd': [pd],
   'variables': [sqlnode],
+  'pushdown': [kvnode],
   'types': [common, declare_dependency(
     sources: files('types/codec_cases.c', 'types/expr_cases.c', 'types/samples.c'),
   )],

@@ -1,0 +1,1 @@
+kvnode_sources += files('groups.c', 'page.c', 'top.c')
