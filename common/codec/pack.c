@@ -8,6 +8,7 @@ enum {
     FLAG_NULLABLE = BIT(2),
     FLAG_BOOLEAN = BIT(3),
     FLAG_BIT_LITERAL = BIT(4),
+    FLAG_MOMENT_TEXT = BIT(5),
 };
 
 void pack_value(struct buf *out, struct value value)
@@ -31,7 +32,7 @@ void pack_type(struct buf *out, const struct type *type)
     buf_put_byte(out, (uint8_t)type->id);
     buf_put_byte(out, (uint8_t)(type->is_unsigned * FLAG_UNSIGNED | type->is_zerofill * FLAG_ZEROFILL |
                                 type->is_nullable * FLAG_NULLABLE | type->is_boolean * FLAG_BOOLEAN |
-                                type->is_bit_literal * FLAG_BIT_LITERAL));
+                                type->is_bit_literal * FLAG_BIT_LITERAL | type->is_moment_text * FLAG_MOMENT_TEXT));
     buf_put_byte(out, type->scale);
     buf_put_varint(out, type->length);
     buf_put_varint(out, type->collation != NULL ? type->collation->id : 0);
@@ -61,6 +62,7 @@ struct type unpack_type(struct reader *reader, struct arena *arena)
     type.is_nullable = (flags & FLAG_NULLABLE) != 0;
     type.is_boolean = (flags & FLAG_BOOLEAN) != 0;
     type.is_bit_literal = (flags & FLAG_BIT_LITERAL) != 0;
+    type.is_moment_text = (flags & FLAG_MOMENT_TEXT) != 0;
     type.scale = read_byte(reader);
     type.length = (uint32_t)read_varint(reader);
     type.collation = collation_by_id((unsigned)read_varint(reader));

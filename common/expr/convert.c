@@ -21,7 +21,7 @@ static void warn_truncated(struct eval *eval, const char *wanted, struct value v
 
 static bool reads_as_text(struct value value, const struct type *from)
 {
-    return value.kind == VALUE_STRING && !from->is_bit_literal;
+    return value.kind == VALUE_STRING && !from->is_bit_literal && !from->is_moment_text;
 }
 
 static struct value local_time(const struct eval *eval, struct value value, const struct type *from)
@@ -51,6 +51,10 @@ struct value convert_to_number(struct eval *eval, struct value value, const stru
         if (status != PARSE_OK && status != PARSE_BLANK)
             warn_truncated(eval, "DOUBLE", value, from);
         return value_of_double(real);
+    }
+    if (from->is_moment_text) {
+        struct moment moment = read_moment(eval, value, from, false);
+        return temporal_to_number(moment.value, moment.id, moment.scale, eval->arena);
     }
     switch (value.kind) {
     case VALUE_STRING: {
@@ -209,6 +213,8 @@ struct moment read_moment(struct eval *eval, struct value value, const struct ty
         if (tag != JSON_STRING)
             return (struct moment){.status = PARSE_INVALID};
     }
+    if (from->is_moment_text)
+        wants_time = value.len < 2 || memchr(value.bytes + 1, '-', value.len - 1) == NULL;
     struct parsed_temporal parsed;
     enum parse_status status;
     if (value.kind == VALUE_STRING || type_class(from) == CLASS_MEMBER) {

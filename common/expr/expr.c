@@ -97,7 +97,7 @@ int expr_temporal_literal(struct eval *eval, enum type_id id, struct slice text,
 static const struct expr *slot_new(struct eval *eval, enum expr_kind kind, uint32_t slot, struct type type,
                                    const char *name)
 {
-    type.is_bit_literal = false; /* once it is in a column, it is a string like any other */
+    type.is_bit_literal = type.is_moment_text = false; /* in a column, these are strings like any other */
     struct expr *expr = expr_new(eval, kind, type, NULL, 0);
     expr->slot = slot;
     expr->name = name;

@@ -51,6 +51,7 @@ struct type {
     bool is_nullable;
     bool is_boolean;     /* of an expression that gives a truth value, which JSON shows as true or false */
     bool is_bit_literal; /* x'41' or b'1': a binary string that reads as a number where one is wanted */
+    bool is_moment_text; /* of DATE_ADD on a string: text that is still a date or a time to what reads it */
     uint16_t member_count;
     const struct slice *members;       /* of ENUM and SET */
     const struct collation *collation; /* of the string types, ENUM and SET; otherwise NULL */

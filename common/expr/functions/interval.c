@@ -40,7 +40,8 @@ static const int64_t field_sizes[FIELD_COUNT] = {
 /* MySQL's type for the text of a date, a time or both. */
 static struct type moment_text_type(const struct eval *eval)
 {
-    return (struct type){.id = TYPE_CHAR, .length = 29, .is_nullable = true, .collation = eval->collation};
+    return (struct type){
+        .id = TYPE_CHAR, .length = 29, .is_nullable = true, .is_moment_text = true, .collation = eval->collation};
 }
 
 static int prepare_unit(struct expr *call, size_t index, struct error *err)

@@ -123,8 +123,11 @@ static struct value pretty(struct eval *eval, const struct expr *call, const str
 
 static struct value valid(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
-    if (type_class(argument_type(call, 0)) != CLASS_STRING && type_class(argument_type(call, 0)) != CLASS_JSON)
+    enum type_class class = type_class(argument_type(call, 0));
+    if (class != CLASS_STRING && class != CLASS_JSON && class != CLASS_NULL)
         return value_of_int(false);
+    if (value_is_null(arguments[0]))
+        return VALUE_OF_NULL;
     convert_to_json_document(eval, arguments[0], argument_type(call, 0), "json_valid", 1);
     bool is_valid = !eval_has_failed(eval);
     if (eval->failure.code != ERR_JSON_TOO_DEEP)
@@ -345,7 +348,7 @@ const struct builtin json_query_builtins[] = {
     {"JSON_UNQUOTE",       1, 1,         {ARG_ANY},            result_json_text,   unquote},
     {"JSON_QUOTE",         1, 1,         {ARG_ANY},            result_json_text,   quote},
     {"JSON_PRETTY",        1, 1,         {ARG_JSON},           result_json_text,   pretty},
-    {"JSON_VALID",         1, 1,         {ARG_ANY},            result_boolean,     valid},
+    {"JSON_VALID",         1, 1,         {ARG_ANY},            result_boolean,     valid,        FN_TAKES_NULL},
     {"JSON_TYPE",          1, 1,         {ARG_JSON},           resolve_type_name,  type_body},
     {"JSON_DEPTH",         1, 1,         {ARG_JSON},           result_small_int,   depth},
     {"JSON_LENGTH",        1, 2,         {ARG_JSON, ARG_UTF8}, result_small_int,   length},
