@@ -74,6 +74,7 @@ static Catalog__Column *encode_column(struct encoder *encoder, const struct colu
     record->generation_expression = text_of(column->generation_expression);
     record->is_declared_stored = column->is_declared_stored;
     record->source_column_id = column->source_column_id;
+    record->source_time_zone = text_of(column->source_time_zone);
     record->refuses_null = column->refuses_null;
     return record;
 }
@@ -307,6 +308,7 @@ static struct column decode_column(struct decoder *decoder, const Catalog__Colum
         .generation_expression = decode_text(decoder, record->generation_expression),
         .is_declared_stored = record->is_declared_stored,
         .source_column_id = record->source_column_id,
+        .source_time_zone = decode_text(decoder, record->source_time_zone),
         .refuses_null = record->refuses_null,
     };
     decoder->failed |= type.failed;

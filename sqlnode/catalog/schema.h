@@ -62,8 +62,9 @@ struct column {
     bool is_declared_stored;
 
     /* While a schema change runs. */
-    uint32_t source_column_id; /* not 0: this column will replace that one, and holds its values in a new type */
-    bool refuses_null;         /* it is about to become NOT NULL */
+    uint32_t source_column_id;    /* not 0: this column will replace that one, and holds its values in a new type */
+    const char *source_time_zone; /* in which every writer converts them, to or from TIMESTAMP; otherwise NULL */
+    bool refuses_null;            /* it is about to become NOT NULL */
 };
 
 struct index_part {

@@ -1,6 +1,7 @@
 /* The changes of ALTER TABLE that concern columns. A column whose stored values must change gets a new id, and so do
  * its indexes: the job builds them beside the old ones. */
 #include "sqlnode/ddl/definition.h"
+#include "sqlnode/ddl/relatives.h"
 #include "sqlnode/ddl/sql_text.h"
 #include "sqlnode/exec/exec.h"
 #include "sqlnode/table/derive.h"
@@ -14,6 +15,15 @@ static const struct column *require_column(const struct definition *definition, 
         return column;
     error_format(err, ERR_BAD_FIELD, "Unknown column '%s' in '%s'", name, definition->table->name);
     return NULL;
+}
+
+/* A change names a column as it was before the statement, so that columns can trade names. */
+static const struct column *require_changed_column(const struct definition *definition, const char *name,
+                                                   struct error *err)
+{
+    const struct column *known = table_find_column(definition->original, name);
+    const struct column *column = known != NULL ? column_successor(known, definition->table) : NULL;
+    return column != NULL ? column : require_column(definition, name, err);
 }
 
 static bool is_new(const struct definition *definition, const struct column *column)
@@ -250,6 +260,8 @@ static int rebuild_column(struct definition *definition, size_t position, struct
         return refuse_unsupported("modify column: this column is a partitioning column", err);
     if (column->generation_expression == NULL && !is_new(definition, old))
         column->source_column_id = old->source_column_id != 0 ? old->source_column_id : old->id;
+    if ((old->type.id == TYPE_TIMESTAMP) != (column->type.id == TYPE_TIMESTAMP))
+        column->source_time_zone = definition->statement->revision.job->time_zone;
     column->absent_value = VALUE_OF_NULL;
     column->id = old->id = ++table->last_column_id;
     for (size_t i = 0; i < table->index_count; i++) {
@@ -302,6 +314,7 @@ static int replace_column(struct definition *definition, size_t position, struct
     const struct column *old = &definition->table->columns[position];
     column.id = old->id;
     column.source_column_id = old->source_column_id;
+    column.source_time_zone = old->source_time_zone;
     column.absent_value = old->absent_value;
     if (!name_equal(old->name, column.name) && require_no_reader(definition, old, err) < 0)
         return -1;
@@ -382,7 +395,7 @@ int alter_column(struct definition *definition, const struct ast_alter *change, 
     if (change->kind == AST_ALTER_DROP_COLUMN)
         return drop_column(definition, change->name, err);
     const struct table *table = definition->table;
-    const struct column *old = require_column(definition, change->name, err);
+    const struct column *old = require_changed_column(definition, change->name, err);
     if (old == NULL)
         return -1;
     if (change->kind == AST_ALTER_CHANGE_COLUMN)

@@ -127,8 +127,7 @@ static int apply_change(struct definition *definition, const struct ast_alter *c
         return apply_table_options(definition, change->options, err);
     case AST_ALTER_CONVERT_CHARSET:
         return convert_charset(definition, err);
-    /* As in InnoDB, keys cannot be disabled. Every change is online, which meets any ALGORITHM or LOCK, and there is no
-     * table file to rebuild. */
+    /* As in InnoDB, keys cannot be disabled. Every change is online, and there is no table file to rebuild. */
     case AST_ALTER_KEYS:
     case AST_ALTER_ALGORITHM:
     case AST_ALTER_LOCK:
@@ -229,9 +228,22 @@ static const char *job_type_of(const struct ast_alter *change)
     return types[change->kind] != NULL ? types[change->kind] : "alter table";
 }
 
+static bool must_be_instant(struct ast_alters changes)
+{
+    for (size_t i = 0; i < changes.len; i++) {
+        if (changes.items[i]->kind == AST_ALTER_ALGORITHM && name_equal(changes.items[i]->name, "INSTANT"))
+            return true;
+    }
+    return false;
+}
+
 int put_altered_table(struct definition *definition, struct error *err)
 {
     struct ddl_statement *statement = definition->statement;
+    if (must_be_instant(statement->ast->alter_table.changes) &&
+        phases_read_rows(definition->original, definition->table, definition->arena))
+        return error_set(err, ERR_ALTER_ALGORITHM_REFUSED,
+                         "ALGORITHM=INSTANT is not supported for this operation. Try ALGORITHM=COPY/INPLACE.");
     if (phases_are_needed(definition->original, definition->table, definition->arena))
         return phase_start(&statement->revision, definition->original, definition->table, err);
     return put_table_and_follow(statement->edit, definition->table, err);

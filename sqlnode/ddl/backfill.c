@@ -1,310 +1,195 @@
-/* Each batch of rows is one transaction. It first runs without locks: a writer that changes a row also writes or locks
- * every key that the batch would write for the row's old values, so a stale batch cannot commit. Only a batch that has
- * lost such a race, or has met a key that exists, runs again with locks and reads. */
+/* A backfill goes through the rows in rounds. After each, all rows before the resume key are done.
+ *
+ * Stores take keys much faster in order, and a batch of neighbouring keys commits in one phase. So where only entries
+ * are to be written, a round sorts those of many rows before it deals them out to batches. A row that is rewritten must
+ * commit together with its entries, and a foreign key must be checked in the row's own snapshot; there a batch is a run
+ * of rows. */
 #include "sqlnode/ddl/backfill.h"
 
 #include "common/base/mem.h"
 #include "common/io/fiber.h"
+#include "sqlnode/ddl/backfill_batch.h"
 #include "sqlnode/exec/exec.h"
-#include "sqlnode/table/derive.h"
-#include "sqlnode/table/entries.h"
 #include "sqlnode/table/keys.h"
-#include "sqlnode/table/reference.h"
 
-#define BATCH_ROWS 2048
-#define BATCH_BYTES (1 * MIB)
+#define BATCH_BYTES (512 * KIB)
 #define PARALLEL_BATCHES 8
-/* A batch holds many locks, so it gives way soon. */
-#define LOCK_WAIT_MS 200
+#define ROUND_BATCHES_MAX 64
 
-struct backfill {
-    struct context context;
-    const struct bound_table *bound;
-    const struct table *table;
-    struct backfill_progress *progress;
-    bool rewrites_rows;
-    VEC(struct reference) references; /* the new foreign keys */
-};
-
-struct stored_row {
-    struct slice key;
-    struct slice value; /* NULL `data` once the row is gone */
-};
-
-/* A key that must be read before the batch can commit. */
-struct lookup {
-    const struct value *row;
+struct pending_entry {
     struct entry entry;
-    const struct reference *reference; /* not NULL: the key is a parent's */
+    struct slice row_key;
 };
 
-struct batch {
+struct round {
     struct backfill *backfill;
-    struct txn *txn;
     struct arena arena;
-    struct entry_maker maker;
-    struct key_range range; /* once read, just what it covers */
-    VEC(struct stored_row) rows;
-    VEC(struct lookup) lookups;
-    uint64_t rows_before;
-    bool takes_locks;
-    bool is_refused; /* `err` is about a row, and trying again will not help */
-    int result;
-    struct error err;
+    struct key_range rest; /* the rows that it has not read */
+    uint64_t row_count;
+    VEC(struct pending_entry) entries; /* empty where a batch is a run of rows */
+
+    struct backfill_batch *batches;
+    size_t batch_count;
+    size_t taken_count;
+    size_t lost_count;
+    struct backfill_batch *failed;
 };
 
-static int refuse(struct batch *batch)
-{
-    batch->is_refused = true;
-    return -1;
-}
+/* Returns 0 to go on, 1 once it has enough, or -1. */
+typedef int row_taker(struct round *round, struct backfill_batch *reader, struct stored_row row);
 
-static int read_rows(struct batch *batch, size_t rows_max)
+static int read_rows(struct round *round, struct backfill_batch *reader, size_t rows_hint, row_taker *take)
 {
-    struct backfill *backfill = batch->backfill;
-    struct txn_options options = {
-        .mode = batch->takes_locks ? TXN_PESSIMISTIC : TXN_OPTIMISTIC,
-        .lock_wait_ms = LOCK_WAIT_MS,
-        .interrupted = &backfill->progress->should_stop,
-    };
-    struct txn *txn;
-    if (txn_begin(backfill->context.services->kv, &options, &txn, &batch->err) < 0)
-        return -1;
-    batch->txn = txn;
-    /* So that the job's next fence stops a batch whose owner was paused. */
-    txn_set_schema_version(txn, schema_version(backfill->context.schema));
-
-    struct key_range range = batch->range;
-    struct txn_scan *scan =
-        txn_scan_new(txn, &(struct txn_scan_options){
-                              .view = TXN_SNAPSHOT, .ranges = &range, .range_count = 1, .rows_hint = rows_max + 1});
-    struct slice key, value;
-    size_t bytes = 0;
+    struct key_range range = round->rest;
+    struct txn_scan_options options = {
+        .view = TXN_SNAPSHOT, .ranges = &range, .range_count = 1, .rows_hint = rows_hint};
+    struct txn_scan *scan = txn_scan_new(reader->txn, &options);
+    struct stored_row row;
     int result;
-    while ((result = txn_scan_next(scan, &key, &value, &batch->err)) == 1) {
-        key = arena_copy(&batch->arena, key);
-        if (batch->rows.len == rows_max || bytes >= BATCH_BYTES) {
-            batch->range.end = key;
-            break;
-        }
-        VEC_PUSH(&batch->arena, &batch->rows, {key, arena_copy(&batch->arena, value)});
-        bytes += key.len + value.len;
+    round->rest.start = range.end;
+    while ((result = txn_scan_next(scan, &row.key, &row.value, &reader->err)) == 1) {
+        round->row_count++;
+        if ((result = take(round, reader, row)) == 0)
+            continue;
+        /* The copy's closing zero makes it the very next key. */
+        round->rest.start = slice_of(arena_copy(&round->arena, row.key).data, row.key.len + 1);
+        break;
     }
     txn_scan_free(scan);
     return result < 0 ? -1 : 0;
 }
 
-/* With locks, the values are the newest, and stay so. */
-static int fetch(struct batch *batch, const struct slice *keys, size_t count, struct slice *values)
+static struct backfill_batch *add_batch(struct round *round)
 {
-    if (!batch->takes_locks)
-        return txn_get(batch->txn, TXN_SNAPSHOT, keys, count, &batch->arena, values, &batch->err);
-    struct txn_locked *locked = ARENA_ARRAY(&batch->arena, struct txn_locked, count);
-    if (txn_lock(batch->txn, keys, count, TXN_WAIT, &batch->arena, locked, &batch->err) < 0)
-        return -1;
-    for (size_t i = 0; i < count; i++)
-        values[i] = locked[i].value;
-    return 0;
+    struct backfill_batch *batch = &round->batches[round->batch_count++];
+    batch->backfill = round->backfill;
+    batch->rows_before = round->backfill->progress->row_count + round->row_count;
+    return batch;
 }
 
-static int lock_rows(struct batch *batch)
+static int take_row(struct round *round, struct backfill_batch *batch, struct stored_row row)
 {
-    struct slice *keys = ARENA_ARRAY(&batch->arena, struct slice, batch->rows.len);
-    struct slice *values = ARENA_ARRAY(&batch->arena, struct slice, batch->rows.len);
-    for (size_t i = 0; i < batch->rows.len; i++)
-        keys[i] = batch->rows.items[i].key;
-    if (fetch(batch, keys, batch->rows.len, values) < 0)
-        return -1;
-    for (size_t i = 0; i < batch->rows.len; i++)
-        batch->rows.items[i].value = values[i];
-    return 0;
+    VEC_PUSH(&batch->arena, &batch->rows, {arena_copy(&batch->arena, row.key), arena_copy(&batch->arena, row.value)});
+    return batch->rows.len == BACKFILL_BATCH_KEYS || batch->arena.reserved_bytes > 2 * BATCH_BYTES;
 }
 
-static int put_entry(struct batch *batch, const struct value *row, const struct entry *entry)
+static void read_runs_of_rows(struct round *round)
 {
-    if (entry->is_unique && entry->state != STATE_PUBLIC) {
-        if (!batch->takes_locks)
-            return txn_insert(batch->txn, entry->key, entry->value, &batch->err);
-        VEC_PUSH(&batch->arena, &batch->lookups, {row, *entry});
-        return 0;
+    while (round->batch_count < PARALLEL_BATCHES && round->failed == NULL &&
+           slice_compare(round->rest.start, round->rest.end) < 0) {
+        struct backfill_batch *batch = add_batch(round);
+        if (batch_begin(batch) < 0 || read_rows(round, batch, BACKFILL_BATCH_KEYS, take_row) < 0)
+            round->failed = batch;
     }
-    return txn_put(batch->txn, entry->key, entry->value, &batch->err);
 }
 
-static int fill_row(struct batch *batch, struct stored_row stored, uint64_t row_number)
+static int take_entries(struct round *round, struct backfill_batch *reader, struct stored_row stored)
 {
-    struct backfill *backfill = batch->backfill;
-    struct arena *arena = &batch->arena;
-    struct value *row = ARENA_ARRAY(arena, struct value, backfill->table->column_count);
+    struct arena *arena = &round->arena;
+    size_t count = table_entry_count(round->backfill->table);
+    struct value *row;
     struct entry *entries;
-    if (table_decode_row(backfill->table, stored.key, stored.value, NULL, arena, row, &batch->err) < 0 ||
-        row_derive(&backfill->context, backfill->bound, row, true, row_number, arena, &batch->err) < 0 ||
-        row_check(&backfill->context, backfill->bound, row, true, arena, &batch->err) < 0 ||
-        row_entries(&batch->maker, row, false, !backfill->rewrites_rows, arena, &entries, &batch->err) < 0)
-        return refuse(batch);
-
-    for (size_t i = 0, count = table_entry_count(backfill->table); i < count; i++) {
-        const struct entry *entry = &entries[i];
-        if (entry->key.data == NULL ||
-            (entry->state == STATE_PUBLIC && (i > 0 || slice_equal(entry->value, stored.value))))
+    arena_reset(&reader->arena);
+    uint64_t row_number = round->backfill->progress->row_count + round->row_count;
+    if (batch_derive(reader, stored, row_number, &reader->arena, &row, &entries) < 0)
+        return -1;
+    struct slice row_key = arena_copy(arena, stored.key);
+    for (struct entry *entry = entries; entry < entries + count; entry++) {
+        if (entry->key.data == NULL)
             continue;
-        if (put_entry(batch, row, entry) < 0)
-            return batch->err.code == ERR_ENTRY_TOO_LARGE ? refuse(batch) : -1;
+        entry->key = arena_copy(arena, entry->key);
+        entry->value = arena_copy(arena, entry->value);
+        VEC_PUSH(arena, &round->entries, {*entry, row_key});
     }
-    for (size_t i = 0; i < backfill->references.len; i++) {
-        struct lookup lookup = {.row = row, .reference = &backfill->references.items[i]};
-        if (!reference_parent_key(lookup.reference, row, arena, &lookup.entry.key))
-            continue;
-        if (lookup.entry.key.data == NULL && reference_refuse(lookup.reference, ERR_NO_REFERENCED_ROW, &batch->err) < 0)
-            return refuse(batch);
-        VEC_PUSH(arena, &batch->lookups, lookup);
+    return round->entries.len + count > round->batch_count * BACKFILL_BATCH_KEYS ||
+           arena->reserved_bytes > round->batch_count * 2 * BATCH_BYTES;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return slice_compare(((const struct pending_entry *)a)->entry.key, ((const struct pending_entry *)b)->entry.key);
+}
+
+static void sort_entries(void *argument)
+{
+    struct round *round = argument;
+    qsort(round->entries.items, round->entries.len, sizeof(*round->entries.items), compare_entries);
+}
+
+/* All batches begin before the scan's snapshot, so each conflicts with whatever the scan has not seen. */
+static void read_sorted_entries(struct round *round)
+{
+    struct backfill_batch *batch = NULL;
+    while (round->batch_count < round->backfill->round_batches && round->failed == NULL) {
+        batch = add_batch(round);
+        if (batch_begin(batch) < 0)
+            round->failed = batch;
     }
-    return 0;
+    if (round->failed == NULL && read_rows(round, batch, round->batch_count * BACKFILL_BATCH_KEYS, take_entries) < 0)
+        round->failed = batch;
+    if (round->failed == NULL && round->entries.len > 1)
+        fiber_run_job(round->backfill->context.services->io, IO_LANE_BACKGROUND, sort_entries, round);
 }
 
-static int settle_lookup(struct batch *batch, const struct lookup *lookup, struct slice stored)
+static int put_share_of_entries(const struct round *round, struct backfill_batch *batch)
 {
-    if (lookup->reference != NULL)
-        return stored.data != NULL ? 0 : reference_refuse(lookup->reference, ERR_NO_REFERENCED_ROW, &batch->err);
-    /* An earlier row of this batch may have taken the key since. */
-    if (stored.data == NULL && fetch(batch, &lookup->entry.key, 1, &stored) < 0)
-        return -1;
-    if (stored.data == NULL)
-        return txn_put(batch->txn, lookup->entry.key, lookup->entry.value, &batch->err);
-    if (slice_equal(stored, lookup->entry.value))
-        return 0;
-    return refuse_duplicate(&batch->backfill->context, batch->backfill->table, lookup->entry.index, lookup->row,
-                            &batch->err);
-}
-
-static int settle_lookups(struct batch *batch)
-{
-    size_t count = batch->lookups.len;
-    struct slice *keys = ARENA_ARRAY(&batch->arena, struct slice, count);
-    struct slice *values = ARENA_ARRAY(&batch->arena, struct slice, count);
-    for (size_t i = 0; i < count; i++)
-        keys[i] = batch->lookups.items[i].entry.key;
-    if (count > 0 && fetch(batch, keys, count, values) < 0)
-        return -1;
-    for (size_t i = 0; i < count; i++) {
-        if (settle_lookup(batch, &batch->lookups.items[i], values[i]) < 0)
-            return batch->err.code == ERR_DUP_ENTRY || batch->err.code == ERR_NO_REFERENCED_ROW ? refuse(batch) : -1;
-    }
-    return 0;
-}
-
-static int write_rows(struct batch *batch)
-{
-    if (batch->takes_locks && batch->rows.len > 0 && lock_rows(batch) < 0)
-        return -1;
-    for (size_t i = 0; i < batch->rows.len; i++) {
-        if (batch->rows.items[i].value.data != NULL &&
-            fill_row(batch, batch->rows.items[i], batch->rows_before + i + 1) < 0)
-            return -1;
-    }
-    if (settle_lookups(batch) < 0)
-        return -1;
-    struct txn *txn = batch->txn;
-    batch->txn = NULL;
-    return txn_commit(txn, &batch->err);
-}
-
-static void write_rows_on_fiber(void *argument)
-{
-    struct batch *batch = argument;
-    batch->result = write_rows(batch);
-    if (batch->txn != NULL)
-        txn_rollback(batch->txn);
-    batch->txn = NULL;
-}
-
-static void batch_init(struct batch *batch, struct backfill *backfill, struct slice start, struct slice end,
-                       uint64_t rows_before)
-{
-    *batch = (struct batch){.backfill = backfill, .maker = {&backfill->context, backfill->bound}};
-    batch->range = (struct key_range){arena_copy(&batch->arena, start), arena_copy(&batch->arena, end)};
-    batch->rows_before = rows_before;
-}
-
-static void batch_fini(struct batch *batch)
-{
-    if (batch->txn != NULL)
-        txn_rollback(batch->txn);
-    entry_maker_fini(&batch->maker);
-    arena_fini(&batch->arena);
-}
-
-static void note_done(struct backfill *backfill, const struct batch *batch)
-{
-    backfill->progress->row_count += batch->rows.len;
-    backfill->progress->resume_key.len = 0;
-    buf_put(&backfill->progress->resume_key, batch->range.end);
-}
-
-static bool is_contention(enum error_code code)
-{
-    return code == ERR_WRITE_CONFLICT || code == ERR_DUP_ENTRY || code == ERR_DEADLOCK || code == ERR_LOCK_WAIT_TIMEOUT;
-}
-
-/* Does a lost batch's range again with locks, in smaller pieces for as long as those lose too. */
-static int redo_with_locks(struct batch *lost)
-{
-    struct backfill *backfill = lost->backfill;
-    struct slice start = lost->range.start;
-    size_t rows_max = BATCH_ROWS;
-    while (slice_compare(start, lost->range.end) < 0) {
-        struct batch batch;
-        batch_init(&batch, backfill, start, lost->range.end, backfill->progress->row_count);
-        batch.takes_locks = true;
-        int result = read_rows(&batch, rows_max) < 0 ? -1 : write_rows(&batch);
-        if (result == 0) {
-            note_done(backfill, &batch);
-            start = arena_copy(&lost->arena, batch.range.end);
-            rows_max = MIN(rows_max * 2, BATCH_ROWS);
-        } else {
-            rows_max = MAX(rows_max / 4, 1);
-        }
-        lost->err = batch.err;
-        lost->is_refused = batch.is_refused;
-        batch_fini(&batch);
-        if (result < 0 && (lost->is_refused || !is_contention(lost->err.code) || backfill->progress->should_stop))
+    size_t share = MAX((round->entries.len + round->batch_count - 1) / round->batch_count, BACKFILL_BATCH_KEYS / 8);
+    size_t first = MIN((size_t)(batch - round->batches) * share, round->entries.len);
+    size_t end = MIN(first + share, round->entries.len);
+    for (size_t i = first; i < end; i++)
+        VEC_PUSH(&batch->arena, &batch->rows, {round->entries.items[i].row_key});
+    for (size_t i = first; i < end; i++) {
+        if (batch_put_entry(batch, &round->entries.items[i].entry) < 0)
             return -1;
     }
     return 0;
 }
 
-/* Reads batches one after another from the resume key on, and writes them at the same time. */
+static void write_batches(void *argument)
+{
+    struct round *round = argument;
+    while (round->taken_count < round->batch_count && round->failed == NULL) {
+        struct backfill_batch *batch = &round->batches[round->taken_count++];
+        int result = round->entries.len > 0 ? put_share_of_entries(round, batch) : batch_fill_rows(batch);
+        if (result == 0 && batch_commit(batch) == 0)
+            continue;
+        round->lost_count++;
+        if (batch_recover(batch) < 0 && round->failed == NULL)
+            round->failed = batch;
+    }
+}
+
 static int run_round(struct backfill *backfill, struct slice end, struct error *refusal, struct error *err)
 {
     struct io *io = backfill->context.services->io;
-    struct batch *batches = MEM_ARRAY(struct batch, PARALLEL_BATCHES);
+    struct backfill_progress *progress = backfill->progress;
+    struct round round = {.backfill = backfill, .batches = MEM_ARRAY(struct backfill_batch, ROUND_BATCHES_MAX)};
+    round.rest = (struct key_range){arena_copy(&round.arena, buf_slice(&progress->resume_key)), end};
+    if (backfill->rewrites_rows || backfill->references.len > 0)
+        read_runs_of_rows(&round);
+    else
+        read_sorted_entries(&round);
     struct fiber_group group = {0};
-    struct slice start = buf_slice(&backfill->progress->resume_key);
-    uint64_t rows_before = backfill->progress->row_count;
-    size_t count = 0;
-    while (count < PARALLEL_BATCHES && slice_compare(start, end) < 0) {
-        struct batch *batch = &batches[count++];
-        batch_init(batch, backfill, start, end, rows_before);
-        if ((batch->result = read_rows(batch, BATCH_ROWS)) < 0)
-            break;
-        start = batch->range.end;
-        rows_before += batch->rows.len;
-        fiber_group_spawn(io, &group, write_rows_on_fiber, batch);
-    }
+    for (size_t i = 0; i < PARALLEL_BATCHES; i++)
+        fiber_group_spawn(io, &group, write_batches, &round);
     fiber_group_join(io, &group);
 
-    int result = 0;
-    for (struct batch *batch = batches; batch < batches + count; batch++) {
-        if (result == 0 && batch->result == 0) {
-            note_done(backfill, batch);
-        } else if (result == 0 &&
-                   (batch->is_refused || !is_contention(batch->err.code) || redo_with_locks(batch) < 0)) {
-            *(batch->is_refused ? refusal : err) = batch->err;
-            result = -1;
-        }
-        batch_fini(batch);
+    /* A long round gives other writers more time to get in its way. */
+    backfill->round_batches = round.lost_count > round.batch_count / 4
+                                  ? MAX(backfill->round_batches / 2, 2)
+                                  : MIN(backfill->round_batches * 4, ROUND_BATCHES_MAX);
+    int result = round.failed == NULL ? 0 : -1;
+    if (result == 0) {
+        progress->row_count += round.row_count;
+        progress->resume_key.len = 0;
+        buf_put(&progress->resume_key, round.rest.start);
+    } else {
+        *(round.failed->is_refused ? refusal : err) = round.failed->err;
     }
-    free(batches);
+    for (size_t i = 0; i < round.batch_count; i++)
+        batch_fini(&round.batches[i]);
+    free(round.batches);
+    arena_fini(&round.arena);
     return result;
 }
 
@@ -347,21 +232,32 @@ static int fill_each_partition(struct backfill *backfill, struct error *refusal,
     return 0;
 }
 
-/* Returns whether there is any. */
-static bool find_work(struct backfill *backfill)
+static bool has_derived_hidden_column(const struct table *table)
+{
+    for (size_t i = table->public_column_count; i < table->column_count; i++) {
+        if (table->columns[i].source_column_id != 0 || table->columns[i].generation_expression != NULL)
+            return true;
+    }
+    return false;
+}
+
+bool backfill_is_needed(const struct table *table)
+{
+    bool is_needed = table->next_partitioning.partition_count > 0 || has_derived_hidden_column(table);
+    for (size_t i = 0; i < table->column_count; i++)
+        is_needed |= table->columns[i].refuses_null;
+    for (size_t i = 0; i < table->index_count; i++)
+        is_needed |= table->indexes[i].state != STATE_PUBLIC;
+    for (size_t i = 0; i < table->check_count; i++)
+        is_needed |= table->checks[i].state != STATE_PUBLIC;
+    for (size_t i = 0; i < table->foreign_key_count; i++)
+        is_needed |= table->foreign_keys[i].state != STATE_PUBLIC;
+    return is_needed;
+}
+
+static void find_new_references(struct backfill *backfill)
 {
     const struct table *table = backfill->table;
-    bool has_work = table->next_partitioning.partition_count > 0;
-    for (size_t i = 0; i < table->column_count; i++) {
-        const struct column *column = &table->columns[i];
-        has_work |= column->refuses_null;
-        backfill->rewrites_rows |=
-            column->state != STATE_PUBLIC && (column->source_column_id != 0 || column->generation_expression != NULL);
-    }
-    for (size_t i = 0; i < table->index_count; i++)
-        has_work |= table->indexes[i].state != STATE_PUBLIC;
-    for (size_t i = 0; i < table->check_count; i++)
-        has_work |= table->checks[i].state != STATE_PUBLIC;
     for (size_t i = 0; i < table->foreign_key_count; i++) {
         const struct foreign_key *key = &table->foreign_keys[i];
         const struct table *parent =
@@ -369,7 +265,6 @@ static bool find_work(struct backfill *backfill)
         if (key->state != STATE_PUBLIC)
             VEC_PUSH(&backfill->context.arena, &backfill->references, reference_resolve(table, key, parent));
     }
-    return has_work || backfill->rewrites_rows || backfill->references.len > 0;
 }
 
 static int run_in_context(struct backfill *backfill, const Catalog__Job *job, struct error *refusal, struct error *err)
@@ -382,8 +277,10 @@ static int run_in_context(struct backfill *backfill, const Catalog__Job *job, st
     backfill->table = schema_find_table_by_id(context->schema, job->table_id);
     if (backfill->table == NULL || backfill->table->schema_version != job->schema_version)
         return error_set(err, ERR_SCHEMA_CHANGED, "Another sqlnode has taken the job further");
-    if (!find_work(backfill) ||
-        table_bind(context, backfill->table, statement_bind_stored, &context->arena, &backfill->bound, refusal) < 0)
+    backfill->rewrites_rows = has_derived_hidden_column(backfill->table);
+    find_new_references(backfill);
+    if (!backfill_is_needed(backfill->table) || table_bind(context, backfill->table, statement_bind_stored,
+                                                           &context->arena, &backfill->maker.bound, refusal) < 0)
         return 0;
 
     struct backfill_progress *progress = backfill->progress;
@@ -404,6 +301,8 @@ int backfill_run(const struct services *services, const Catalog__Job *job, struc
     struct backfill *backfill = MEM_NEW(struct backfill);
     struct context *context = &backfill->context;
     backfill->progress = progress;
+    backfill->maker.context = context;
+    backfill->round_batches = 1;
     context_init(context, services);
     const struct time_zone *global_zone = context->eval.time_zone;
     context->eval.sql_mode = job->sql_mode;
@@ -414,6 +313,7 @@ int backfill_run(const struct services *services, const Catalog__Job *job, struc
     schema_release(context->schema);
     context->eval.time_zone = global_zone;
     context_fini(context);
+    entry_maker_fini(&backfill->maker);
     free(backfill);
     time_zone_free(zone);
     return result;

@@ -11,6 +11,9 @@ struct backfill_progress {
     struct buf resume_key; /* the rows before it are done */
 };
 
+/* Whether any hidden part of the table depends on its rows. */
+bool backfill_is_needed(const struct table *table);
+
 /* Yields. Goes on from where the job's record or `progress` says, whichever is further. Returns 0 once every row is
  * done, or with `refusal` filled if one stands against the change. After a failure it may be repeated. */
 MUST_CHECK int backfill_run(const struct services *services, const Catalog__Job *job,

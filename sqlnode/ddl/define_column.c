@@ -298,11 +298,19 @@ int refuse_auto_key(struct error *err)
                      "Incorrect table definition; there can be only one auto column and it must be defined as a key");
 }
 
+static int refuse_duplicate_column(const char *name, struct error *err)
+{
+    return error_set(err, ERR_DUP_FIELD_NAME, "Duplicate column name '%s'", name);
+}
+
 int check_columns(struct definition *definition, struct error *err)
 {
     const struct table *table = definition->table;
     for (size_t i = 0; i < table->public_column_count; i++) {
-        if (check_column_expression(definition, &table->columns[i], err) < 0)
+        const struct column *column = &table->columns[i];
+        if (definition->original != NULL && table_find_column(table, column->name) != column)
+            return refuse_duplicate_column(column->name, err);
+        if (check_column_expression(definition, column, err) < 0)
             return -1;
     }
     return check_auto_id(table, err);
@@ -312,9 +320,8 @@ int place_column(struct definition *definition, struct column column, const stru
                  struct error *err)
 {
     const struct table *table = definition->table;
-    const struct column *holder = table_find_column(table, column.name);
-    if (holder != NULL && holder->id != column.id)
-        return error_set(err, ERR_DUP_FIELD_NAME, "Duplicate column name '%s'", column.name);
+    if (column.id == 0 && table_find_column(table, column.name) != NULL)
+        return refuse_duplicate_column(column.name, err);
     if (column.id == 0 && table->public_column_count == TABLE_COLUMNS_MAX)
         return error_set(err, ERR_TOO_MANY_FIELDS, "Too many columns");
     if (column.id == 0)

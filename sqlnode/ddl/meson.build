@@ -5,6 +5,7 @@ sqlnode_sources += files(
   'alter_partition.c',
   'alter_table.c',
   'backfill.c',
+  'backfill_batch.c',
   'create_table.c',
   'database.c',
   'ddl.c',

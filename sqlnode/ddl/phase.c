@@ -1,6 +1,7 @@
 #include "sqlnode/ddl/phase.h"
 
 #include "sqlnode/catalog/record.h"
+#include "sqlnode/ddl/backfill.h"
 #include "sqlnode/ddl/job.h"
 #include "sqlnode/ddl/relatives.h"
 #include "sqlnode/ddl/shape.h"
@@ -112,8 +113,10 @@ static void start_as_original(struct shape *shape, const struct table *original,
 static void start_as_target(struct shape *shape, const struct table *target, struct arena *arena)
 {
     shape_init(shape, target, arena);
-    for (size_t i = 0; i < shape->columns.len; i++)
+    for (size_t i = 0; i < shape->columns.len; i++) {
         shape->columns.items[i].source_column_id = 0;
+        shape->columns.items[i].source_time_zone = NULL;
+    }
     for (size_t i = 0; i < shape->foreign_keys.len; i++)
         shape->foreign_keys.items[i].state = STATE_PUBLIC;
     shape->table.next_partitioning = (struct partitioning){0};
@@ -158,6 +161,14 @@ static Catalog__Job__Phase first_phase(const struct table *original, const struc
 bool phases_are_needed(const struct table *original, const struct table *target, struct arena *arena)
 {
     return first_phase(original, target, arena) != CATALOG__JOB__PHASE__DONE;
+}
+
+bool phases_read_rows(const struct table *original, const struct table *target, struct arena *arena)
+{
+    struct shape shape;
+    start_as_original(&shape, original, target, arena);
+    add_hidden(&shape, target, true, STATE_WRITE_ONLY);
+    return backfill_is_needed(&shape.table);
 }
 
 static void shape_in_phase(struct shape *shape, const struct table *original, const struct table *target,

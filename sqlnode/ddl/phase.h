@@ -20,5 +20,7 @@ MUST_CHECK int phase_start(struct revision *revision, const struct table *origin
  * May yield. */
 MUST_CHECK int phase_advance(struct revision *revision, struct error *refusal, struct error *err);
 
+/* Whether the change must read the table's rows. */
+bool phases_read_rows(const struct table *original, const struct table *target, struct arena *arena);
 /* Whether the change takes more than one step. */
 bool phases_are_needed(const struct table *original, const struct table *target, struct arena *arena);

@@ -40,7 +40,7 @@ int require_free_name(const struct schema *schema, const struct table *table, st
     return 0;
 }
 
-static const struct column *successor_of(const struct column *column, const struct table *table)
+const struct column *column_successor(const struct column *column, const struct table *table)
 {
     for (size_t i = 0; i < table->public_column_count; i++) {
         if (table->columns[i].id == column->id || table->columns[i].source_column_id == column->id)
@@ -56,7 +56,7 @@ bool follow_parent_names(struct foreign_key *key, const struct table *before, co
     const char **names = ARENA_ARRAY(arena, const char *, key->column_count);
     for (size_t i = 0; i < key->column_count; i++) {
         const struct column *column = table_find_column(before, key->parent_columns[i]);
-        column = column != NULL ? successor_of(column, after) : NULL;
+        column = column != NULL ? column_successor(column, after) : NULL;
         names[i] = column != NULL ? column->name : key->parent_columns[i];
         differs = differs || strcmp(names[i], key->parent_columns[i]) != 0;
     }

@@ -10,6 +10,8 @@ MUST_CHECK int require_idle(const struct schema *schema, const struct table *tab
 /* Fails unless the table's database exists and takes tables, and no other table there has its name. */
 MUST_CHECK int require_free_name(const struct schema *schema, const struct table *table, struct error *err);
 
+/* What has become of a column in a later definition of its table, or NULL. */
+const struct column *column_successor(const struct column *column, const struct table *table);
 /* Makes a key that refers to `before` refer to `after`, a later definition of it. Returns whether any name changed. */
 bool follow_parent_names(struct foreign_key *key, const struct table *before, const struct table *after,
                          struct arena *arena);

@@ -29,18 +29,13 @@ bool writer_defers_checks(const struct table_writer *writer)
            !writer->options->ignores_errors;
 }
 
-static bool is_contested(const struct entry *entry)
-{
-    return entry->is_unique && entry->state != STATE_PUBLIC;
-}
-
 static bool reads_new_key(const struct table_writer *writer, const struct row_change *change, size_t position)
 {
     enum step step = step_at(change, position);
     if (step == STEP_NOTHING || step == STEP_REMOVE)
         return false;
     const struct entry *entry = &change->new_entries[position];
-    return is_contested(entry) || (entry->is_unique && step != STEP_REWRITE && !writer_defers_checks(writer));
+    return entry_is_contested(entry) || (entry->is_unique && step != STEP_REWRITE && !writer_defers_checks(writer));
 }
 
 /* The row's own key is locked already, and an optimistic write conflicts without a lock. */
@@ -50,7 +45,7 @@ static bool locks_old_key(const struct table_writer *writer, const struct row_ch
     if (position == 0 || (step != STEP_REMOVE && step != STEP_MOVE))
         return false;
     const struct entry *entry = &change->old_entries[position];
-    return is_contested(entry) || (entry->is_unique && !writer->context->is_optimistic_attempt);
+    return entry_is_contested(entry) || (entry->is_unique && !writer->context->is_optimistic_attempt);
 }
 
 static int lock_one(struct table_writer *writer, struct slice key, struct slice *value, struct error *err)
@@ -164,7 +159,7 @@ static int remove_entry(struct table_writer *writer, const struct row_change *ch
     struct slice stored = SLICE_NONE;
     if (locks_old_key(writer, change, position) && lock_one(writer, entry->key, &stored, err) < 0)
         return -1;
-    if (is_contested(entry) && stored.data != NULL && !slice_equal(stored, entry->value))
+    if (entry_is_contested(entry) && stored.data != NULL && !slice_equal(stored, entry->value))
         return 0;
     return txn_delete(writer->context->txn, entry->key, err);
 }
@@ -186,7 +181,9 @@ static int rebase_if_changed(struct table_writer *writer, struct id_source sourc
                              struct error *err)
 {
     struct value id = change->new_row[source.column];
-    return value_identical(id, change->old_row[source.column]) ? 0 : ids_rebase(writer->context, &source, id, err);
+    return value_identical(id, change->old_row[source.column])
+               ? 0
+               : ids_rebase(writer->context, &source, &change->new_row, 1, err);
 }
 
 static int rebase_updated_ids(struct table_writer *writer, const struct row_change *change, struct error *err)

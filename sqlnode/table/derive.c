@@ -45,7 +45,18 @@ static int convert_source(struct context *context, const struct table *table, co
 {
     const struct column *source = table_find_column_by_id(table, column->source_column_id);
     *value = row[column_position(table, source)];
-    if (column_convert(context, column, value, &source->type, row_number, arena, err) < 0)
+    const struct time_zone *own_zone = context->eval.time_zone;
+    struct time_zone *zone = NULL;
+    if (column->source_time_zone != NULL &&
+        (own_zone == NULL || strcmp(time_zone_name(own_zone), column->source_time_zone) != 0) &&
+        time_zone_new(column->source_time_zone, &zone, err) < 0)
+        return -1;
+    context->eval.time_zone = zone != NULL ? zone : own_zone;
+    int result = column_convert(context, column, value, &source->type, row_number, arena, err);
+    context->eval.time_zone = own_zone;
+    if (zone != NULL)
+        time_zone_free(zone);
+    if (result < 0)
         return -1;
     if (column_replace_null(context, column, context->eval.is_strict, value, err) < 0)
         return refuse_null(err);

@@ -11,6 +11,12 @@ struct entry {
     bool is_unique; /* another row could have this key */
 };
 
+/* Whether it may be missing, or be stored with another row's value. */
+static inline bool entry_is_contested(const struct entry *entry)
+{
+    return entry->is_unique && entry->state != STATE_PUBLIC;
+}
+
 /* Zero it, and set the first two fields. */
 struct entry_maker {
     struct context *context;

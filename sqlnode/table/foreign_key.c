@@ -151,18 +151,14 @@ static int find_children(const struct family *family, size_t limit, struct key_l
     return result < 0 ? -1 : 0;
 }
 
-/* Notes in the writers up the chain that their table is written again. As in InnoDB, an update may not come back to a
- * table that the chain is updating. */
+/* As in InnoDB, an update may not come back to a table that the chain is updating. */
 static int enter_cascade(const struct family *family, bool is_update, struct error *err)
 {
     const struct reference *reference = &family->link->reference;
     size_t depth = 1;
     for (struct table_writer *cause = family->writer; cause != NULL; cause = cause->cause, depth++) {
-        if (cause->table->id != reference->child->id)
-            continue;
-        if (is_update && cause->is_updating)
+        if (is_update && cause->is_updating && cause->table->id == reference->child->id)
             return reference_refuse(reference, ERR_ROW_IS_REFERENCED, err);
-        cause->has_stale_rows = true;
     }
     if (depth > CASCADE_DEPTH_MAX)
         return error_set(err, ERR_CASCADE_TOO_DEEP, "Foreign key cascade delete/update exceeds max depth of %d.",

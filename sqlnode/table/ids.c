@@ -129,18 +129,16 @@ static int rebase(struct context *context, const struct autoid_counter *counter,
     return autoid_rebase(services->autoid, services->io, services->pd, counter, used, err);
 }
 
-int ids_note_explicit_values(struct context *context, const struct id_source *source, struct error *err)
+int ids_rebase(struct context *context, const struct id_source *source, struct value *const *rows, size_t count,
+               struct error *err)
 {
-    struct autoid_counter record = {.id = explicit_values_counter_id(source->counter.id)};
-    return rebase(context, &record, 1, err);
-}
-
-int ids_rebase(struct context *context, const struct id_source *source, struct value stored, struct error *err)
-{
-    uint64_t used = counter_part(source, stored);
+    uint64_t used = 0;
+    for (size_t i = 0; i < count; i++)
+        used = MAX(used, counter_part(source, rows[i][source->column]));
     if (used == 0)
         return 0;
-    if (!source->is_row_id && ids_note_explicit_values(context, source, err) < 0)
+    struct autoid_counter record = {.id = explicit_values_counter_id(source->counter.id)};
+    if (!source->is_row_id && rebase(context, &record, 1, err) < 0)
         return -1;
     return rebase(context, &source->counter, used, err);
 }

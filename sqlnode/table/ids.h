@@ -27,12 +27,11 @@ uint64_t id_of_value(struct value value);
 /* Puts consecutive new ids into the rows. Fails if the column has no room for them. */
 MUST_CHECK int ids_generate(struct context *context, const struct id_source *source, struct value *const *rows,
                             size_t count, struct error *err);
-/* Moves the counter past a value that is about to be stored explicitly. */
-MUST_CHECK int ids_rebase(struct context *context, const struct id_source *source, struct value stored,
-                          struct error *err);
-/* Records that rows may hold ids that the counter has yet to give. ids_rebase() does so by itself. */
-MUST_CHECK int ids_note_explicit_values(struct context *context, const struct id_source *source, struct error *err);
-/* The counter that keeps that record. The catalog's own have even ids. */
+/* Moves the counter past the explicit values that these rows are about to store. */
+MUST_CHECK int ids_rebase(struct context *context, const struct id_source *source, struct value *const *rows,
+                          size_t count, struct error *err);
+
+/* A second counter, above 0 once rows may hold ids that the first has yet to give. The catalog's own have even ids. */
 static inline uint64_t explicit_values_counter_id(uint64_t counter_id)
 {
     return counter_id + 1;

@@ -53,11 +53,11 @@ static int draw_ids(struct batch *batch, const struct id_column *column, struct 
 {
     struct context *context = batch->writer->context;
     for (size_t start = 0, end = 1; start < batch->count; start = end++) {
-        while (column->is_generated[start] && end < batch->count && column->is_generated[end])
+        while (end < batch->count && column->is_generated[end] == column->is_generated[start])
             end++;
         int result = column->is_generated[start]
                          ? ids_generate(context, &column->source, batch->rows + start, end - start, err)
-                         : ids_rebase(context, &column->source, batch->rows[start][column->source.column], err);
+                         : ids_rebase(context, &column->source, batch->rows + start, end - start, err);
         if (result < 0)
             return -1;
     }

@@ -47,15 +47,24 @@ int writer_skip_row(struct table_writer *writer, struct txn_savepoint savepoint,
     return -1;
 }
 
-/* A cascade from an earlier row may have changed or deleted this one. */
-static int apply_to_current_row(struct table_writer *writer, struct row_change *change, struct error *err)
+/* Since the caller read the row, a cascade may have changed or deleted it. An update then keeps what both did. */
+static int apply_to_current_row(struct table_writer *writer, const struct row_change *change, struct error *err)
 {
-    if (!writer->has_stale_rows || change->new_row != NULL)
+    const struct table *table = writer->table;
+    if (table->foreign_key_count == 0)
         return change_apply(writer, change, err);
-    struct value *row;
-    if (writer_lock_row(writer, change->old_entries[0].key, &row, err) < 0)
+    struct value *current;
+    if (writer_lock_row(writer, change->old_entries[0].key, &current, err) < 0)
         return -1;
-    return row == NULL ? 0 : change_run(writer, &(struct row_change){.old_row = row}, err);
+    if (current == NULL)
+        return 0;
+    if (rows_identical(table, current, change->old_row))
+        return change_apply(writer, change, err);
+    for (size_t i = 0; change->new_row != NULL && i < table->public_column_count; i++) {
+        if (value_identical(change->new_row[i], change->old_row[i]))
+            change->new_row[i] = current[i];
+    }
+    return change_run(writer, &(struct row_change){current, change->new_row}, err);
 }
 
 static bool changes_nothing(const struct table *table, const struct value *old_row, const struct value *new_row)

@@ -23,7 +23,6 @@ struct table_writer {
     /* Foreign keys. */
     struct table_writer *cause; /* the writer whose change cascaded to this one, or NULL */
     bool is_updating;
-    bool has_stale_rows; /* a cascade has come back to this table, so rows that were read before may have changed */
     struct references *references; /* NULL until first used */
 
     bool is_assigned[]; /* by column, in the row that was started last */

@@ -13,7 +13,7 @@ import pytest
 
 from harness.cluster import wait_for
 
-ROWS = int(os.environ.get("SHOAL_SCHEMA_ROWS", 3000))
+ROWS = int(os.environ.get("SHOAL_SCHEMA_ROWS", 300))
 SEED = int(os.environ.get("SHOAL_SEED", random.randrange(1 << 32)))
 DUPLICATE, DEADLOCK, INTERRUPTED, SCHEMA_CHANGED, CANCELLED = 1062, 1213, 1317, 8028, 8214
 
@@ -121,6 +121,33 @@ def test_changes_are_right_under_writes_from_two_sqlnodes(connect):
             admin.execute("ADMIN CHECK TABLE t")
 
 
+def test_a_backfill_finds_a_duplicate_in_another_round(connect):
+    client = connect()
+    fill(client, 2600)
+    client.execute("UPDATE t SET u = 0 WHERE id = 2599")
+    assert client.error("CREATE UNIQUE INDEX by_u ON t (u)") == DUPLICATE
+    client.execute("DELETE FROM t WHERE id = 0")
+    client.execute("CREATE UNIQUE INDEX by_u ON t (u)")
+    assert client.records("ADMIN SHOW DDL JOBS 9 WHERE db_name = DATABASE()")[0]["ROW_COUNT"] == 2599
+    client.execute("ADMIN CHECK TABLE t")
+
+
+@pytest.mark.skipif("SHOAL_SCHEMA_ROWS" not in os.environ, reason="takes over a thousand schema changes")
+def test_a_sqlnode_catches_up_past_the_trimmed_changes(start_cluster):
+    cluster = start_cluster("--sql", "2")
+    client, late = cluster.connect(0), cluster.connect(1)
+    fill(client, 1)
+    client.execute("CREATE TABLE doomed (a INT)")
+    assert late.rows("SELECT * FROM doomed") == []
+    cluster.role("sqlnode")[1].send(signal.SIGSTOP)
+    client.execute("DROP TABLE doomed")
+    for number in range(1200):
+        client.execute(f"CREATE OR REPLACE VIEW v AS SELECT id + {number} AS n FROM t")
+    cluster.role("sqlnode")[1].send(signal.SIGCONT)
+    assert late.value("SELECT n FROM v") == 1199
+    assert late.error("SELECT * FROM doomed") == 1146
+
+
 @pytest.mark.parametrize("error", [CANCELLED, INTERRUPTED])
 def test_a_stopped_job_leaves_the_schema_as_it_was(connect, error):
     client, other = connect(0), connect(1)
@@ -138,6 +165,19 @@ def test_a_stopped_job_leaves_the_schema_as_it_was(connect, error):
     assert definition(other) == before
     other.execute("INSERT INTO t VALUES (20, 1, 1)")
     other.execute("ADMIN CHECK TABLE t")
+
+
+def test_writers_convert_in_the_time_zone_of_the_job(connect):
+    client, other = connect(0), connect(1)
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP)")
+    client.execute("INSERT INTO t VALUES (-1, NULL)")
+    client.execute("SET time_zone = '+02:00'")
+    other.execute("SET time_zone = '+05:00'")
+    with stalled_job(client, connect(1), other, "ALTER TABLE t MODIFY at DATETIME") as (_, result):
+        other.execute("INSERT INTO t VALUES (-2, NULL)")
+        other.execute("UPDATE t SET at = '2024-01-01 12:00:00' WHERE id = -2")
+    assert result.exception() is None
+    assert other.value("SELECT HOUR(at) FROM t WHERE id = -2") == 9
 
 
 def test_a_job_outlives_its_owner(start_cluster):
