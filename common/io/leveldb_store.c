@@ -8,6 +8,7 @@
 #define BLOOM_BITS_PER_KEY 10
 #define CACHE_BYTES_DEFAULT (8 * MIB)
 #define WRITE_BUFFER_BYTES_DEFAULT (4 * MIB)
+#define CHECKPOINT_TRIES_MAX 100
 #define TABLE_BYTES_MIN (2 * MIB)
 #define TABLE_BYTES_MAX (32 * MIB)
 
@@ -94,6 +95,64 @@ static void close_store(struct store *base)
     free(store);
 }
 
+static int list_logs(const struct level_store *store, struct arena *arena, struct folder_names *paths,
+                     struct error *err)
+{
+    struct folder_names names;
+    *paths = (struct folder_names){0};
+    if (folder_list(store->io, store->path, arena, &names, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.len; i++) {
+        if (g_str_has_suffix(names.items[i], ".log"))
+            VEC_PUSH(arena, paths, arena_printf(arena, "%s/%s", store->path, names.items[i]));
+    }
+    return 0;
+}
+
+static bool have_one_in_common(const struct folder_names *a, const struct folder_names *b)
+{
+    for (size_t i = 0; i < a->len * b->len; i++) {
+        if (strcmp(a->items[i / b->len], b->items[i % b->len]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int open_database(struct level_store *store, const leveldb_options_t *options, struct error *err)
+{
+    char *failure = NULL;
+    store->db = leveldb_open(options, store->path, &failure);
+    return check(store, failure, err);
+}
+
+/* A power cut can tear an unsynced log in ways that LevelDB takes for corruption. Its logs hold only what came after
+ * the last checkpoint, which may be lost, so it gets a second try without them. If that fails too, they go back. */
+static int open_without_logs(struct level_store *store, const leveldb_options_t *options, struct error *err)
+{
+    struct arena arena = {0};
+    struct folder_names logs;
+    int result = list_logs(store, &arena, &logs, err);
+    size_t moved = 0;
+    while (result == 0 && moved < logs.len) {
+        result = file_rename(store->io, logs.items[moved], arena_printf(&arena, "%s.torn", logs.items[moved]), err);
+        moved += result == 0;
+    }
+    if (result == 0)
+        result = open_database(store, options, err);
+    for (size_t i = 0; i < moved; i++) {
+        const char *aside = arena_printf(&arena, "%s.torn", logs.items[i]);
+        struct error left;
+        if ((result == 0 ? file_remove(store->io, aside, &left) : file_rename(store->io, aside, logs.items[i], &left)) <
+            0)
+            io_log(store->io, LOG_WARNING, "%s", left.message);
+    }
+    arena_fini(&arena);
+    if (result == 0)
+        io_log(store->io, LOG_WARNING, "the store in %s had a torn log, and is back at its last checkpoint",
+               store->path);
+    return result;
+}
+
 static int open_store(struct io *io, const char *path, const struct store_options *sizes, struct store **opened,
                       struct error *err)
 {
@@ -115,10 +174,11 @@ static int open_store(struct io *io, const char *path, const struct store_option
     leveldb_options_set_filter_policy(options, store->filter);
     leveldb_options_set_write_buffer_size(options, buffer_bytes);
     leveldb_options_set_max_file_size(options, CLAMP(buffer_bytes / 2, TABLE_BYTES_MIN, TABLE_BYTES_MAX));
-    char *failure = NULL;
-    store->db = leveldb_open(options, path, &failure);
+    int result = open_database(store, options, err);
+    if (result < 0 && err->code == ERR_CORRUPT)
+        result = open_without_logs(store, options, err);
     leveldb_options_destroy(options);
-    if (check(store, failure, err) < 0) {
+    if (result < 0) {
         close_store(&store->store);
         return -1;
     }
@@ -144,39 +204,27 @@ static int write_batch(struct store *base, struct slice batch, struct error *err
     return reader.failed ? store_batch_error(err) : check(store, failure, err);
 }
 
-/* A log that has gone since it was listed is in a synced table. */
-static int sync_log(struct io *io, const char *path, struct error *err)
-{
-    struct file *log;
-    if (file_open(io, path, FILE_READ, &log, err) < 0)
-        return err->code == ERR_FILE_NOT_FOUND ? 0 : -1;
-    int result = file_sync(log, err);
-    file_close(log);
-    return result;
-}
-
-static int sync_logs(struct level_store *store, struct error *err)
-{
-    struct arena arena = {0};
-    struct folder_names names;
-    int result = folder_list(store->io, store->path, &arena, &names, err);
-    for (size_t i = 0; result == 0 && i < names.len; i++) {
-        if (g_str_has_suffix(names.items[i], ".log"))
-            result = sync_log(store->io, arena_printf(&arena, "%s/%s", store->path, names.items[i]), err);
-    }
-    arena_fini(&arena);
-    return result < 0 ? -1 : folder_sync(store->io, store->path, err);
-}
-
-/* A synced write is not enough, as LevelDB never syncs a log that it has switched away from. Compacting an empty range
- * moves the write buffer into a synced table. But that reports no failure, and its request for a new buffer is lost if
- * a concurrent write takes it into its group. So the remaining logs, which are short as a rule, are synced as well,
- * and an empty write brings out any failure of the background thread. */
+/* LevelDB never syncs a log that it has switched away from, so a synced write would not be enough. Compacting an empty
+ * range moves the write buffer into a synced table. But it reports no failure, and it is dropped if a concurrent write
+ * takes it into its group. The proof that it has happened is that LevelDB has deleted the log, which it does only once
+ * the table, the manifest and the folder are synced. */
 static int checkpoint(struct store *base, struct error *err)
 {
     struct level_store *store = level_of(base);
-    leveldb_compact_range(store->db, "", 0, "", 0);
-    return sync_logs(store, err) < 0 ? -1 : write_batch(base, SLICE_NONE, err);
+    struct arena arena = {0};
+    struct folder_names before;
+    int result = list_logs(store, &arena, &before, err) < 0 ? -1 : 1;
+    for (size_t tries = 0; result > 0 && tries < CHECKPOINT_TRIES_MAX; tries++) {
+        leveldb_compact_range(store->db, "", 0, "", 0);
+        struct folder_names after;
+        /* The empty write brings out a failure of the background thread. */
+        if (write_batch(base, SLICE_NONE, err) < 0 || list_logs(store, &arena, &after, err) < 0)
+            result = -1;
+        else
+            result = have_one_in_common(&before, &after);
+    }
+    arena_fini(&arena);
+    return result > 0 ? error_set(err, ERR_IO, "the store in %s cannot replace its log", store->path) : result;
 }
 
 static void compact(struct store *base, struct key_range range)

@@ -39,7 +39,16 @@ static void write_log(struct io *io, const char *level, const char *line)
 
 static void halt(struct io *io, const struct error *reason)
 {
+    struct uv_io *uv = uv_io_of(io);
+    if (uv->halting != NULL)
+        uv->halting(uv->halting_argument, reason);
     _exit(EXIT_HALTED);
+}
+
+void uv_io_on_halt(struct io *io, void (*halting)(void *argument, const struct error *reason), void *argument)
+{
+    uv_io_of(io)->halting = halting;
+    uv_io_of(io)->halting_argument = argument;
 }
 
 static void submit(struct io *io, enum io_lane lane, struct io_job *job)

@@ -16,6 +16,8 @@ struct uv_io {
     bool polling; /* no event of this turn has been seen yet, so the clock is stale */
     atomic_bool stopping;
     struct coroutine_pool stacks;
+    void (*halting)(void *argument, const struct error *reason);
+    void *halting_argument;
 
     struct inbox inbox;
     uv_poll_t inbox_poll;

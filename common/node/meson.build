@@ -1,2 +1,2 @@
-common_sources += files('addresses.c', 'pd_client.c')
+common_sources += files('addresses.c', 'compare.c', 'pd_client.c')
 common_sources += files('data_folder.c', 'program.c')

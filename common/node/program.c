@@ -3,10 +3,14 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/io/address.h"
 #include "common/io/tls.h"
 #include "common/io/uv_io.h"
+
+#define AWAITING_ROOM_VARIABLE "SHOAL_AWAITING_ROOM"
+#define ROOM_RETRY_S 2
 
 static const char *const placeholders[] = {
     [OPTION_TEXT] = "TEXT", [OPTION_ADDRESS] = "HOST:PORT", [OPTION_ADDRESSES] = "HOST:PORT,...",
@@ -141,12 +145,24 @@ static const char *tls_folder_of(const struct program *program, const char *sett
     return "";
 }
 
-static int run_node(const struct program *program, const void *settings, struct error *err)
+/* After a write has failed, LevelDB has to be opened anew and the log replayed, just as after a crash. So the process
+ * replaces itself, and goes on doing that until the disk has room. Returns only for other reasons, or if that fails. */
+static void restart_if_disk_is_full(void *argv, const struct error *reason)
+{
+    if (reason->code != ERR_DISK_FULL)
+        return;
+    fprintf(stderr, "%s: the disk is full; trying again in %d s\n", g_get_prgname(), ROOM_RETRY_S);
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), AWAITING_ROOM_VARIABLE, "1", true);
+    execvpe(((char **)argv)[0], argv, environment);
+}
+
+static int run_node(const struct program *program, const void *settings, char **argv, struct error *err)
 {
     struct io *io;
     if (uv_io_new(&io, err) < 0)
         return -1;
     uv_io_stop_on_signals(io);
+    uv_io_on_halt(io, restart_if_disk_is_full, argv);
     void *node;
     int result =
         program_use_tls(io, tls_folder_of(program, settings), err) < 0 ? -1 : program->start(io, settings, &node, err);
@@ -165,10 +181,14 @@ int program_main(const struct program *program, int argc, char **argv)
 {
     struct arena arena = {0};
     struct error err;
+    g_auto(GStrv) whole_argv = g_strdupv(argv); /* parsing takes the flags out */
+    if (g_getenv(AWAITING_ROOM_VARIABLE) != NULL)
+        sleep(ROOM_RETRY_S);
     const void *settings = program_parse(program, argc, argv, &arena);
     int status = settings == NULL ? EXIT_BAD_USAGE : EXIT_SUCCESS;
-    if (settings != NULL && run_node(program, settings, &err) < 0) {
+    if (settings != NULL && run_node(program, settings, whole_argv, &err) < 0) {
         fprintf(stderr, "%s: %s\n", program->name, err.message);
+        restart_if_disk_is_full(whole_argv, &err);
         status = EXIT_FAILURE;
     }
     arena_fini(&arena);

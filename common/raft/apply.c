@@ -209,6 +209,15 @@ void apply_entry(struct raft_group *group, struct slice payload)
         apply_members(group, payload);
 }
 
+bool raft_group_follow_entry(struct raft_group *group, struct io_job *job)
+{
+    struct raft_host *host = group->host;
+    ASSERT(host->entry_job == NULL);
+    if (!host->is_recovering)
+        host->entry_job = job;
+    return !host->is_recovering;
+}
+
 static void apply_committed(struct raft_group *group)
 {
     struct raft_host *host = group->host;
@@ -226,8 +235,11 @@ static void apply_committed(struct raft_group *group)
         apply_entry(group, payload);
         if (must_copy)
             slice_free(payload);
-        if (host->batch != NULL && host->batch->changes.len >= BATCH_BYTES_MAX)
+        if (host->batch != NULL && (host->batch->changes.len >= BATCH_BYTES_MAX || host->entry_job != NULL))
             apply_flush(host);
+        if (host->entry_job != NULL)
+            io_submit(host->io, IO_LANE_STORE, host->entry_job);
+        host->entry_job = NULL;
     }
 }
 

@@ -211,10 +211,15 @@ static void receive_append_result(struct raft_group *group, struct wire_message 
         /* REJ. A late rejection would set c-raft's next index below its match index, and there it would stay. */
         uint64_t match = follower_match(group, follower);
         if (result->rejected != 0 && guard_is_on(group, GUARD_REJ)) {
+            /* One that is not late comes from a replica whose last frame was damaged after its sync. */
+            if (result->rejected <= match && message->echo_ms > follower->matched_ms)
+                leader_start_over(group);
             if (result->rejected <= match)
                 return;
             result->last_log_index = MAX(result->last_log_index, match);
         }
+        if (result->rejected == 0 && result->last_log_index > match)
+            follower->matched_ms = follower->heard_ms;
         follower->has_rejected |= result->rejected != 0;
         if (follower->sent_index < follower->wanted_index)
             replication_schedule(group);

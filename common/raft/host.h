@@ -84,6 +84,9 @@ void raft_group_set_descriptor(struct raft_group *group, struct slice descriptor
 /* Gives part of the group's data to a new group with the same members, and calls `opened` for it unless this node
  * already got it by snapshot. The leader of `parent` campaigns there at once. */
 void raft_group_split(struct raft_group *parent, uint64_t child_id, struct slice child_descriptor);
+/* Runs the job on IO_LANE_STORE when the store has this entry, and no later one. Once for an entry at most.
+ * Returns false, and does nothing, during recovery. */
+MUST_CHECK bool raft_group_follow_entry(struct raft_group *group, struct io_job *job);
 
 /* ---- Leading ---- */
 

@@ -214,6 +214,15 @@ static void stand_again(struct raft_group *group)
     election_campaign(group);
 }
 
+void leader_start_over(struct raft_group *group)
+{
+    if (group->lead.transfer != TRANSFER_NONE)
+        return;
+    io_log(group->host->io, LOG_WARNING, "group %" PRIu64 ": a replica has lost entries that it had synced", group->id);
+    group->lead.transfer = TRANSFER_HANDED_OVER;
+    group->lead.transfer_deadline_ms = io_now_ms(group->host->io);
+}
+
 void leader_drive_transfer(struct raft_group *group)
 {
     struct leadership *lead = &group->lead;

@@ -66,6 +66,7 @@ struct follower {
     uint64_t snapshot_retry_ms;
     uint64_t heard_ms;
     uint64_t echo_ms;
+    uint64_t matched_ms;   /* when its match index last rose */
     uint64_t pinned_index; /* of its snapshot: later entries are kept for it */
     uint64_t pinned_until_ms;
 };
@@ -184,7 +185,8 @@ struct raft_host {
 
     struct io_task apply_task;
     struct io_task write_task;
-    struct store_job *batch; /* being gathered, or NULL */
+    struct io_job *entry_job; /* of the entry that is being applied */
+    struct store_job *batch;  /* being gathered, or NULL */
     uint64_t batch_number;
     size_t batches_running;
     size_t unwritten_bytes; /* in those */
@@ -321,6 +323,8 @@ void leader_end(struct raft_group *group);
 bool leader_may_feed(const struct raft_group *group, const struct follower *follower);
 void leader_heartbeat(struct raft_group *group);
 void leader_drive_transfer(struct raft_group *group);
+/* Has the leader stand again in a new term, which forgets what its followers had acknowledged. */
+void leader_start_over(struct raft_group *group);
 void leader_end_proposals(struct raft_group *group);
 MUST_CHECK int leader_refuse(const struct raft_group *group, struct error *err);
 

@@ -58,6 +58,12 @@ static int visible_version(struct scanner *scanner, struct slice key, struct ver
     return engine_old_version(&scanner->engine, scanner->history, key, scanner->spec.read_ts, version, err);
 }
 
+static enum scan_step fail(struct scanner *scanner)
+{
+    scanner->has_failed = true;
+    return SCAN_FAILED;
+}
+
 enum scan_step scanner_next(struct scanner *scanner, struct slice *key, struct slice *value, struct error *err)
 {
     while (scanner->ranges_done < scanner->spec.range_count) {
@@ -67,13 +73,13 @@ enum scan_step scanner_next(struct scanner *scanner, struct slice *key, struct s
         scanner->is_in_range = advance(scanner, key);
         if (!scanner->is_in_range) {
             if (store_cursor_status(scanner->newest, err) < 0)
-                return SCAN_FAILED;
+                return fail(scanner);
             scanner->ranges_done++;
             continue;
         }
         struct version version;
         if (visible_version(scanner, *key, &version, err) < 0)
-            return SCAN_FAILED;
+            return fail(scanner);
         if (version.value.data != NULL) {
             *value = version.value;
             return SCAN_ROW;

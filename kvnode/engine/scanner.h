@@ -21,6 +21,7 @@ enum scan_step {
 struct scanner {
     /* How many more records to examine, rows or not. This bounds the time of a walk over deleted rows. */
     size_t budget;
+    bool has_failed;
 
     /* The rest is private. */
     struct scan_spec spec;

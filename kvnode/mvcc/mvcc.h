@@ -84,6 +84,7 @@ enum verdict {
     VERDICT_UNWRITTEN, /* the store lacks a write that the step needs */
     VERDICT_BUSY,
     VERDICT_FENCED,
+    VERDICT_DISK_FULL,
     VERDICT_WRITE_CONFLICT,
     VERDICT_ALREADY_EXISTS,
     VERDICT_ROLLED_BACK,
@@ -145,7 +146,7 @@ struct prewrite {
     uint64_t floor_ts;
     uint64_t issued_ts;       /* the highest timestamp that pd is known to have issued (M5) */
     struct slice secondaries; /* sized keys */
-    bool is_fenced;           /* only a repeat may succeed */
+    enum verdict bar;         /* unless it is VERDICT_DONE, all but a repeat is refused with it */
 };
 
 struct prewritten {

@@ -31,8 +31,8 @@ struct check {
 static enum verdict judge(const struct prewrite *prewrite, const struct mutation *mutation,
                           const struct checked_key *key, bool has_changed)
 {
-    if (prewrite->is_fenced)
-        return VERDICT_FENCED;
+    if (prewrite->bar != VERDICT_DONE)
+        return prewrite->bar;
     if (slot_is_held_by_another(key->ref.slot, prewrite->claim.start_ts)) {
         bool is_doomed = mutation->was_locked || (has_changed && !mutation->must_be_absent);
         return is_doomed ? VERDICT_WRITE_CONFLICT : VERDICT_LOCKED;

@@ -124,6 +124,8 @@ static int apply_entry(struct region *region, const Region__Entry *entry, struct
         else
             save_descriptor(region, next);
     }
+    if (entry->checksum_id != 0)
+        checksum_begin(region, entry->checksum_id);
     if (entry->hand_over != NULL && entry->hand_over->to_store_id == region->regions->store_id)
         accept_hand_over(region, entry->hand_over);
     return 0;

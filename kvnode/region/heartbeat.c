@@ -11,7 +11,9 @@
 /* A region may lack a leader only because a peer has come back at another address. */
 #define LEADERLESS_INTERVAL_MS 100
 #define TRAFFIC_SAMPLE_MS 1000
-#define SPACE_INTERVAL_MS 5000
+#define SPACE_INTERVAL_MS 400
+/* Kept free for the log, for compactions and for deletes: this much, or a quarter of a small disk. */
+#define RESERVED_BYTES (256 * MIB)
 
 /* ---- Disk space. A heartbeat never waits for the disk. ---- */
 
@@ -30,6 +32,14 @@ static void take_space(struct io_job *job)
     struct heartbeat *heartbeat = CONTAINER_OF(job, struct heartbeat, space_job);
     heartbeat->space = heartbeat->fresh_space;
     heartbeat->is_asking_space = false;
+
+    struct regions *regions = heartbeat->regions;
+    bool is_full = heartbeat->space.available_bytes < MIN(RESERVED_BYTES, heartbeat->space.capacity_bytes / 4);
+    if (is_full && !regions->is_disk_full)
+        io_log(regions->io, LOG_ERROR, "the disk of %s is nearly full, so new rows are refused", heartbeat->folder);
+    else if (!is_full && regions->is_disk_full)
+        io_log(regions->io, LOG_INFO, "the disk has room again");
+    regions->is_disk_full = is_full;
 }
 
 static void refresh_space(struct heartbeat *heartbeat)

@@ -28,6 +28,7 @@ struct batch {
     struct arena arena;
     VEC(Region__Fence *) fences;
     VEC(Region__Sweep *) sweeps;
+    uint64_t checksum_id;
     Region__Split *split;
     Region__HandOver *hand_over;
 };
@@ -158,6 +159,7 @@ static void encode_entry(const struct leader *leader, const struct batch *batch,
     entry.size = &size;
     entry.safe_ts = leader->mvcc.safe_ts;
     entry.garbage_ts = leader->mvcc.garbage_ts;
+    entry.checksum_id = batch->checksum_id;
     entry.sweeps = batch->sweeps.items;
     entry.n_sweeps = batch->sweeps.len;
     entry.fences = batch->fences.items;
@@ -292,6 +294,13 @@ uint64_t leader_note_sweep(struct leader *leader, const Region__Sweep *sweep)
     struct batch *batch = open_batch(leader);
     VEC_PUSH(&batch->arena, &batch->sweeps, message_copy(sweep, &batch->arena));
     return batch->number;
+}
+
+/* Of two in one turn, the first is dropped, and its caller tries again. */
+uint64_t leader_start_checksum(struct leader *leader, uint64_t id)
+{
+    open_batch(leader)->checksum_id = id;
+    return leader->open->number;
 }
 
 uint64_t leader_split(struct leader *leader, const Region__Split *split)

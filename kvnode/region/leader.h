@@ -79,6 +79,7 @@ void leader_await_commit(struct leader *leader, uint64_t number, struct region_w
 /* These need leader_admits(). They copy their arguments into the open batch, and return its number. */
 uint64_t leader_fence(struct leader *leader, struct key_range range, uint64_t min_schema_version);
 uint64_t leader_note_sweep(struct leader *leader, const Region__Sweep *sweep);
+uint64_t leader_start_checksum(struct leader *leader, uint64_t id);
 uint64_t leader_split(struct leader *leader, const Region__Split *split);
 
 /* Hands the pessimistic locks and then the leadership to that store, or quietly does not. */

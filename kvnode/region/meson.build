@@ -1,1 +1,1 @@
-kvnode_sources += files('apply.c', 'compaction.c', 'descriptor.c', 'heartbeat.c', 'leader.c', 'region.c', 'sweep.c', 'upkeep.c')
+kvnode_sources += files('apply.c', 'checksum.c', 'compaction.c', 'descriptor.c', 'heartbeat.c', 'leader.c', 'region.c', 'sweep.c', 'upkeep.c')

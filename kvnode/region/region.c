@@ -254,6 +254,7 @@ void regions_fini(struct regions *regions)
 {
     if (regions->host != NULL)
         raft_host_free(regions->host);
+    checksums_fini(&regions->checksums);
     sweeper_fini(&regions->sweeper);
     hashmap_fini(&regions->by_id);
     arena_fini(&regions->stores_arena);

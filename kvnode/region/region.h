@@ -7,6 +7,7 @@
 #include "common/io/fiber.h"
 #include "common/node/pd_client.h"
 #include "common/raft/host.h"
+#include "kvnode/region/checksum.h"
 #include "kvnode/region/descriptor.h"
 #include "kvnode/region/sweep.h"
 #include "proto/meta.pb-c.h"
@@ -23,6 +24,7 @@ struct regions {
     struct raft_host *host; /* NULL until regions_open() */
     struct hashmap by_id;
     struct keymap by_start;
+    bool is_disk_full;  /* but for a reserve */
     uint64_t issued_ts; /* the highest timestamp that pd is known to have issued */
 
     struct arena stores_arena;
@@ -37,6 +39,7 @@ struct regions {
     struct fiber_cond news;
     bool has_news; /* for pd */
     struct sweeper sweeper;
+    struct checksums checksums;
 
     struct arena scratch; /* for applying an entry */
     struct buf encoded;

@@ -130,6 +130,12 @@ void command_fail(struct command *command, const struct error *err)
     rpc_fail(command->request, err);
 }
 
+void command_check_store(struct command *command, const struct error *err)
+{
+    if (err->code == ERR_CORRUPT || err->code == ERR_IO)
+        io_halt(io_of(command), err);
+}
+
 static Kv__Refusal *refusal_new(struct command *command, Kv__Refusal__Reason reason)
 {
     Kv__Refusal *refusal = ARENA_NEW(&command->request->arena, Kv__Refusal);
@@ -194,6 +200,7 @@ static Kv__Refusal *refusal_for(struct command *command, const struct step *step
         [VERDICT_UNWRITTEN] = KV__REFUSAL__REASON__BUSY,
         [VERDICT_BUSY] = KV__REFUSAL__REASON__BUSY,
         [VERDICT_FENCED] = KV__REFUSAL__REASON__SCHEMA_CHANGED,
+        [VERDICT_DISK_FULL] = KV__REFUSAL__REASON__DISK_FULL,
         [VERDICT_WRITE_CONFLICT] = KV__REFUSAL__REASON__WRITE_CONFLICT,
         [VERDICT_ALREADY_EXISTS] = KV__REFUSAL__REASON__ALREADY_EXISTS,
         [VERDICT_ROLLED_BACK] = KV__REFUSAL__REASON__ROLLED_BACK,
@@ -355,6 +362,7 @@ void command_conclude(struct command *command, struct leader *leader, const stru
         leader_flush(leader);
     }
     if (result < 0) {
+        command_check_store(command, err);
         command_fail(command, err);
     } else if (!wait_for_key(command, step)) {
         if (step->verdict != VERDICT_DONE)

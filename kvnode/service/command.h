@@ -95,6 +95,9 @@ void command_conclude(struct command *command, struct leader *leader, const stru
 /* For an answer that rests on no batch. */
 void command_reply(struct command *command, const void *response);
 void command_fail(struct command *command, const struct error *err);
+/* For a failure of a step or a scanner. Halts if the store cannot be read: a node that went on leading would fail the
+ * request for ever, while the other replicas could serve it. */
+void command_check_store(struct command *command, const struct error *err);
 
 /* The service's buffer for the bytes of an answer, emptied. */
 struct buf *command_values(struct command *command);

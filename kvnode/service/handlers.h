@@ -21,3 +21,7 @@ void kv_handle_fence(void *owner, struct rpc_request *request);
 /* garbage.c */
 void kv_handle_clear_locks(void *owner, struct rpc_request *request);
 void kv_handle_erase(void *owner, struct rpc_request *request);
+
+/* checksum.c */
+void kv_handle_start_checksum(void *owner, struct rpc_request *request);
+void kv_handle_get_checksum(void *owner, struct rpc_request *request); /* yields */

@@ -57,6 +57,8 @@ static void finish(struct scan_command *scan, const struct error *err)
 {
     struct command *command = &scan->command;
     if (scan->last_step == SCAN_FAILED) {
+        if (scan->scanner.has_failed)
+            command_check_store(command, err);
         discard(scan);
         command_fail(command, err);
         return;

@@ -16,6 +16,8 @@ void kv_service_start(struct kv_service *service, struct regions *regions)
         {RPC_KV_FENCE, kv_handle_fence},
         {RPC_KV_CLEAR_LOCKS, kv_handle_clear_locks},
         {RPC_KV_ERASE, kv_handle_erase},
+        {RPC_KV_START_CHECKSUM, kv_handle_start_checksum},
+        {RPC_KV_GET_CHECKSUM, kv_handle_get_checksum, .on_fiber = true},
     };
     *service = (struct kv_service){.regions = regions, .deadlocks = {regions->io, regions->pd}};
     rpc_serve(regions->rpc, handlers, ARRAY_LEN(handlers), service);

@@ -1,4 +1,5 @@
 /* The requests that lock, commit and roll back. */
+#include "common/codec/key.h"
 #include "common/node/tso.h"
 #include "kvnode/service/command.h"
 #include "kvnode/service/handlers.h"
@@ -76,14 +77,25 @@ struct prewrite_command {
     struct prewrite prewrite;
 };
 
+/* A full disk still takes deletes and changes to the catalog, so that DELETE and DROP can make room. */
+static enum verdict bar_for(const struct command *command, const struct region *region, const struct prewrite *prewrite)
+{
+    for (size_t i = 0; i < prewrite->mutation_count; i++) {
+        const struct mutation *mutation = &prewrite->mutations[i];
+        if (command_is_fenced(command, region, (struct key_list){&mutation->key, 1}))
+            return VERDICT_FENCED;
+        if (UNLIKELY(region->regions->is_disk_full) && mutation->kind == MUTATION_PUT &&
+            key_parse(mutation->key).kind != KEY_OTHER)
+            return VERDICT_DISK_FULL;
+    }
+    return VERDICT_DONE;
+}
+
 static void execute_prewrite(struct command *command, struct leader *leader, struct step *step)
 {
     struct prewrite *prewrite = &CONTAINER_OF(command, struct prewrite_command, command)->prewrite;
     prewrite->issued_ts = command->service->regions->issued_ts;
-    prewrite->is_fenced = false;
-    for (size_t i = 0; i < prewrite->mutation_count; i++)
-        prewrite->is_fenced |=
-            command_is_fenced(command, leader->region, (struct key_list){&prewrite->mutations[i].key, 1});
+    prewrite->bar = bar_for(command, leader->region, prewrite);
 
     struct prewritten done;
     struct error err;

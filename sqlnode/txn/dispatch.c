@@ -186,6 +186,9 @@ static int handle_refusal(struct batch *batch, uint64_t store_id, const Kv__Refu
     case KV__REFUSAL__REASON__SCHEMA_CHANGED:
         return error_set(err, ERR_SCHEMA_CHANGED,
                          "Information schema is changed during the execution of the statement");
+    case KV__REFUSAL__REASON__DISK_FULL:
+        return error_set(err, ERR_DISK_FULL, "The disk of store %lu is full; free some space, or add a kvnode",
+                         store_id);
     case KV__REFUSAL__REASON__SNAPSHOT_COLLECTED:
         return error_set(err, ERR_SNAPSHOT_COLLECTED,
                          "The transaction is older than the garbage collection safe point");

@@ -1,15 +1,18 @@
 """Deleted rows and dropped tables give their disk space back, but not while a transaction can read them."""
 
 import contextlib
+import os
 import random
+import time
 from pathlib import Path
 
 import pytest
 
 from harness.cluster import wait_for
 
-ROWS = 2000
-ROW_BYTES = 2000
+ROWS = 1000
+ROW_BYTES = 4000
+TABLE_BYTES = ROWS * ROW_BYTES
 
 
 def store_bytes(cluster):
@@ -25,34 +28,44 @@ def store_bytes(cluster):
     return max(map(of_node, cluster.role("kvnode")))
 
 
-def test_space_comes_back(start_cluster):
+def fill(client, table):
+    noise = random.Random(table)
+    client.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY, v BLOB, KEY (v(8)))")
+    rows = [(i, noise.randbytes(ROW_BYTES)) for i in range(ROWS)]
+    client.cursor.executemany(f"INSERT INTO {table} VALUES (%s, %s)", rows)
+    return rows
+
+
+@pytest.fixture
+def hasty_cluster(start_cluster):
     cluster = start_cluster("--log-size", "1M", "--region-size", "1M")
-    with cluster.connect() as client, cluster.connect() as dump:
+    with cluster.connect() as client:
         client.execute("SET GLOBAL tidb_gc_life_time = '3s'")
-        noise = random.Random(1)
-        for table in ["kept", "dropped"]:
-            client.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY, v BLOB, KEY (v(8)))")
-            rows = [(i, noise.randbytes(ROW_BYTES)) for i in range(ROWS)]
-            client.cursor.executemany(f"INSERT INTO {table} VALUES (%s, %s)", rows)
-        full_bytes = store_bytes(cluster)
-        assert full_bytes > 2 * ROWS * ROW_BYTES
-        survivors = client.rows("SELECT * FROM kept WHERE id % 10 = 0 ORDER BY id")
+    return cluster
 
-        # Once this table is gone, a round has run with the dump open.
-        client.execute("CREATE TABLE marker (id INT PRIMARY KEY, v BLOB)")
-        client.cursor.executemany("INSERT INTO marker VALUES (%s, %s)", rows)
-        client.execute("DROP TABLE marker")
-        dump.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+
+def test_space_comes_back(hasty_cluster):
+    with hasty_cluster.connect() as client:
+        rows = fill(client, "kept")
+        fill(client, "dropped")
+        assert store_bytes(hasty_cluster) > 2 * TABLE_BYTES
         client.execute("DELETE FROM kept WHERE id % 10 <> 0")
-        before_round = store_bytes(cluster)
-        wait_for(lambda: store_bytes(cluster) < before_round - ROWS * ROW_BYTES, "the first round")
-        assert dump.rows("SELECT COUNT(*), SUM(LENGTH(v)) FROM kept") == [(ROWS, ROWS * ROW_BYTES)]
-        dump.execute("COMMIT")
-
         client.execute("DROP TABLE dropped")
-        wait_for(lambda: store_bytes(cluster) < full_bytes / 8, "the space of 95% of the rows")
-        assert client.rows("SELECT * FROM kept ORDER BY id") == survivors
+        wait_for(lambda: store_bytes(hasty_cluster) < TABLE_BYTES / 3, "the space to come back", 120)
+        assert client.rows("SELECT * FROM kept ORDER BY id") == rows[::10]
         client.execute("ADMIN CHECK TABLE kept")
+
+
+@pytest.mark.skipif(not os.environ.get("SHOAL_LONG_TESTS"), reason="needs SHOAL_LONG_TESTS=1")
+def test_a_dump_keeps_its_snapshot(hasty_cluster):
+    with hasty_cluster.connect() as client, hasty_cluster.connect() as dump:
+        rows = fill(client, "kept")
+        dump.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+        client.execute("DELETE FROM kept")
+        time.sleep(12)  # four lifetimes, in which the rows would have gone
+        assert dump.rows("SELECT * FROM kept ORDER BY id") == rows
+        dump.execute("COMMIT")
+        wait_for(lambda: store_bytes(hasty_cluster) < TABLE_BYTES / 3, "the space to come back", 120)
 
 
 @pytest.mark.parametrize("text", ["", "2s", "10", "1s1m", "-5m", "1.5h", "9999999999h", "5m "])

@@ -300,6 +300,31 @@ void cluster_split(struct cluster *cluster, const struct slice *keys, size_t cou
     world_run_for(cluster->world, SETTLE_MS);
 }
 
+struct comparing {
+    struct member *observer;
+    struct verdict_counts counts;
+};
+
+static void count_verdict(void *counts, const struct comparison *comparison)
+{
+    ((struct verdict_counts *)counts)->of[comparison->verdict]++;
+}
+
+static void compare(void *argument)
+{
+    struct comparing *comparing = argument;
+    struct member *observer = comparing->observer;
+    MUST_SUCCEED(
+        compare_replicas(observer->io, observer->rpc, observer->pd_client, count_verdict, &comparing->counts, &fatal));
+}
+
+struct verdict_counts cluster_compare_replicas(struct cluster *cluster)
+{
+    struct comparing comparing = {&cluster->observer};
+    member_run(&cluster->observer, compare, &comparing);
+    return comparing.counts;
+}
+
 int publish_schema(struct kv_client *client, uint64_t schema_version, struct error *err)
 {
     Pd__PublishSchemaRequest request = PD__PUBLISH_SCHEMA_REQUEST__INIT;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/io/fiber.h"
+#include "common/node/compare.h"
 #include "common/node/garbage.h"
 #include "sqlnode/autoid/autoid.h"
 #include "sqlnode/txn/collector.h"
@@ -79,6 +80,8 @@ struct stored_counts {
 
 /* Of a kvnode that is up. */
 struct stored_counts member_count_stored(struct member *member);
+/* Changes the last byte of a key's newest version, behind the log's back. */
+void member_tamper(struct member *member, struct slice key);
 
 /* These run the world. */
 
@@ -87,6 +90,12 @@ void member_run(struct member *member, void (*body)(void *argument), void *argum
 /* Splits at the keys, and waits until the leaders are spread and may use the fast commit forms. */
 void cluster_split(struct cluster *cluster, const struct slice *keys, size_t count);
 struct member *cluster_region_leader(struct cluster *cluster, struct slice key);
+/* Counts the regions by their verdict. */
+struct verdict_counts {
+    size_t of[REPLICAS_DAMAGED + 1];
+};
+
+struct verdict_counts cluster_compare_replicas(struct cluster *cluster);
 struct member *cluster_pd_leader(struct cluster *cluster);
 
 /* The newest version of a key at `read_ts`. Its `commit_ts` is 0 if there is none. Yields. */

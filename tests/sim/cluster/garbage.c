@@ -1,4 +1,4 @@
-/* Garbage collection in a simulated cluster: the sqlnodes' part, and a look into the stores. */
+/* Garbage collection in a simulated cluster: the sqlnodes' part, and a way into the stores. */
 #include "kvnode/engine/engine.h"
 #include "kvnode/kvnode.h"
 #include "tests/sim/cluster/cluster.h"
@@ -56,4 +56,20 @@ struct stored_counts member_count_stored(struct member *member)
         count_record(store_cursor_key(cursor), store_cursor_value(cursor), &counts);
     store_cursor_free(cursor);
     return counts;
+}
+
+void member_tamper(struct member *member, struct slice key)
+{
+    struct store *store = kvnode_store(member->kvnode);
+    struct arena arena = {0};
+    struct buf store_key = {0};
+    struct buf batch = {0};
+    struct slice record;
+    MUST_SUCCEED(store_get(store, NULL, layout_key(SPACE_NEWEST, key, &store_key), &arena, &record, &fatal));
+    store_batch_put(&batch, buf_slice(&store_key), record);
+    batch.data[batch.len - 1] ^= 1;
+    MUST_SUCCEED(store_write(store, buf_slice(&batch), &fatal));
+    buf_fini(&batch);
+    buf_fini(&store_key);
+    arena_fini(&arena);
 }

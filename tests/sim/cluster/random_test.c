@@ -256,11 +256,14 @@ static uint64_t run_once(uint64_t seed)
     workload.pause_ms_max = 10 + draw(cluster, 100);
     workload_start(&workload);
     inject_faults(cluster);
+    EXPECT(cluster_compare_replicas(cluster).of[REPLICAS_DAMAGED] == 0, "replicas differ under load");
     workload_finish(&workload);
 
     member_run(&cluster->observer, lock_everything, cluster->observer.client);
     world_run_for(cluster->world, 5000);
     member_run(&cluster->observer, check_regions_tile, cluster->observer.client);
+    struct verdict_counts verdicts = cluster_compare_replicas(cluster);
+    EXPECT(verdicts.of[REPLICAS_DAMAGED] + verdicts.of[REPLICAS_UNANSWERED] == 0, "replicas differ or do not answer");
     workload_read_back(&workload);
     history_check(&workload.history);
 

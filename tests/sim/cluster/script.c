@@ -166,6 +166,12 @@ static const char *run_world_command(struct script *script, const struct words *
     } else if (is(words, "size")) {
         member_run(&cluster->observer, add_up_sizes, script);
         return script->answer;
+    } else if (is(words, "compare")) {
+        struct verdict_counts counts = cluster_compare_replicas(cluster);
+        return arena_printf(&script->arena, "%zu equal, %zu unanswered, %zu damaged", counts.of[REPLICAS_EQUAL],
+                            counts.of[REPLICAS_UNANSWERED], counts.of[REPLICAS_DAMAGED]);
+    } else if (is(words, "tamper")) {
+        member_tamper(member_named(script, words, 0), words_item(words, 1));
     } else if (is(words, "rounds")) {
         return arena_printf(&script->arena, "%zu", cluster->round_count);
     } else if (is(words, "drop")) {

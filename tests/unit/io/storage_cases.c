@@ -146,20 +146,58 @@ RIG_TEST(cursors_move_both_ways)
     store_close(store);
 }
 
-RIG_TEST(a_cursor_stops_at_a_damaged_block)
+static void damage_files(struct rig *rig, const char *pattern, uint64_t offset)
 {
-    store_close(open_filled_store(rig));
     struct folder_names names;
     RIG_OK(rig, folder_list(rig->io, rig_path(rig, "store"), &rig->arena, &names, &rig->err));
     for (size_t i = 0; i < names.len; i++) {
-        if (!g_str_has_suffix(names.items[i], ".ldb"))
+        if (!g_pattern_match_simple(pattern, names.items[i]))
             continue;
-        struct file *table;
+        struct file *file;
         const char *path = rig_path(rig, arena_printf(&rig->arena, "store/%s", names.items[i]));
-        RIG_OK(rig, file_open(rig->io, path, FILE_UPDATE, &table, &rig->err));
-        RIG_OK(rig, file_write(table, 8000, SLICE_LITERAL("damage"), &rig->err));
-        file_close(table);
+        RIG_OK(rig, file_open(rig->io, path, FILE_UPDATE, &file, &rig->err));
+        RIG_OK(rig, file_write(file, offset, SLICE_LITERAL("damage"), &rig->err));
+        file_close(file);
     }
+}
+
+static void close_with_unsynced_write(struct rig *rig, struct store *store)
+{
+    struct buf batch = {0};
+    store_batch_put(&batch, SLICE_LITERAL("late"), SLICE_LITERAL("after the checkpoint"));
+    write_and_free(rig, store, &batch);
+    store_close(store);
+}
+
+RIG_TEST(a_torn_log_costs_only_what_came_after_the_checkpoint)
+{
+    close_with_unsynced_write(rig, open_filled_store(rig));
+    damage_files(rig, "*.log", 40);
+    struct store *store = open_store(rig);
+    ck_assert_ptr_null(get(rig, store, NULL, "late").data);
+    ck_assert_slice_eq(get(rig, store, NULL, "key02998"), key_of(rig, 2998));
+    store_close(store);
+}
+
+RIG_TEST(a_damaged_manifest_is_refused_and_nothing_is_removed)
+{
+    close_with_unsynced_write(rig, open_filled_store(rig));
+    damage_files(rig, "MANIFEST-*", 20);
+    struct store *store;
+    RIG_FAILS(rig, store_open(rig->io, rig_path(rig, "store"), &(struct store_options){0}, &store, &rig->err),
+              ERR_CORRUPT);
+    struct folder_names names;
+    RIG_OK(rig, folder_list(rig->io, rig_path(rig, "store"), &rig->arena, &names, &rig->err));
+    size_t data_files = 0;
+    for (size_t i = 0; i < names.len; i++)
+        data_files += g_str_has_suffix(names.items[i], ".log") || g_str_has_suffix(names.items[i], ".ldb");
+    ck_assert_uint_eq(data_files, 2);
+}
+
+RIG_TEST(a_cursor_stops_at_a_damaged_block)
+{
+    store_close(open_filled_store(rig));
+    damage_files(rig, "*.ldb", 8000);
     struct store *store = open_store(rig);
     struct store_cursor *cursor = store_cursor_new(store, NULL, true);
     size_t number = 0;
@@ -200,5 +238,7 @@ void add_storage_tests(TCase *tests)
     add_on_both(tests, a_store_keeps_values_and_views);
     add_on_both(tests, cursors_move_both_ways);
     add_on_both(tests, a_data_folder_has_one_owner);
+    add_on_real(tests, a_torn_log_costs_only_what_came_after_the_checkpoint);
+    add_on_real(tests, a_damaged_manifest_is_refused_and_nothing_is_removed);
     add_on_real(tests, a_cursor_stops_at_a_damaged_block);
 }

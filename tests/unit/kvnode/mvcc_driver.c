@@ -237,7 +237,7 @@ static int run_prewrite(struct mvcc_driver *driver)
         .floor_ts = number(driver, "floor", number(driver, "start", 0)),
         .issued_ts = number(driver, "issued", DEFAULT_ISSUED_TS),
         .secondaries = buf_slice(&secondaries),
-        .is_fenced = flag(driver, "fenced"),
+        .bar = flag(driver, "fenced") ? VERDICT_FENCED : VERDICT_DONE,
     };
     struct prewritten done;
     int result = mvcc_prewrite(&driver->step, &prewrite, &done, &driver->err);

@@ -1,0 +1,202 @@
+"""Disks that tear writes, rot, fail and fill up."""
+
+import contextlib
+import random
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pymysql
+import pytest
+
+from harness.cluster import is_running, wait_for
+
+EXIT_HALTED = 3
+DISK_FULL = 9102
+FRAME_HEADER_BYTES = 40
+
+
+class Table:
+    """Rows that do not compress, and a record of those that were acknowledged."""
+
+    def __init__(self, client):
+        self.client = client
+        self.noise = random.Random(1)
+        self.rows = []
+        client.execute("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMBLOB)")
+
+    def insert(self, count=1, size=1000):
+        for _ in range(count):
+            row = (len(self.rows), self.noise.randbytes(size))
+            self.client.execute("INSERT INTO t VALUES (%s, %s)", *row)
+            self.rows.append(row)
+
+    def try_insert(self, size=1000):
+        try:
+            self.insert(size=size)
+        except pymysql.MySQLError as error:
+            assert error.args[0] == DISK_FULL, error
+            return False
+        return True
+
+    def verify(self):
+        assert self.client.rows("SELECT * FROM t ORDER BY id") == self.rows
+
+
+def folder_of(node):
+    return Path(node.option("--data"))
+
+
+def last_run(node):
+    return node.log.read_text(errors="replace")[node.log_start :]
+
+
+def invert_byte(path, offset):
+    contents = bytearray(path.read_bytes())
+    contents[offset] ^= 0xFF
+    path.write_bytes(contents)
+
+
+def log_frames(node):
+    """The file and the last byte of each frame of a Raft log that has never been trimmed."""
+    frames = []
+    for segment in sorted((folder_of(node) / "raft").glob("*.log")):
+        contents, end = segment.read_bytes(), 0
+        while contents[end : end + 3] == b"SHL":
+            end += max(int.from_bytes(contents[end + 4 : end + 8], "little"), FRAME_HEADER_BYTES)
+            frames.append((segment, end - 1))
+    return frames
+
+
+def test_torn_log_tails_are_dropped(start_cluster):
+    cluster = start_cluster()
+    victim, other, _ = cluster.role("kvnode")
+    with cluster.connect() as client:
+        table = Table(client)
+        table.insert(50)
+        victim.kill()
+        invert_byte(*log_frames(victim)[-1])
+        store_log = max((folder_of(victim) / "store").glob("*.log"))
+        invert_byte(store_log, 20)
+        victim.start()
+        table.insert()
+        wait_for(lambda: "has started" in last_run(victim), "the restart")
+        assert "had a torn log" in last_run(victim)
+
+        # From here on no write commits without it.
+        other.kill()
+        table.insert(5)
+        table.verify()
+
+
+def test_damage_inside_the_log_is_refused(start_cluster):
+    cluster = start_cluster()
+    victim = cluster.role("kvnode")[0]
+    with cluster.connect() as client:
+        table = Table(client)
+        table.insert(50)
+        victim.kill()
+        frames = log_frames(victim)
+        invert_byte(*frames[len(frames) // 2])
+        done = subprocess.run(victim.argv, capture_output=True, text=True, timeout=30)
+        assert done.returncode == 1 and "is damaged in segment" in done.stderr, done.stderr
+        table.insert()
+        table.verify()
+
+
+def damage_table_file(node, row):
+    """Returns whether some table file of the store held the row."""
+    for path in (folder_of(node) / "store").glob("*.ldb"):
+        if (offset := path.read_bytes().find(row[1][100:132])) >= 0:
+            invert_byte(path, offset)
+            return True
+    return False
+
+
+def test_damaged_table_file_is_never_served(start_cluster):
+    cluster = start_cluster("--kv", "1", "--log-size", "64K")
+    [node] = cluster.role("kvnode")
+    with cluster.connect() as client:
+        table = Table(client)
+        table.insert(100, size=5000)
+        node.kill(signal.SIGTERM)
+        assert damage_table_file(node, table.rows[10])
+        node.start()
+        assert client.value("SELECT v FROM t WHERE id = 50") == table.rows[50][1]
+    with cluster.connect(read_timeout=1) as client, pytest.raises(pymysql.OperationalError):
+        client.execute("SELECT v FROM t WHERE id = 10")
+    assert node.restarted.wait(30) == EXIT_HALTED
+    assert "checksum mismatch" in last_run(node)
+
+
+@pytest.mark.parametrize("role", ["pd", "kvnode"])
+def test_failed_sync_stops_the_node(start_cluster, tmp_path, role):
+    library, trigger = tmp_path / "failing_sync.so", tmp_path / "fail"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("failing_sync.c")], check=True)
+    cluster = start_cluster("--pd", "3")
+    victim = cluster.role(role)[0]
+    victim.kill(signal.SIGTERM)
+    settings = [f"LD_PRELOAD={library}", f"FAIL_SYNCS_WHILE={trigger}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    victim.argv = ["env", *settings, *victim.argv]
+    victim.start()
+    wait_for(lambda: "has started" in last_run(victim), "the restart")
+    with cluster.connect() as client:
+        table = Table(client)
+        trigger.touch()
+        wait_for(lambda: table.insert() or not is_running(victim.pid), "the halt")
+        assert victim.restarted.wait() == EXIT_HALTED
+        assert "Input/output error" in last_run(victim)
+
+        trigger.unlink()
+        victim.start()
+        cluster.role(role)[1].kill()
+        table.insert(5)
+        table.verify()
+
+
+def move_to_small_disk(node, size):
+    """Restarts the node on a tmpfs that only it can see. Returns our way to that."""
+    if subprocess.run(["unshare", "-Urm", "true"]).returncode != 0:
+        pytest.skip("this system allows no mount namespace")
+    node.kill(signal.SIGTERM)
+    disk = folder_of(node).with_name("small-disk")
+    disk.mkdir()
+    script = f'mount -t tmpfs -o size={size} none "$1" && cp -r "$2" "$1/data" && shift 2 && exec "$@"'
+    old_folder = folder_of(node)
+    node.argv[node.argv.index("--data") + 1] = str(disk / "data")
+    node.argv = ["unshare", "-Urm", "sh", "-c", script, "sh", str(disk), str(old_folder), *node.argv]
+    node.start()
+    wait_for(lambda: "has started" in last_run(node), "the restart")
+    return Path(f"/proc/{node.pid}/root{disk}")
+
+
+def test_full_disk(start_cluster):
+    cluster = start_cluster("--kv", "1", "--log-size", "1M")
+    [node] = cluster.role("kvnode")
+    disk = move_to_small_disk(node, "64m")
+    filler = disk / "filler"
+    with cluster.connect() as client:
+        table = Table(client)
+        table.insert(10)
+        client.execute("CREATE TABLE other (id INT PRIMARY KEY)")
+
+        # Within the reserve: rows are refused, and all that can make room still works.
+        filler.write_bytes(bytes(shutil.disk_usage(disk).free - (12 << 20)))
+        wait_for(lambda: not table.try_insert(), "the refusal")
+        client.execute("DELETE FROM t WHERE id = %s", table.rows.pop()[0])
+        client.execute("DROP TABLE other")
+        table.verify()
+        filler.unlink()
+        wait_for(table.try_insert, "room")
+
+        # No byte left: the node waits, with nobody to restart it.
+        with contextlib.suppress(OSError):
+            filler.write_bytes(bytes(64 << 20))
+        with cluster.connect(read_timeout=1) as hasty, contextlib.suppress(pymysql.OperationalError):
+            for number in range(100):
+                hasty.execute(f"CREATE TABLE filling{number} (id INT) COMMENT '{'x' * 2000}'")
+        wait_for(lambda: "the disk is full" in last_run(node), "the failed write")
+        filler.unlink()
+        wait_for(table.try_insert, "room")
+        table.verify()
