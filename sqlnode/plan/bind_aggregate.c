@@ -141,7 +141,9 @@ const struct expr *bind_aggregate(struct binder *binder, const struct ast_expr *
         if (calls_equal(&calls->items[i], &call))
             return slot_expr(&binder->planner, calls->items[i].slot);
     }
-    call.slot = new_slot(binder, call.function.type, arena_string(binder->arena, ast->text));
+    enum coercibility coercibility =
+        call.function.argument_count > 0 ? call.function.arguments[0]->coercibility : COERCE_IMPLICIT;
+    call.slot = new_slot_like(binder, call.function.type, arena_string(binder->arena, ast->text), coercibility);
     binder->planner.statement->slots.items[call.slot].depth = owner->depth;
     VEC_PUSH(binder->arena, calls, call);
     return slot_expr(&binder->planner, call.slot);
@@ -165,6 +167,9 @@ static const struct expr *bind_is_rolled_up(struct binder *binder, const struct 
 const struct expr *bind_grouping_function(struct binder *binder, const struct ast_expr *ast)
 {
     const struct block *block = binder->scope->block;
+    if (ast->call->over != NULL || ast->call->is_distinct)
+        return bind_fail_null(binder, ERR_PARSE, "You have an error in your SQL syntax near '%.*s'",
+                              SLICE_PRINTF(ast->text));
     if (block->select == NULL || !block->select->has_rollup || !allows_aggregates(block->clause) ||
         binder->aggregate_depth > 0 || ast->args.len == 0) {
         fail_invalid_use(binder);

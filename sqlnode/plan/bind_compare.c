@@ -82,7 +82,9 @@ static int add_subquery_row(struct binder *binder, const struct ast_query *ast, 
     for (size_t i = 0; i < subquery->outputs.len; i++) {
         struct type type = subquery->outputs.items[i]->type;
         type.is_nullable = true;
-        VEC_PUSH(binder->arena, &operand->values, subquery_expr(binder, subquery, i, type, &arguments));
+        VEC_PUSH(binder->arena, &operand->values,
+                 with_coercibility(subquery_expr(binder, subquery, i, type, &arguments),
+                                   subquery->outputs.items[i]->coercibility));
     }
     return 0;
 }

@@ -47,7 +47,9 @@ static struct query new_reader(struct binder *binder, enum plan_kind kind, const
         struct type type = like->items[i]->type;
         type.is_nullable |= is_nullable;
         const char *name = like->items[i]->name;
-        VEC_PUSH(binder->arena, &query.fields, new_field(binder, name, new_slot(binder, type, name)));
+        uint32_t slot =
+            new_slot_like(binder, type, name, slot_info(&binder->planner, like->items[i]->slot)->coercibility);
+        VEC_PUSH(binder->arena, &query.fields, new_field(binder, name, slot));
     }
     query.plan->outputs = field_slots(binder, &query.fields);
     return query;

@@ -107,6 +107,12 @@ static int bind_index_hints(struct binder *binder, struct source *source, const 
     uint64_t *allowed[] = {[AST_HINT_FOR_JOIN] = &source->hints.for_search,
                            [AST_HINT_FOR_ORDER_BY] = &source->hints.for_order,
                            [AST_HINT_FOR_GROUP_BY] = &source->hints.for_grouping};
+    unsigned kinds = 0;
+    for (size_t i = 0; i < hints->len; i++)
+        kinds |= BIT(hints->items[i].kind);
+    source->hints.is_forced = (kinds & BIT(AST_HINT_FORCE)) != 0;
+    if (source->hints.is_forced && (kinds & BIT(AST_HINT_USE)) != 0)
+        return bind_fail(binder, ERR_WRONG_USAGE, "Incorrect usage of USE INDEX and FORCE INDEX");
     for (size_t purpose = AST_HINT_FOR_JOIN; purpose < ARRAY_LEN(allowed); purpose++) {
         uint64_t chosen = 0, ignored = 0, named;
         bool has_choice = false;
@@ -118,7 +124,6 @@ static int bind_index_hints(struct binder *binder, struct source *source, const 
                 return -1;
             *(hint->kind == AST_HINT_IGNORE ? &ignored : &chosen) |= named;
             has_choice |= hint->kind != AST_HINT_IGNORE;
-            source->hints.is_forced |= hint->kind == AST_HINT_FORCE;
         }
         *allowed[purpose] &= (has_choice ? chosen : UINT64_MAX) & ~ignored;
     }
@@ -138,6 +143,7 @@ int name_query(struct binder *binder, struct query query, const char *alias, con
         struct field *field = arena_alloc(binder->arena, sizeof(*field));
         *field = *query.fields.items[i];
         field->name = columns->len > 0 ? columns->items[i] : field->name;
+        field->type.is_bit_literal = false;
         field->database = NULL;
         field->table_alias = alias;
         for (size_t j = 0; j < i; j++) {

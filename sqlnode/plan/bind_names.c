@@ -10,15 +10,25 @@ static const char *const clause_names[] = {
 uint32_t new_slot(struct binder *binder, struct type type, const char *name)
 {
     struct slot_infos *slots = &binder->planner.statement->slots;
-    VEC_PUSH(binder->arena, slots, (struct slot_info){.type = type, .name = name, .depth = binder->query_depth});
+    VEC_PUSH(
+        binder->arena, slots,
+        (struct slot_info){.type = type, .name = name, .depth = binder->query_depth, .coercibility = COERCE_IMPLICIT});
     return (uint32_t)slots->len - 1;
+}
+
+uint32_t new_slot_like(struct binder *binder, struct type type, const char *name, enum coercibility coercibility)
+{
+    uint32_t slot = new_slot(binder, type, name);
+    /* A number that has become a string holds as a literal does. */
+    binder->planner.statement->slots.items[slot].coercibility = MIN(coercibility, COERCE_LITERAL);
+    return slot;
 }
 
 uint32_t define_slot(struct binder *binder, struct definitions *definitions, const struct expr *expr)
 {
     if (expr->kind == EXPR_COLUMN && slot_info(&binder->planner, expr->slot)->depth >= binder->query_depth)
         return expr->slot;
-    uint32_t slot = new_slot(binder, expr->type, NULL);
+    uint32_t slot = new_slot_like(binder, expr->type, NULL, expr->coercibility);
     VEC_PUSH(binder->arena, definitions, (struct definition){slot, expr});
     return slot;
 }
@@ -35,7 +45,7 @@ const struct expr *field_expr(struct binder *binder, const struct field *field)
     const struct source *source = slot_info(&binder->planner, field->slot)->source;
     if (source != NULL && source->is_write_only)
         binder->planner.statement->wrongly_read_table = source->table;
-    return expr_column(binder->eval, field->slot, field->type, field->name);
+    return slot_expr_as(&binder->planner, field->slot, field->type, field->name);
 }
 
 int descend(struct binder *binder)
@@ -215,7 +225,7 @@ static const struct expr *reference_item_in(struct binder *binder, const struct 
     if (!item->is_computed)
         return item->expr;
     item->is_referenced = true;
-    return expr_column(binder->eval, item->slot, item->expr->type, item->name);
+    return slot_expr_as(&binder->planner, item->slot, item->expr->type, item->name);
 }
 
 const struct expr *reference_item(struct binder *binder, struct select_item *item)
@@ -265,7 +275,7 @@ static bool sees_select_list(const struct binder *binder, const struct scope *sc
     enum clause clause = scope->block->clause;
     if (clause == CLAUSE_SELECT)
         return scope != binder->scope;
-    return clause == CLAUSE_GROUP_BY || clause == CLAUSE_HAVING || clause == CLAUSE_ORDER_BY || clause == CLAUSE_WINDOW;
+    return clause == CLAUSE_GROUP_BY || clause == CLAUSE_HAVING || clause == CLAUSE_ORDER_BY;
 }
 
 static int resolve_in_scope(struct binder *binder, const struct scope *scope, const struct ast_column_name *name,

@@ -19,9 +19,12 @@ static int merge_column(struct binder *binder, const char *name, const struct ex
     struct type type;
     if (expr_merge_types(binder->eval, "UNION", values, count, &type, binder->err) < 0)
         return -1;
-    for (size_t i = 0; i < count; i++)
+    enum coercibility firmest = COERCE_IGNORABLE;
+    for (size_t i = 0; i < count; i++) {
+        firmest = MIN(firmest, (enum coercibility)values[i]->coercibility);
         values[i] = expr_convert(binder->eval, values[i], type);
-    VEC_PUSH(binder->arena, fields, new_field(binder, name, new_slot(binder, type, name)));
+    }
+    VEC_PUSH(binder->arena, fields, new_field(binder, name, new_slot_like(binder, type, name, firmest)));
     return 0;
 }
 
@@ -144,9 +147,12 @@ static int bind_operands(struct binder *binder, const struct ast_query *ast, str
 static int bind_result_clauses(struct binder *binder, const struct ast_query *ast, struct block *block,
                                struct query *query)
 {
-    for (size_t i = 0; i < ast->order_by.len; i++) {
+    const struct ast_query *inner = ast->kind == AST_QUERY_NESTED ? ast->operands.items[0].query : NULL;
+    bool sees_table_names =
+        inner != NULL && inner->select != NULL && inner->order_by.len == 0 && inner->limit.count == NULL;
+    for (size_t i = 0; i < ast->order_by.len && !sees_table_names; i++) {
         const struct ast_expr *key = ast->order_by.items[i].expr;
-        if (key->kind == AST_COLUMN && key->column.table != NULL && ast->kind != AST_QUERY_NESTED)
+        if (key->kind == AST_COLUMN && key->column.table != NULL)
             return bind_fail(binder, ERR_TABLE_NAME_NOT_ALLOWED_HERE,
                              "Table '%s' from one of the SELECTs cannot be used in global ORDER clause",
                              key->column.table);

@@ -337,6 +337,8 @@ static int assemble(struct binder *binder, const struct ast_query *ast, const st
 int bind_select(struct binder *binder, const struct ast_query *ast, struct query *query)
 {
     struct block block = {.select = ast->select, .depth = binder->query_depth, .grouping.rollup_slot = NO_SLOT};
+    if (ast->select->calculates_found_rows && ast->select != binder->first_select)
+        return bind_fail(binder, ERR_CANT_USE_OPTION_HERE, "Incorrect usage/placement of 'SQL_CALC_FOUND_ROWS'");
     const struct ast_locking *inherited = binder->inherited_locking;
     for (size_t i = 0; i < ast->locking.len; i++) {
         if (ast->locking.items[i].tables.len == 0)

@@ -51,7 +51,7 @@ struct select_item {
     bool is_computed; /* the slot is its own, and not that of a column, a group key or an aggregate */
     bool is_being_bound;
     bool has_window;
-    bool is_referenced; /* by HAVING, ORDER BY or a window, so it is computed before those */
+    bool is_referenced; /* by HAVING, ORDER BY or a subquery, so it is computed before those */
 };
 
 struct select_items VEC_OF(struct select_item);
@@ -128,8 +128,9 @@ struct binder {
     const struct scope *scope;
     struct cte *ctes;
     const struct view_frame *view;
-    const char *clause_name;        /* for messages; NULL takes it from the block's clause */
-    size_t bytes_before;            /* in the arena */
+    const struct ast_select *first_select; /* of the statement: the one place for SQL_CALC_FOUND_ROWS */
+    const char *clause_name;               /* for messages; NULL takes it from the block's clause */
+    size_t bytes_before;                   /* in the arena */
     size_t height;                  /* at most so many operators are stacked in any query that the current one holds */
     unsigned lone_target_privilege; /* what the next table needs in place of SELECT, if it is all that a write names */
     unsigned query_depth;
@@ -150,6 +151,8 @@ struct binder {
 /* ---- bind_names.c ---- */
 
 uint32_t new_slot(struct binder *binder, struct type type, const char *name);
+/* For values that come from an expression or a slot with this coercibility. */
+uint32_t new_slot_like(struct binder *binder, struct type type, const char *name, enum coercibility coercibility);
 /* The slot of a column of the current query; otherwise a new one, whose definition is appended. */
 uint32_t define_slot(struct binder *binder, struct definitions *definitions, const struct expr *expr);
 struct field *new_field(struct binder *binder, const char *name, uint32_t slot);

@@ -254,6 +254,28 @@ int check_full_group_by(struct binder *binder, const struct block *block, const 
     return check.status;
 }
 
+static bool is_selected(const struct block *block, uint32_t slot)
+{
+    for (size_t i = 0; i < block->items.len; i++) {
+        if (block->items.items[i].slot == slot)
+            return true;
+    }
+    return false;
+}
+
+static bool reads_unselected_aggregate(struct binder *binder, const struct block *block, const struct expr *expr)
+{
+    struct slots slots = {0};
+    expr_add_slots(binder->arena, expr, &slots);
+    struct slot_set read = slot_set_of(binder->arena, &slots);
+    for (size_t i = 0; i < block->grouping.calls.len; i++) {
+        uint32_t slot = block->grouping.calls.items[i].slot;
+        if (slot_set_has(&read, slot) && !is_selected(block, slot))
+            return true;
+    }
+    return false;
+}
+
 int check_distinct_order(struct binder *binder, const struct block *block, const struct ordered_exprs *order)
 {
     if (order->len == 0)
@@ -262,6 +284,11 @@ int check_distinct_order(struct binder *binder, const struct block *block, const
     for (size_t i = 0; i < block->items.len; i++)
         determine(&selected, block->items.items[i].slot);
     for (size_t i = 0; i < order->len; i++) {
+        if (reads_unselected_aggregate(binder, block, order->items[i].expr))
+            return bind_fail(binder, ERR_AGGREGATE_IN_ORDER_NOT_SELECT,
+                             "Expression #%zu of ORDER BY clause is not in SELECT list, contains aggregate function; "
+                             "this is incompatible with DISTINCT",
+                             i + 1);
         const struct expr *loose = find_loose_column(&selected, order->items[i].expr);
         if (loose != NULL)
             return bind_fail(

@@ -109,7 +109,9 @@ static const struct expr *renamed_column(const struct expr *node, void *context)
     const struct renaming *renaming = context;
     for (size_t i = 0; node->kind == EXPR_COLUMN && i < renaming->from->len; i++) {
         if (renaming->from->items[i] == node->slot)
-            return expr_column(renaming->planner->eval, renaming->to->items[i], node->type, node->name);
+            return with_coercibility(
+                expr_column(renaming->planner->eval, renaming->to->items[i], node->type, node->name),
+                node->coercibility);
     }
     return NULL;
 }

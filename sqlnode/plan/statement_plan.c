@@ -52,6 +52,7 @@ static struct plan *top_limit(struct plan *plan)
 static int bind_top_query(struct binder *binder, const struct ast_query *ast)
 {
     struct statement_plan *statement = binder->planner.statement;
+    const struct ast_select *select = binder->first_select = first_select(ast);
     struct ast_query limited = *ast;
     struct ast_expr count = {.kind = AST_LITERAL, .literal.kind = AST_LITERAL_INTEGER};
     count.literal.number = context_number(binder->planner.context, VAR_SQL_SELECT_LIMIT);
@@ -59,7 +60,6 @@ static int bind_top_query(struct binder *binder, const struct ast_query *ast)
         limited.limit.count = &count;
     if (bind_query(binder, &limited, &statement->query) < 0)
         return -1;
-    const struct ast_select *select = first_select(ast);
     struct plan *limit = top_limit(statement->query.plan);
     if (select != NULL && select->calculates_found_rows && limited.limit.count != NULL && limit != NULL)
         statement->calculates_found_rows = limit->counts_found_rows = true;

@@ -6,9 +6,10 @@
 
 struct slot_info {
     struct type type;
-    const char *name;            /* for printing, or NULL */
-    const struct source *source; /* if it is a column of a table */
-    unsigned depth;              /* of the query that defines it */
+    const char *name;               /* for printing, or NULL */
+    const struct source *source;    /* if it is a column of a table */
+    unsigned depth;                 /* of the query that defines it */
+    enum coercibility coercibility; /* a computed string holds to its collation no more firmly than its expression */
 };
 
 struct slot_infos VEC_OF(struct slot_info);

@@ -1,9 +1,14 @@
 #include "sqlnode/plan/tree.h"
 
+const struct expr *slot_expr_as(struct planner *planner, uint32_t slot, struct type type, const char *name)
+{
+    return with_coercibility(expr_column(planner->eval, slot, type, name), slot_info(planner, slot)->coercibility);
+}
+
 const struct expr *slot_expr(struct planner *planner, uint32_t slot)
 {
     const struct slot_info *info = slot_info(planner, slot);
-    return expr_column(planner->eval, slot, info->type, info->name);
+    return slot_expr_as(planner, slot, info->type, info->name);
 }
 
 /* ---- Sets of slots ---- */
@@ -32,6 +37,13 @@ static void slot_set_remove(struct slot_set *set, uint32_t slot)
 }
 
 /* ---- Expressions ---- */
+
+const struct expr *with_coercibility(const struct expr *fresh, enum coercibility coercibility)
+{
+    if (fresh->type.collation != NULL)
+        ((struct expr *)fresh)->coercibility = (uint8_t)coercibility;
+    return fresh;
+}
 
 struct subquery *expr_subquery(const struct expr *expr)
 {

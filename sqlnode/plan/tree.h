@@ -24,6 +24,8 @@ static inline bool slot_is_live(const struct planner *planner, uint32_t slot)
     return planner->marks[slot] == planner->current_mark;
 }
 
+/* Reads the slot as this type, which may allow NULL where the slot's own does not. */
+const struct expr *slot_expr_as(struct planner *planner, uint32_t slot, struct type type, const char *name);
 const struct expr *slot_expr(struct planner *planner, uint32_t slot);
 
 /* ---- Sets of slots. A set takes room only for the span of its members. ---- */
@@ -44,6 +46,8 @@ static inline bool slot_set_has(const struct slot_set *set, uint32_t slot)
 
 /* ---- Expressions ---- */
 
+/* For a node that has just been made, and that nothing else refers to yet. */
+const struct expr *with_coercibility(const struct expr *fresh, enum coercibility coercibility);
 /* NULL unless the expression is a subquery. */
 struct subquery *expr_subquery(const struct expr *expr);
 /* Appends the slots that it reads, with repeats. */
