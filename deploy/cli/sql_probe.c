@@ -110,6 +110,13 @@ static int select_one(struct probe *probe, struct error *err)
     return 0;
 }
 
+/* Its user may have dropped `test` or locked root out. Only a loaded catalog gives these answers. */
+static bool is_refusal_of_root(enum error_code code)
+{
+    return code == ERR_BAD_DB || code == ERR_ACCESS_DENIED || code == ERR_DB_ACCESS_DENIED ||
+           code == ERR_ACCOUNT_HAS_BEEN_LOCKED;
+}
+
 int sql_probe(struct children *children, uint16_t port, struct error *err)
 {
     struct probe probe = {children, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
@@ -122,8 +129,8 @@ int sql_probe(struct children *children, uint16_t port, struct error *err)
         result = error_set(err, ERR_NOT_CONNECTED, "%s", g_strerror(errno));
     else if (log_in(&probe, err) == 0)
         result = select_one(&probe, err);
-    else /* its user may have dropped `test` or locked root out; only a loaded catalog gives these answers */
-        result = err->code == ERR_BAD_DB || err->code == ERR_ACCESS_DENIED ? 0 : -1;
+    else
+        result = is_refusal_of_root(err->code) ? 0 : -1;
     if (probe.fd >= 0)
         close(probe.fd);
     return result;

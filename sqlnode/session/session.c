@@ -32,6 +32,7 @@ struct session *session_new(struct session_loop *loop, struct session_client *cl
     context->user = buf_string(&user);
     context->rights = (struct rights){.user = session->login.user, .client_host = session->login.client_host};
     session_follow_accounts(session);
+    session_use_cached_schema(session);
     session_set_names(session, login->collation);
     if (login->is_interactive)
         context->variables.values[VAR_WAIT_TIMEOUT] = context->variables.values[VAR_INTERACTIVE_TIMEOUT];

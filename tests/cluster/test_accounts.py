@@ -46,7 +46,8 @@ def login_error(log_in, **options):
 
 
 VIEW = "CREATE VIEW v AS SELECT n FROM t"
-PARTS = "CREATE TABLE p (id INT PRIMARY KEY, n INT) PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (5), PARTITION b VALUES LESS THAN (9))"
+PARTS = """CREATE TABLE p (id INT PRIMARY KEY, n INT) PARTITION BY RANGE (id)
+    (PARTITION a VALUES LESS THAN (5), PARTITION b VALUES LESS THAN (9))"""
 SEQUENCE = "CREATE SEQUENCE s"
 
 # What root prepares, what the user holds, the statement, its error, and the one further grant that lets it run.
@@ -219,6 +220,12 @@ def test_show_grants(root, user, database):
     assert root.value(f"SHOW GRANTS FOR {user}") == f"GRANT USAGE ON *.* TO `{user}`@`%`"
 
 
+def test_a_connections_first_statement_can_be_a_grant(cluster, user):
+    with cluster.connect(0, None) as fresh:
+        fresh.execute(f"GRANT SELECT ON test.* TO {user}")
+        assert len(fresh.rows(f"SHOW GRANTS FOR {user}")) == 2
+
+
 def test_a_bad_statement_changes_nothing(root, user):
     refusals = {
         f"CREATE USER fresh, {user}": 1396,
@@ -301,6 +308,15 @@ def test_passwords_stay_out_of_messages_and_the_process_list(root, connect):
     root.execute("KILL QUERY %s", sleeper_id)
     thread.join()
     assert shown == "SELECT SLEEP(60), 'CREATE USER <hidden>"
+
+
+def test_shoal_dev_starts_with_root_locked(start_cluster):
+    cluster = start_cluster("--kv", "1")
+    with cluster.connect() as root:
+        root.execute("ALTER USER root ACCOUNT LOCK")
+    cluster.stop()
+    cluster.start()
+    assert login_error(cluster.connect) == 3118
 
 
 def test_the_first_password_comes_from_a_file_and_counts_once(tmp_path):
