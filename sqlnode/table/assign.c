@@ -1,4 +1,5 @@
 /* The part of the writer that makes rows: assignments and defaults. */
+#include "common/expr/sql_mode.h"
 #include "sqlnode/table/derive.h"
 #include "sqlnode/table/sequence.h"
 #include "sqlnode/table/writer_state.h"
@@ -45,15 +46,27 @@ static int store(struct table_writer *writer, struct value *row, size_t column, 
     return 0;
 }
 
+/* mariadb-dump writes out the values of generated columns. Under the lock and the mode that its dumps set, the refusal
+ * is a warning, and the value is computed afresh. */
+static int refuse_generated(struct table_writer *writer, const struct column *column, struct error *err)
+{
+    struct context *context = writer->context;
+    error_format(err, ERR_VALUE_FOR_GENERATED_COLUMN,
+                 "The value specified for generated column '%s' in table '%s' is not allowed.", column->name,
+                 writer->table->name);
+    if (!context->holds_write_lock || context->eval.sql_mode != MODE_NO_AUTO_VALUE_ON_ZERO)
+        return -1;
+    warnings_add(&context->eval.warnings, LEVEL_WARNING, err->code, "%s", err->message);
+    return 0;
+}
+
 int writer_assign(struct table_writer *writer, struct value *row, size_t column, struct value value,
                   const struct type *type, struct arena *arena, struct error *err)
 {
     const struct table *table = writer->table;
     const struct column *target = &table->columns[column];
     if (target->generation_expression != NULL)
-        return error_set(err, ERR_VALUE_FOR_GENERATED_COLUMN,
-                         "The value specified for generated column '%s' in table '%s' is not allowed.", target->name,
-                         table->name);
+        return refuse_generated(writer, target, err);
     if (is_row_id(table, column) && !context_number(writer->context, VAR_TIDB_OPT_WRITE_ROW_ID))
         return error_set(err, ERR_UNKNOWN, "Writing " ROW_ID_NAME " needs tidb_opt_write_row_id=ON");
     if (column_convert(writer->context, target, &value, type, writer->row_number, arena, err) < 0)

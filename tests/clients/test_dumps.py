@@ -1,0 +1,82 @@
+"""The command-line clients and the dump tools."""
+
+import hashlib
+import lzma
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from clients.tools import command_line_tool, run
+
+TOOLS = [("mariadb", "mariadb-dump"), ("mysql", "mysqldump")]
+COUNTERS = re.compile(r"(AUTO_INCREMENT|AUTO_RANDOM_BASE)=\d+")  # a restore reserves further ids
+SCHEMA = r"""
+CREATE TABLE shop (id BIGINT PRIMARY KEY AUTO_RANDOM(4), name VARCHAR(20) COLLATE utf8mb4_0900_ai_ci UNIQUE);
+CREATE TABLE sale (id INT AUTO_INCREMENT PRIMARY KEY NONCLUSTERED, shop BIGINT, price DECIMAL(8, 2), photo BLOB,
+  doc JSON, flags BIT(5), old CHAR(3) CHARACTER SET latin1, at TIMESTAMP(3) DEFAULT NOW(3),
+  cents INT AS (price * 100) STORED, FOREIGN KEY (shop) REFERENCES shop (id), CHECK (price > 0))
+  SHARD_ROW_ID_BITS = 2;
+CREATE TABLE `odd ``name` (day INT) PARTITION BY RANGE (day)
+  (PARTITION early VALUES LESS THAN (5), PARTITION late VALUES LESS THAN MAXVALUE);
+CREATE VIEW takings AS SELECT name, SUM(price) AS total FROM shop JOIN sale ON sale.shop = shop.id GROUP BY name;
+INSERT INTO shop (name) VALUES ('it''s \\ 🐟');
+INSERT INTO sale (shop, price, photo, doc, flags, old)
+  VALUES (LAST_INSERT_ID(), 1.5, x'00ff275c0a', '{"a": [1, "é"]}', 21, 'é');
+INSERT INTO `odd ``name` VALUES (1), (7), (NULL);
+"""
+
+
+@pytest.mark.parametrize("client", ["mariadb", "mysql"])
+def test_a_client_logs_in_with_a_password_and_its_default_options(cluster, connect, client):
+    connect().execute(f"CREATE USER {client} IDENTIFIED BY 'secret'")
+    command = [*command_line_tool(client, cluster.sql_ports[0]), f"-u{client}", "-psecret", "-N"]
+    for _ in "sends the password", "takes the fast path":
+        assert run(*command, "-e", "SHOW STATUS LIKE 'Ssl_version'") == b"Ssl_version\tTLSv1.3\n"
+    assert b"Threads: " in run(*command, "-e", "status")
+
+
+@pytest.mark.parametrize("locking", ["--single-transaction", "--lock-tables"])
+@pytest.mark.parametrize("client, dumper", TOOLS)
+def test_a_dump_restores_rows_and_definitions(cluster, connect, database, client, dumper, locking):
+    def contents():
+        tables = ["shop", "sale", "`odd ``name`", "takings"]
+        definitions = [reader.rows(f"SHOW CREATE TABLE {table}")[0][1] for table in tables]
+        return [COUNTERS.sub("", text) for text in definitions], [
+            reader.rows(f"SELECT * FROM {table} ORDER BY 1") for table in tables
+        ]
+
+    reader = connect(1)
+    sql, dump_tool = (command_line_tool(name, cluster.sql_ports[0]) for name in (client, dumper))
+    run(*sql, database, stdin=SCHEMA.encode())
+    before = contents()
+    dump = run(*dump_tool, locking, "--routines", "--events", "--databases", database)
+    reader.execute(f"DROP DATABASE {database}")
+    run(*sql, "--comments", stdin=dump)
+    reader.execute(f"USE {database}")
+    assert contents() == before
+
+
+@pytest.mark.parametrize("client, dumper", TOOLS)
+@pytest.mark.parametrize("name", ["Chinook", "sakila"])
+def test_outside_dumps_match_their_checksums(start_cluster, name, client, dumper):
+    if "SHOAL_DUMPS" not in os.environ:
+        pytest.skip("set SHOAL_DUMPS to the folder of sample dumps")
+    folder = Path(os.environ["SHOAL_DUMPS"])
+    lines = [line.split("\t") for line in (folder / "expected.tsv").read_text().splitlines()]
+    expected = {table: (int(count), checksum) for database, table, count, checksum in lines if database == name}
+    assert expected
+    port = start_cluster().sql_ports[0]
+    sql, dump_tool = (command_line_tool(tool, port) for tool in (client, dumper))
+
+    def summary(table):
+        query = f"SET time_zone = '+00:00'; SELECT * FROM {name}.{table}"
+        rows = sorted(run(*sql, "-N", "-B", "--binary-as-hex", "-e", query).split(b"\n")[:-1])
+        return len(rows), hashlib.md5(b"".join(row + b"\n" for row in rows)).hexdigest()
+
+    run(*sql, stdin=lzma.decompress((folder / f"{name.lower()}.sql.xz").read_bytes()))
+    assert {table: summary(table) for table in expected} == expected
+    dump = run(*dump_tool, "--single-transaction", "--databases", name)
+    run(*sql, stdin=f"DROP DATABASE {name};\n".encode() + dump)
+    assert {table: summary(table) for table in expected} == expected
