@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "common/base/mem.h"
+#include "common/io/address.h"
 #include "common/io/fiber.h"
 #include "common/io/file.h"
 #include "common/io/uv_io.h"
@@ -127,12 +128,23 @@ static void *run_worker(void *argument)
     return NULL;
 }
 
+static void describe_self(struct session_host *host, const char *address, uint16_t port)
+{
+    struct variables *variables = &host->globals.variables;
+    host->address = address;
+    variables_store(variables, &variable_specs[VAR_PORT], (struct variable_value){.number = port});
+    variables_store(variables, &variable_specs[VAR_HOSTNAME], (struct variable_value){.text = g_get_host_name()});
+}
+
 int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct sqlnode **sqlnode, struct error *err)
 {
+    struct address address;
+    if (address_parse(settings->listen, &address, err) < 0)
+        return -1;
     size_t count = settings->threads != 0 ? settings->threads : MAX(g_get_num_processors() / 2, 1);
     struct sqlnode *node = MEM_NEW(struct sqlnode);
     node->host = session_host_new(io);
-    node->host->address = settings->listen;
+    describe_self(node->host, settings->listen, address.port);
     node->workers = MEM_ARRAY(struct worker, count);
     if (load_root_password(io, settings->root_password_file, &node->root_password, err) < 0 ||
         load_client_tls(settings, &node->client_tls, err) < 0) {

@@ -330,6 +330,9 @@ uint64_t globals_number(struct globals *globals, enum variable_id id)
 void globals_replace(struct globals *globals, struct variables *variables, uint64_t revision)
 {
     pthread_mutex_lock(&globals->mutex);
+    for (const struct variable_spec *spec = variable_specs; spec < variable_specs + VARIABLE_COUNT; spec++)
+        if (spec->flags & VARIABLE_READ_ONLY)
+            variables_store(variables, spec, globals->variables.values[spec->slot]);
     if (revision >= globals->revision) {
         variables_fini(&globals->variables);
         globals->variables = *variables;

@@ -101,7 +101,8 @@ void globals_fini(struct globals *globals);
 /* The text is in `arena`. */
 struct variable_value globals_get(struct globals *globals, const struct variable_spec *spec, struct arena *arena);
 uint64_t globals_number(struct globals *globals, enum variable_id id);
-/* Takes over what `variables` owns. A revision that is older than the present one is dropped. */
+/* Takes over what `variables` owns. Read-only values stay, since they describe this node. A revision that is older
+ * than the present one is dropped. */
 void globals_replace(struct globals *globals, struct variables *variables, uint64_t revision);
 /* Initialises `copy`. */
 void globals_copy(struct globals *globals, struct variables *copy);

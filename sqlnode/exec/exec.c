@@ -197,12 +197,8 @@ static int catch_value(struct result_sink *sink, const struct value *values, str
 int statement_evaluate(struct context *context, const struct ast_expr *ast, struct value *value, struct type *type,
                        struct error *err)
 {
-    struct ast_select_item item = {.expr = (struct ast_expr *)ast, .name = ""};
-    struct ast_expr one = {.kind = AST_LITERAL, .literal = {.kind = AST_LITERAL_INTEGER, .number = 1}};
-    struct ast_query query = {.select = &(struct ast_select){.items = {&item, 1, 1}}, .limit.count = &one};
-    struct ast_statement select = {.kind = AST_SELECT, .text = ast->text, .query = &query};
     struct statement *statement;
-    if (statement_prepare(context, &select, NULL, &context->arena, &statement, err) < 0)
+    if (statement_prepare(context, ast_select_of(ast, &context->arena), NULL, &context->arena, &statement, err) < 0)
         return -1;
     struct value_catcher catcher = {{ignore_columns, catch_value}, &context->arena};
     uint64_t found_rows = context->found_rows;

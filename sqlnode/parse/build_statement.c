@@ -20,6 +20,18 @@ void build_select_statement(struct parser *p, struct ast_query *query)
         p->into_select = NULL;
 }
 
+struct ast_statement *ast_select_of(const struct ast_expr *expr, struct arena *arena)
+{
+    struct ast_query *query = ARENA_NEW(arena, struct ast_query);
+    query->select = ARENA_NEW(arena, struct ast_select);
+    VEC_PUSH(arena, &query->select->items, (struct ast_select_item){.expr = (struct ast_expr *)expr, .name = ""});
+    query->limit.count = ARENA_NEW(arena, struct ast_expr);
+    query->limit.count->literal = (struct ast_literal){.kind = AST_LITERAL_INTEGER, .number = 1};
+    struct ast_statement *statement = ARENA_NEW(arena, struct ast_statement);
+    *statement = (struct ast_statement){.kind = AST_SELECT, .text = expr->text, .query = query};
+    return statement;
+}
+
 void build_explain(struct parser *p, struct span explained, bool is_analyze, const char *format)
 {
     struct ast_statement *inner = p->statement;

@@ -90,13 +90,15 @@ static struct slice decode_digits(struct parser *p, struct slice lexeme, unsigne
     return slice_of(bytes, len);
 }
 
-/* Other hints only advise the planner. As in MySQL, this one counts after a statement's first word alone. */
+/* Two hints change what a statement does. The others only advise the planner. */
 static void read_hints(struct parser *p, struct slice comment)
 {
     struct scanner scanner = {.cursor = comment.data + 3, .limit = comment.data + comment.len - 2};
     struct slice lexeme;
     for (int token = TOKEN_WORD; token != TOKEN_END && token != TOKEN_SQL_UNDEF;) {
         token = scanner_next(&scanner, &lexeme);
+        if (token == TOKEN_WORD && text_is_word(lexeme, "SET_VAR"))
+            parser_unsupported(p, "the SET_VAR hint");
         if (token == TOKEN_WORD && text_is_word(lexeme, "MAX_EXECUTION_TIME") &&
             scanner_next(&scanner, &lexeme) == '(' && scanner_next(&scanner, &lexeme) == TOKEN_INTEGER)
             p->statement->max_execution_ms = MIN(strtoull((const char *)lexeme.data, NULL, 10), UINT32_MAX);
@@ -111,7 +113,7 @@ static int next_lexeme(struct parser *p, struct slice *lexeme)
             memset(p->source + (lexeme->data - p->source), ' ', lexeme->len);
         else if (token != TOKEN_HINT)
             return token;
-        else if (p->token_count == 1)
+        else
             read_hints(p, *lexeme);
     }
 }

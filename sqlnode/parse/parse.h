@@ -34,6 +34,9 @@ MUST_CHECK int parse_expression(struct slice text, const struct parse_options *o
 MUST_CHECK int parse_query(struct slice text, const struct parse_options *options, struct arena *arena,
                            struct ast_query **query, struct error *err);
 
+/* SELECT expr LIMIT 1, where the limit overrides sql_select_limit. It borrows `expr`. */
+struct ast_statement *ast_select_of(const struct ast_expr *expr, struct arena *arena);
+
 /* What a letter stands for after a backslash, in a string or in a file for LOAD DATA. */
 uint8_t unescape_byte(uint8_t letter);
 

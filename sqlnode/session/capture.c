@@ -51,15 +51,10 @@ static struct capture capture_of(struct session *session, size_t width)
 int session_evaluate(struct session *session, const struct runnable *outer, struct ast_expr *expr, struct value *value,
                      struct type *type, struct error *err)
 {
-    /* SELECT expr LIMIT 1, where the limit overrides sql_select_limit. */
-    struct ast_expr one = {.kind = AST_LITERAL, .literal = {.kind = AST_LITERAL_INTEGER, .number = 1}};
-    struct ast_select_item item = {.expr = expr, .name = ""};
-    struct ast_select select = {.items = {&item, 1, 1}};
-    struct ast_query query = {.kind = AST_QUERY_SELECT, .select = &select, .limit.count = &one};
-    struct ast_statement ast = {
-        .kind = AST_SELECT, .text = expr->text, .parameter_count = outer->ast->parameter_count, .query = &query};
+    struct ast_statement *ast = ast_select_of(expr, &session->arena);
+    ast->parameter_count = outer->ast->parameter_count;
     struct runnable runnable = {
-        .ast = &ast,
+        .ast = ast,
         .parameter_types = outer->parameter_types,
         .parameters = outer->parameters,
         .plan_arena = &session->arena,

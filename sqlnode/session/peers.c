@@ -7,7 +7,8 @@
 
 #define POLL_MS 100
 #define ANSWER_POLL_MS 10
-#define ANSWER_WAIT_MS 1500
+/* A count and not a time, so that a stall of the stores, which delays the answers too, strikes nobody off. */
+#define ANSWER_POLLS_MAX 200
 /* Also the slots for a member's answers, which the requests take in turn. */
 #define REQUESTS_KEPT 64
 /* Past this much, an answer lists processes without the text of their statements. */
@@ -292,8 +293,7 @@ static int ask(struct inquiry *inquiry, Session__Request__Kind kind, uint64_t co
         return 0;
     if (records_update(services, post_request, inquiry, err) < 0)
         return -1;
-    uint64_t deadline_ms = io_now_ms(services->io) + ANSWER_WAIT_MS;
-    while (inquiry->silent.len > 0 && io_now_ms(services->io) < deadline_ms)
+    for (unsigned polls = 0; inquiry->silent.len > 0 && polls < ANSWER_POLLS_MAX; polls++)
         if (fiber_sleep(services->io, ANSWER_POLL_MS, err) < 0 || collect_answers(inquiry, err) < 0)
             return -1;
     return records_update(services, close_inquiry, inquiry, err);

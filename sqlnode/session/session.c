@@ -185,7 +185,8 @@ void session_begin_statement(struct session *session, struct slice text, const s
     }
     context->outcome = (struct outcome){0};
     context->eval.arena = &context->arena;
-    eval_start_statement(&context->eval, (int64_t)io_wall_us(session_io(session)));
+    uint64_t chosen_us = context_number(context, VAR_TIMESTAMP) * MICROS_PER_SECOND;
+    eval_start_statement(&context->eval, (int64_t)(chosen_us != 0 ? chosen_us : io_wall_us(session_io(session))));
     loop_count_event(session->loop, COUNTER_QUESTIONS);
     set_activity(session, text);
 }

@@ -341,9 +341,9 @@ def test_limits_on_logins_connections_and_statements(start_cluster):
     cluster = start_cluster("--kv", "1", "--threads", "2")
     port = cluster.sql_ports[0]
     with cluster.connect() as admin:
-        admin.execute("SET GLOBAL connect_timeout = 2, max_connections = 4, max_prepared_stmt_count = 1")
+        admin.execute("SET GLOBAL max_connections = 3, max_prepared_stmt_count = 1")
         wait_for(lambda: admin.rows("SHOW STATUS LIKE 'Threads_connected'")[0][1] == "1", "other clients to leave")
-        with Wire(port) as silent, Wire(port) as idle, Wire(port) as busy, Wire(port) as surplus:
+        with Wire(port) as idle, Wire(port) as busy, Wire(port) as surplus:
             assert surplus.greeting[:3] == b"\xff" + struct.pack("<H", 1040)
             idle.log_in("test")
             idle.query("SET wait_timeout = 1")
@@ -353,4 +353,6 @@ def test_limits_on_logins_connections_and_statements(start_cluster):
             busy.start(wire.CLOSE, statement)
             busy.ask(wire.PING)
             admin.execute("PREPARE s FROM 'DO 1'")
-            assert idle.is_closed() and silent.is_closed()
+            admin.execute("SET GLOBAL connect_timeout = 2, max_connections = DEFAULT")
+            with Wire(port) as silent:
+                assert silent.greeting[0] == 10 and silent.is_closed() and idle.is_closed()

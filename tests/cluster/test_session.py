@@ -30,6 +30,7 @@ def test_global_variables_reach_every_sqlnode_and_survive_restarts(start_cluster
         assert setter.rows("SELECT @@time_zone, @@global.time_zone") == [("SYSTEM", "+02:00")]
     with cluster.connect(1) as other:
         assert other.rows(settings) == expected
+        assert other.value("SELECT @@port") == cluster.sql_ports[1]
     cluster.stop()
     cluster.start()
     with cluster.connect(1) as setter:
@@ -130,7 +131,7 @@ def test_an_earlier_write_does_not_commit_under_a_table_lock(connect):
     b.execute("INSERT INTO t VALUES (1)")
     a.execute("LOCK TABLES t READ")
     assert reader.rows("SELECT * FROM t") == []
-    assert b.error("COMMIT") == 1213
+    assert b.error("COMMIT") in (1213, 8028)  # by whether its loop has heard of the lock
     b.execute("SET lock_wait_timeout = 1")
     assert b.error("DELETE FROM t") == 1205
     assert a.rows("SELECT * FROM t") == []

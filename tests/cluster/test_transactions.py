@@ -1,9 +1,13 @@
 """Transactions, with the two parties on different sqlnodes."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
+
+from harness.cluster import CLIENT_ERRORS
 
 
 @pytest.fixture
@@ -188,3 +192,15 @@ def test_autocommit_never_uses_a_stale_schema(pair):
     assert b.rows("SELECT * FROM t WHERE id = 1") == []
     a.execute("RENAME TABLE t TO u")
     assert b.error("SELECT * FROM t WHERE id = 1") == 1146
+
+
+@pytest.mark.skipif(not os.environ.get("SHOAL_LONG_TESTS"), reason="waits out the sqlnode's patience")
+def test_a_commit_of_unknown_outcome_closes_the_connection(start_cluster):
+    cluster = start_cluster("--kv", "1")
+    with cluster.connect() as client:
+        client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+        client.execute("BEGIN")
+        client.execute("INSERT INTO t VALUES (1)")
+        cluster.role("kvnode")[0].send(signal.SIGSTOP)
+        assert client.error("COMMIT") in CLIENT_ERRORS
+    assert "outcome of the commit is unknown" in cluster.role("sqlnode")[0].log.read_text()
