@@ -1,6 +1,7 @@
 /* Comparisons, IN, BETWEEN, LIKE, and the functions that compare their arguments. */
 #include "common/expr/functions/compare.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 /* Shorter lists are scanned. */
@@ -218,16 +219,20 @@ static int order_items(const void *a, const void *b, void *collation)
     return value_compare(*(const struct value *)a, *(const struct value *)b, collation);
 }
 
-/* Whether one type for all would change a pair's answer: 'b' IN ('a', 1) is false, though both strings are 0. */
+/* Whether one type for all would change a pair's answer: 'b' IN ('a', 1) is false, though both strings are 0, and a
+ * double in the list must not blur the comparison of two long exact numbers. */
 static bool needs_pairwise(const struct expr *call)
 {
-    bool has_text = false, has_other = false;
-    for (size_t i = 1; i < call->argument_count; i++) {
-        const struct type *type = argument_type(call, i);
-        has_text |= type->collation != NULL;
-        has_other |= type->collation == NULL && type->id != TYPE_NULL;
-    }
-    return has_text && has_other && argument_type(call, 0)->collation != NULL;
+    const unsigned texts = BIT(CLASS_STRING) | BIT(CLASS_MEMBER);
+    const unsigned exacts = BIT(CLASS_INTEGER) | BIT(CLASS_DECIMAL);
+    const struct type *first = argument_type(call, 0);
+    unsigned items = 0;
+    for (size_t i = 1; i < call->argument_count; i++)
+        items |= BIT(type_class(argument_type(call, i))) & ~BIT(CLASS_NULL);
+    if (first->collation != NULL)
+        return (items & texts) != 0 && (items & ~texts) != 0;
+    bool is_long = (BIT(type_class(first)) & exacts) != 0 && type_precision(first) > DBL_DIG;
+    return is_long && (items & exacts) != 0 && (items & BIT(CLASS_REAL)) != 0;
 }
 
 static int resolve_in(struct eval *eval, struct expr *call, struct error *err)
