@@ -18,7 +18,8 @@ def fill(client, table, count, columns):
 
 
 def outline(client, sql):
-    """The plan's operators from the top down, each scan with its index."""
+    """The plan's operators from the top down, each scan with its index, and none repeated for a kvnode."""
+    client.execute("SET shoal_enable_pushdown = OFF")
     return " ".join(
         re.search(r"[A-Za-z_]+", row["id"])[0]
         + "".join(f":{name}" for name in re.findall(r"index:(\w+)", row["access object"]))
