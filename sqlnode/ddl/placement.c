@@ -133,7 +133,7 @@ static int split_starts(struct placement *placement, uint64_t wait_ms, struct er
     size_t count = placement->starts.len <= spare ? placement->starts.len : spare > 0 || placement->pinned.len > 0;
     if (count == 0)
         return 0;
-    if (kv_split(kv, placement->starts.items, count, false, &made_count, err) < 0)
+    if (kv_split(kv, placement->starts.items, count, placement->pinned.len > 0, &made_count, err) < 0)
         return -1;
     return placement->pinned.len > 0
                ? 0

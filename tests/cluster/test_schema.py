@@ -13,7 +13,8 @@ import pytest
 
 from harness.cluster import wait_for
 
-ROWS = int(os.environ.get("SHOAL_SCHEMA_ROWS", 300))
+IS_LONG = os.environ.get("SHOAL_LONG_TESTS") == "1"
+ROWS = int(os.environ.get("SHOAL_SCHEMA_ROWS", 20000 if IS_LONG else 300))
 SEED = int(os.environ.get("SHOAL_SEED", random.randrange(1 << 32)))
 DUPLICATE, DEADLOCK, INTERRUPTED, SCHEMA_CHANGED, CANCELLED = 1062, 1213, 1317, 8028, 8214
 
@@ -132,7 +133,7 @@ def test_a_backfill_finds_a_duplicate_in_another_round(connect):
     client.execute("ADMIN CHECK TABLE t")
 
 
-@pytest.mark.skipif("SHOAL_SCHEMA_ROWS" not in os.environ, reason="takes over a thousand schema changes")
+@pytest.mark.skipif(not IS_LONG, reason="takes over a thousand schema changes")
 def test_a_sqlnode_catches_up_past_the_trimmed_changes(start_cluster):
     cluster = start_cluster("--sql", "2")
     client, late = cluster.connect(0), cluster.connect(1)
@@ -258,8 +259,9 @@ def test_regions_start_where_asked_also_after_truncate(connect):
     [
         """(`a``b` VARCHAR(9) CHARACTER SET latin1 DEFAULT 'é''\\\\\\n' COMMENT '*/ ''', b VARBINARY(3) DEFAULT 0xff00,
         c INT(5) ZEROFILL DEFAULT 7, d SET('x''', 'y') DEFAULT 'x'',y', e DOUBLE AS (c /* why */ / 2) STORED,
-        f JSON DEFAULT (JSON_ARRAY(c)), g TIMESTAMP(2) NULL DEFAULT '2020-01-01 00:00:00.5', UNIQUE `k``` (`a``b`(2) DESC)
-        COMMENT 'it''s' SHARD_BITS = 1, CHECK (c <> 3) NOT ENFORCED, FOREIGN KEY (c) REFERENCES `no where`.p (id)
+        f JSON DEFAULT (JSON_ARRAY(c)), g TIMESTAMP(2) NULL DEFAULT '2020-01-01 00:00:00.5',
+        UNIQUE `k``` (`a``b`(2) DESC) COMMENT 'it''s' SHARD_BITS = 1, CHECK (c <> 3) NOT ENFORCED,
+        FOREIGN KEY (c) REFERENCES `no where`.p (id)
         ON UPDATE CASCADE) COMMENT '\\t' SHARD_ROW_ID_BITS = 2 AUTO_ID_CACHE = 5""",
         """(id BIGINT UNSIGNED AUTO_RANDOM(3, 40), s CHAR(2), PRIMARY KEY (id, s)) AUTO_RANDOM_BASE = 9
         PARTITION BY LIST COLUMNS (id, s) (PARTITION `p``` VALUES IN ((1, ''''), (2, NULL)) COMMENT 'c',
@@ -290,7 +292,8 @@ def test_pruning_never_changes_a_result(connect):
         "daily": "RANGE (TO_DAYS(d)) (PARTITION p VALUES LESS THAN (TO_DAYS('2024-01-01')), {rest})",
         "paired": "RANGE COLUMNS (a, d) (PARTITION p VALUES LESS THAN (1, '2024-01-01'), "
         "PARTITION q VALUES LESS THAN (1, MAXVALUE), PARTITION r VALUES LESS THAN (MAXVALUE, MAXVALUE))",
-        "listed": "LIST (a) (PARTITION p VALUES IN (NULL, 2), PARTITION q VALUES IN (-1), PARTITION r VALUES IN (DEFAULT))",
+        "listed": "LIST (a) (PARTITION p VALUES IN (NULL, 2), PARTITION q VALUES IN (-1), "
+        "PARTITION r VALUES IN (DEFAULT))",
         "hashed": "HASH (a * 2 + 1) PARTITIONS 3",
         "keyed": "KEY (a, d) PARTITIONS 3",
     }
@@ -304,7 +307,7 @@ def test_pruning_never_changes_a_result(connect):
         column, values = chance.choice([("a", numbers), ("d", times)])
         return f"{column} {chance.choice(['=', '=', '<', '<=', '>', '>=', '<=>'])} {chance.choice(values)}"
 
-    for _ in range(int(os.environ.get("SHOAL_SCHEMA_QUERIES", 60))):
+    for _ in range(2000 if IS_LONG else 60):
         arms = [" AND ".join(comparison() for _ in range(chance.randint(1, 3))) for _ in range(chance.randint(1, 2))]
         where = " OR ".join(arms)
         counts = client.rows(" UNION ALL ".join(f"SELECT COUNT(*) FROM {name} WHERE {where}" for name in layouts))
