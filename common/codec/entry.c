@@ -11,9 +11,7 @@ static int corrupt(struct slice key, struct error *err)
 
 static struct reader key_body(struct slice key, size_t prefix_bytes)
 {
-    struct reader reader = reader_of(key);
-    read_bytes(&reader, prefix_bytes);
-    return reader;
+    return key.len >= prefix_bytes ? reader_of(slice_after(key, prefix_bytes)) : (struct reader){.failed = true};
 }
 
 static void read_parts(struct entry_parts parts, bool is_integer_handle, struct reader *key, struct arena *arena,
@@ -44,21 +42,36 @@ static int split_index_value(struct slice key, const struct reader *body, struct
     return rest.failed || body->failed || handle->len == 0 ? corrupt(key, err) : 0;
 }
 
+static int decode_stored(const struct entry_layout *layout, struct slice stored, struct value *row, struct error *err)
+{
+    return layout->column_count > 0 ? row_decode(stored, layout->columns, layout->column_count, row, err) : 0;
+}
+
+static int decode_index_entry(const struct entry_layout *layout, struct slice key, struct slice value,
+                              struct arena *arena, struct value *row, struct error *err)
+{
+    struct reader body = key_body(key, layout->prefix_bytes);
+    struct slice handle, restored;
+    read_parts(layout->key, false, &body, arena, row);
+    if (split_index_value(key, &body, value, &handle, &restored, err) < 0)
+        return -1;
+    body = reader_of(handle);
+    read_parts(layout->handle, layout->has_integer_handle, &body, arena, row);
+    return body.failed ? corrupt(key, err) : decode_stored(layout, restored, row, err);
+}
+
 int entry_decode(const struct entry_layout *layout, struct slice key, struct slice value, struct arena *arena,
                  struct value *row, struct error *err)
 {
-    struct reader body = key_body(key, layout->prefix_bytes);
-    if (!layout->is_row) {
-        struct slice handle;
-        read_parts(layout->key, false, &body, arena, row);
-        if (split_index_value(key, &body, value, &handle, &value, err) < 0)
-            return -1;
-        body = reader_of(handle);
+    if (!layout->is_row)
+        return decode_index_entry(layout, key, value, arena, row, err);
+    if (layout->handle.len > 0 && layout->handle.items[0].type != NULL) {
+        struct reader body = key_body(key, layout->prefix_bytes);
+        read_parts(layout->handle, layout->has_integer_handle, &body, arena, row);
+        if (UNLIKELY(body.failed))
+            return corrupt(key, err);
     }
-    read_parts(layout->handle, layout->has_integer_handle, &body, arena, row);
-    if (UNLIKELY(body.failed))
-        return corrupt(key, err);
-    return layout->column_count > 0 ? row_decode(value, layout->columns, layout->column_count, row, err) : 0;
+    return decode_stored(layout, value, row, err);
 }
 
 int entry_find_handle(size_t prefix_bytes, size_t part_count, struct slice key, struct slice value,

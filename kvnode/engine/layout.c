@@ -106,11 +106,26 @@ void version_encode(const struct version *version, struct buf *out)
     buf_put(out, version->value);
 }
 
+/* A varint that, for any timestamp from a clock, has nine bytes. Scans read one for each row, so those come at once. */
+static inline uint64_t read_timestamp(struct reader *reader)
+{
+    const uint64_t marks = UINT64_C(0x8080808080808080);
+    const uint8_t *bytes = reader->rest.data;
+    if (reader->rest.len < 9 || (load_le(bytes, 8) & marks) != marks || bytes[8] >= 0x80)
+        return read_varint(reader);
+    uint64_t bits = load_le(bytes, 8) & ~marks;
+    bits = (bits & UINT64_C(0x007f007f007f007f)) | (bits & UINT64_C(0x7f007f007f007f00)) >> 1;
+    bits = (bits & UINT64_C(0x00003fff00003fff)) | (bits & UINT64_C(0x3fff00003fff0000)) >> 2;
+    bits = (bits & UINT64_C(0x000000000fffffff)) | (bits & UINT64_C(0x0fffffff00000000)) >> 4;
+    reader->rest = slice_after(reader->rest, 9);
+    return bits | (uint64_t)bytes[8] << 56;
+}
+
 bool version_decode(struct slice bytes, struct version *version)
 {
     struct reader reader = reader_of(bytes);
     uint8_t kind = read_byte(&reader);
-    version->commit_ts = read_varint(&reader);
+    version->commit_ts = read_timestamp(&reader);
     uint64_t duration = read_varint(&reader);
     version->start_ts = version->commit_ts - duration;
     version->value = kind == MUTATION_PUT ? reader.rest : SLICE_NONE;

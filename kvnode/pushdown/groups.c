@@ -19,6 +19,9 @@ void groups_fini(struct groups *groups)
 
 struct group *groups_find(struct groups *groups, const struct value *row, bool *is_new)
 {
+    *is_new = false;
+    if (groups->table.key_count == 0 && groups->table.first != NULL)
+        return value_entry_payload(&groups->table, groups->table.first);
     for (size_t i = 0; i < groups->table.key_count; i++)
         groups->keys[i] = row[groups->fragment->keys.items[i].slot];
     return value_table_put(&groups->table, groups->keys, is_new);

@@ -21,7 +21,8 @@ struct fragment_page {
     bool is_bound;
     struct page_limits limits;
     struct buf *records;
-    size_t record_count; /* without those that are held */
+    size_t record_count;     /* without those that are held */
+    size_t row_result_count; /* only these count toward a LIMIT: a row that is handed back may not pass */
 
     struct arena arena;
     struct arena scratch; /* for the values of one row */
@@ -66,8 +67,6 @@ static void prepare(struct fragment_page *page)
     page->top.fragment = fragment;
     if (fragment->kind == FRAGMENT_GROUPS)
         groups_init(&page->groups, fragment, &page->arena);
-    if (fragment->kind != FRAGMENT_TOP && fragment->limit > 0)
-        page->limits.records_max = MIN(page->limits.records_max, fragment->limit);
 }
 
 int fragment_page_new(struct slice fragment, struct page_limits limits, struct buf *records,
@@ -121,6 +120,8 @@ bool fragment_page_is_light(const struct fragment_page *page)
 
 bool fragment_page_is_full(const struct fragment_page *page)
 {
+    if (page->fragment.limit > 0 && page->row_result_count >= page->fragment.limit)
+        return true;
     /* With no keys there is one group, however many rows it takes. */
     size_t group_count = page->groups.table.key_count > 0 ? page->groups.table.count : 0;
     return page->record_count + group_count >= page->limits.records_max ||
@@ -204,6 +205,12 @@ static struct slice pack_result(struct fragment_page *page)
     return buf_slice(&page->result);
 }
 
+static void put_row_result(struct fragment_page *page, struct slice key)
+{
+    put_record(page, key, pack_result(page));
+    page->row_result_count++;
+}
+
 static int add_to_group(struct fragment_page *page, struct slice key, struct error *err)
 {
     bool is_new;
@@ -232,7 +239,7 @@ int fragment_page_take(struct fragment_page *page, struct slice key, struct slic
     else if (page->fragment.kind == FRAGMENT_GROUPS)
         return add_to_group(page, result_key, err);
     else if (page->fragment.kind == FRAGMENT_ROWS)
-        put_record(page, result_key, pack_result(page));
+        put_row_result(page, result_key);
     else if (top_wants(&page->top, page->row))
         top_add(&page->top, result_key, pack_result(page));
     return 0;

@@ -18,7 +18,7 @@ static const struct expr *call(struct eval *eval, const char *name, const struct
 }
 
 /* WHERE word LIKE 'w%' AND id > 9, with price + price as its key and output, and SUM(id) if it groups. */
-static struct slice sample_fragment(struct eval *eval, enum fragment_kind kind)
+static struct slice sample_fragment(struct eval *eval, enum fragment_kind kind, uint64_t limit)
 {
     struct type types[] = {type_of(TYPE_BIGINT), type_varchar(10, COLLATION_DEFAULT), type_decimal(10, 2)};
     const struct expr *columns[COLUMN_COUNT];
@@ -30,7 +30,7 @@ static struct slice sample_fragment(struct eval *eval, enum fragment_kind kind)
                                 {KEY_ROW_PREFIX_BYTES, true, true, {0}, {&handle, 1}, stored, ARRAY_LEN(stored)},
                                 COLUMN_COUNT,
                                 types,
-                                .limit = kind == FRAGMENT_TOP ? 3 : 0};
+                                .limit = limit};
     struct arena *arena = eval->arena;
     const struct expr *pattern = expr_literal(eval, value_of_string(SLICE_LITERAL("w%")));
     VEC_PUSH(arena, &fragment.conditions, call(eval, "LIKE", columns[SLOT_WORD], pattern));
@@ -60,7 +60,7 @@ static int run_page(struct slice fragment, int64_t odd_id, struct tally *tally, 
     struct fragment_page *page;
     if (fragment_page_new(fragment, (struct page_limits){SIZE_MAX, SIZE_MAX, &never}, &records, &page, err) < 0)
         return -1;
-    for (int64_t id = 0; id < ROW_COUNT; id++) {
+    for (int64_t id = 0; id < ROW_COUNT && !fragment_page_is_full(page); id++) {
         key.len = value.len = 0;
         key_put_row_prefix(&key, 1);
         key_put_integer_handle(&key, value_of_int(id));
@@ -93,10 +93,11 @@ START_TEST(a_row_of_another_type_is_handed_back_after_the_results_before_it)
         size_t results, handed_back;
         enum fragment_kind kind;
         int64_t first_output;
+        uint64_t limit;
     } cases[] = {
         {-1, 0, 30, FRAGMENT_ENTRIES},  {-1, 30, 0, FRAGMENT_ROWS, 4},  {20, 29, 1, FRAGMENT_ROWS, 4},
-        {-1, 4, 0, FRAGMENT_GROUPS, 4}, {20, 8, 1, FRAGMENT_GROUPS, 4}, {-1, 3, 0, FRAGMENT_TOP, 6},
-        {11, 4, 1, FRAGMENT_TOP, 4},
+        {-1, 4, 0, FRAGMENT_GROUPS, 4}, {20, 8, 1, FRAGMENT_GROUPS, 4}, {-1, 3, 0, FRAGMENT_TOP, 6, 3},
+        {11, 4, 1, FRAGMENT_TOP, 4, 3}, {2, 1, 1, FRAGMENT_ROWS, 4, 1},
     };
     struct arena arena = {0};
     struct eval eval;
@@ -104,7 +105,8 @@ START_TEST(a_row_of_another_type_is_handed_back_after_the_results_before_it)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct tally tally;
         struct error err;
-        ck_assert_int_eq(run_page(sample_fragment(&eval, cases[i].kind), cases[i].odd_id, &tally, &err), 0);
+        ck_assert_int_eq(run_page(sample_fragment(&eval, cases[i].kind, cases[i].limit), cases[i].odd_id, &tally, &err),
+                         0);
         ck_assert_uint_eq(tally.results, cases[i].results);
         ck_assert_uint_eq(tally.handed_back, cases[i].handed_back);
         ck_assert_int_eq(tally.first_output.i, cases[i].first_output);
@@ -118,7 +120,7 @@ START_TEST(damaged_fragments_are_refused_or_run_safely)
     struct arena arena = {0};
     struct eval eval;
     eval_init(&eval, &arena);
-    struct slice whole = sample_fragment(&eval, (enum fragment_kind)_i);
+    struct slice whole = sample_fragment(&eval, (enum fragment_kind)_i, 3);
     size_t refusals = 0;
     for (size_t at = 0; at < whole.len; at++) {
         for (size_t flip = 0; flip <= ARRAY_LEN(flips); flip++) {

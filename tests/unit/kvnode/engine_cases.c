@@ -49,6 +49,23 @@ START_TEST(the_stored_format_stays_as_it_is)
     engine_fini(&engine);
 }
 
+START_TEST(versions_keep_timestamps_of_every_length)
+{
+    struct buf bytes = {0};
+    for (unsigned shift = 0; shift < 62; shift++) {
+        uint64_t commit_ts = UINT64_C(0xd6e8feb86659fd93) >> shift;
+        struct version written = {.commit_ts = commit_ts, .start_ts = commit_ts / 2, .value = SLICE_LITERAL("a value")};
+        struct version read;
+        bytes.len = 0;
+        version_encode(&written, &bytes);
+        ck_assert(version_decode(buf_slice(&bytes), &read));
+        ck_assert_uint_eq(read.commit_ts, written.commit_ts);
+        ck_assert_uint_eq(read.start_ts, written.start_ts);
+        ck_assert_slice_eq(read.value, written.value);
+    }
+    buf_fini(&bytes);
+}
+
 START_TEST(a_range_of_keys_is_one_range_in_each_space)
 {
     struct rng rng = {1};
@@ -300,6 +317,7 @@ START_TEST(a_malformed_record_is_an_error)
 void add_engine_cases(TCase *tests)
 {
     tcase_add_test(tests, the_stored_format_stays_as_it_is);
+    tcase_add_test(tests, versions_keep_timestamps_of_every_length);
     tcase_add_test(tests, a_range_of_keys_is_one_range_in_each_space);
     tcase_add_loop_test(tests, point_reads_and_fates_match_a_model, 1, 3);
     tcase_add_loop_test(tests, paged_scans_match_a_model, 1, 3);
