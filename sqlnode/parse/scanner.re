@@ -13,7 +13,8 @@ static inline uint8_t peek(const struct scanner *scanner, size_t ahead)
 
 static bool is_name_byte(uint8_t byte)
 {
-    return byte >= 0x80 || (uint8_t)((byte | 0x20) - 'a') < 26 || (uint8_t)(byte - '0') < 10 || byte == '_' || byte == '$';
+    return byte >= 0x80 || (uint8_t)((byte | 0x20) - 'a') < 26 || (uint8_t)(byte - '0') < 10 || byte == '_' ||
+           byte == '$';
 }
 
 /* From after an opening quote to after the closing one. */

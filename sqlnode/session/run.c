@@ -192,9 +192,10 @@ static int run_in_own_transaction(struct execution *execution, struct error *err
     struct txn *txn;
     if (txn_begin(session->loop->services.kv, &options, &txn, err) < 0)
         return -1;
-    session->context.is_optimistic_attempt = is_optimistic;
-    if (session_use_schema_version(session, txn_schema_version(txn), err) < 0 || plan(session, runnable, err) < 0 ||
-        obey_table_locks(execution, err) < 0 || run_atomically(execution, txn, err) < 0) {
+    bool may_run = session_use_schema_version(session, txn_schema_version(txn), err) == 0 &&
+                   plan(session, runnable, err) == 0 && obey_table_locks(execution, err) == 0;
+    session->context.is_optimistic_attempt = may_run && is_optimistic;
+    if (!may_run || run_atomically(execution, txn, err) < 0) {
         txn_rollback(txn);
         return -1;
     }

@@ -9,7 +9,9 @@ account
     }
   | K_DROP K_USER if_exists grantees { *build_account(p, $3) = (struct ast_account){AST_DROP_USER, $4}; }
   | K_SET K_PASSWORD '=' password { build_account_of(p, AST_ALTER_USER, (struct ast_login){{0}, true, NULL, $4}); }
-  | K_SET K_PASSWORD K_FOR user '=' password { build_account_of(p, AST_ALTER_USER, (struct ast_login){$4, true, NULL, $6}); }
+  | K_SET K_PASSWORD K_FOR user '=' password {
+        build_account_of(p, AST_ALTER_USER, (struct ast_login){$4, true, NULL, $6});
+    }
   | K_SHOW K_GRANTS { build_account_of(p, AST_SHOW_GRANTS, (struct ast_login){0}); }
   | K_SHOW K_GRANTS K_FOR user { build_account_of(p, AST_SHOW_GRANTS, (struct ast_login){$4}); }
   | grant
@@ -26,7 +28,10 @@ login
   | login_user K_IDENTIFIED K_BY password { $$ = (struct ast_login){$1, true, NULL, $4}; }
   | login_user K_IDENTIFIED K_WITH name_or_text { $$ = (struct ast_login){$1, true, $4}; }
   | login_user K_IDENTIFIED K_WITH name_or_text K_BY password { $$ = (struct ast_login){$1, true, $4, $6}; }
-  | login_user K_IDENTIFIED K_WITH name_or_text K_AS bytes_literal { CLEAR($$); parser_unsupported(p, "password hashes"); }
+  | login_user K_IDENTIFIED K_WITH name_or_text K_AS bytes_literal {
+        CLEAR($$);
+        parser_unsupported(p, "password hashes");
+    }
   ;
 login_user: user | K_USER '(' ')' { CLEAR($$); } ;
 password: STRING { $$ = parser_client_bytes(p, $1); } ;

@@ -101,13 +101,19 @@ drop_index
   ;
 index_advice_list: %empty | index_advice_list alter_advice ;
 alter_advice
-  : K_ALGORITHM optional_equals option_value { build_alter(p, AST_ALTER_ALGORITHM, parser_choose(p, @3, "DEFAULT INSTANT INPLACE COPY")); }
-  | K_LOCK optional_equals option_value { build_alter(p, AST_ALTER_LOCK, parser_choose(p, @3, "DEFAULT NONE SHARED EXCLUSIVE")); }
+  : K_ALGORITHM optional_equals option_value {
+        build_alter(p, AST_ALTER_ALGORITHM, parser_choose(p, @3, "DEFAULT INSTANT INPLACE COPY"));
+    }
+  | K_LOCK optional_equals option_value {
+        build_alter(p, AST_ALTER_LOCK, parser_choose(p, @3, "DEFAULT NONE SHARED EXCLUSIVE"));
+    }
   ;
 
 alter_changes: alter_change | alter_changes ',' alter_change ;
 alter_change
-  : K_ADD optional_column if_not_exists column_definition position { build_column_change(p, AST_ALTER_ADD_COLUMN, $3, NULL, $4, $5); }
+  : K_ADD optional_column if_not_exists column_definition position {
+        build_column_change(p, AST_ALTER_ADD_COLUMN, $3, NULL, $4, $5);
+    }
   | K_ADD optional_column '(' table_elements ')'
   | K_ADD constraint { build_add_constraint(p, $2); }
   | K_CHANGE optional_column if_exists name column_definition position {
@@ -116,16 +122,23 @@ alter_change
   | K_MODIFY optional_column if_exists column_definition position {
         build_column_change(p, AST_ALTER_CHANGE_COLUMN, $3, $4->name, $4, $5);
     }
-  | K_DROP optional_column if_exists name drop_behaviour { build_alter(p, AST_ALTER_DROP_COLUMN, $4)->is_conditional = $3; }
+  | K_DROP optional_column if_exists name drop_behaviour {
+        build_alter(p, AST_ALTER_DROP_COLUMN, $4)->is_conditional = $3;
+    }
   | K_DROP key_or_index if_exists name { build_alter(p, AST_ALTER_DROP_INDEX, $4)->is_conditional = $3; }
   | K_DROP K_PRIMARY K_KEY { build_alter(p, AST_ALTER_DROP_INDEX, "PRIMARY"); }
   | K_DROP K_FOREIGN K_KEY if_exists name { build_alter(p, AST_ALTER_DROP_FOREIGN_KEY, $5)->is_conditional = $4; }
   | K_DROP K_CHECK name { build_alter(p, AST_ALTER_DROP_CHECK, $3); }
   | K_DROP K_CONSTRAINT name { build_alter(p, AST_ALTER_DROP_CONSTRAINT, $3); }
-  | K_ALTER optional_column name K_SET K_DEFAULT default_value { build_alter(p, AST_ALTER_COLUMN_DEFAULT, $3)->default_value = $6; }
+  | K_ALTER optional_column name K_SET K_DEFAULT default_value {
+        build_alter(p, AST_ALTER_COLUMN_DEFAULT, $3)->default_value = $6;
+    }
   | K_ALTER optional_column name K_DROP K_DEFAULT { build_alter(p, AST_ALTER_COLUMN_DEFAULT, $3); }
   | K_ALTER optional_column name K_SET visibility { build_alter(p, AST_ALTER_COLUMN_VISIBLE, $3)->is_on = $5; }
-  | K_ALTER K_INDEX name alter_index_option { struct ast_alter *change = build_alter(p, AST_ALTER_INDEX_OPTIONS, $3); PUSH(change->options, *$4); }
+  | K_ALTER K_INDEX name alter_index_option {
+        struct ast_alter *change = build_alter(p, AST_ALTER_INDEX_OPTIONS, $3);
+        PUSH(change->options, *$4);
+    }
   | K_ALTER check_or_constraint name enforcement { build_alter(p, AST_ALTER_CHECK_ENFORCED, $3)->is_on = $4; }
   | K_RENAME rename_to table_name { build_alter(p, AST_ALTER_RENAME_TABLE, NULL)->table = $3; }
   | K_RENAME K_COLUMN name K_TO name { build_alter(p, AST_ALTER_RENAME_COLUMN, $3)->new_name = $5; }
@@ -201,7 +214,10 @@ view
                                              .columns = $6, .query = $8, .check_option = $9};
     }
   ;
-view_algorithm: %empty { $$ = NULL; } | K_ALGORITHM '=' word { $$ = parser_choose(p, @3, "UNDEFINED MERGE TEMPTABLE"); } ;
+view_algorithm
+  : %empty { $$ = NULL; }
+  | K_ALGORITHM '=' word { $$ = parser_choose(p, @3, "UNDEFINED MERGE TEMPTABLE"); }
+  ;
 view_definer: %empty { CLEAR($$); } | K_DEFINER '=' user { $$ = $3; } ;
 view_security
   : %empty { $$ = false; }
@@ -223,7 +239,9 @@ check_option
 /* Sequences. */
 
 sequence_ddl
-  : K_CREATE K_SEQUENCE if_not_exists table_name sequence_options { build_sequence(p, AST_CREATE_SEQUENCE, $3, $4, $5); }
+  : K_CREATE K_SEQUENCE if_not_exists table_name sequence_options {
+        build_sequence(p, AST_CREATE_SEQUENCE, $3, $4, $5);
+    }
   | K_ALTER K_SEQUENCE if_exists table_name sequence_options { build_sequence(p, AST_ALTER_SEQUENCE, $3, $4, $5); }
   | K_DROP K_SEQUENCE if_exists table_names { build_tables_statement(p, AST_DROP_SEQUENCE, $3, $4); }
   ;
@@ -242,7 +260,10 @@ sequence_option
   | K_CYCLE { $$ = build_sequence_option(p, AST_OPTION_CYCLE, &(int64_t){1}); }
   | no_cycle { $$ = build_sequence_option(p, AST_OPTION_CYCLE, &(int64_t){0}); }
   | K_COMMENT optional_equals text { $$ = build_text_option(p, AST_OPTION_COMMENT, $3); }
-  | IDENTIFIER optional_equals name_or_text { parser_expect(p, @1, "ENGINE"); $$ = build_text_option(p, AST_OPTION_ENGINE, $3); }
+  | IDENTIFIER optional_equals name_or_text {
+        parser_expect(p, @1, "ENGINE");
+        $$ = build_text_option(p, AST_OPTION_ENGINE, $3);
+    }
   ;
 with_or_equals: K_WITH | optional_equals ;
 by_or_equals: K_BY | optional_equals ;

@@ -27,7 +27,8 @@ int sql_lex(SQL_STYPE *value, struct span *span, struct parser *p);
 
 #define YYMAXDEPTH (10 * AST_DEPTH_MAX)
 #define YYLLOC_DEFAULT(whole, parts, count) \
-    ((whole) = (struct span){(count) > 0 ? YYRHSLOC(parts, 1).start : YYRHSLOC(parts, 0).end, YYRHSLOC(parts, count).end})
+    ((whole) = (struct span){(count) > 0 ? YYRHSLOC(parts, 1).start : YYRHSLOC(parts, 0).end, \
+                             YYRHSLOC(parts, count).end})
 
 #define NEW(type) ARENA_NEW(p->arena, type)
 #define PUSH(vec, ...) VEC_PUSH(p->arena, &(vec), __VA_ARGS__)
@@ -152,7 +153,8 @@ static void sql_error(const struct span *span, struct parser *p, const char *mes
 %type <numbers> numbers
 %type <number> number
 %type <signed_number> signed_number
-%type <flag> in between like regexp not optional_not descending all_or_distinct optional_distinct optional_rollup optional_ignore optional_full
+%type <flag> in between like regexp not optional_not descending all_or_distinct
+%type <flag> optional_distinct optional_rollup optional_ignore optional_full
 %type <flag> if_exists if_not_exists optional_temporary visibility enforcement optional_linear validation lock_type
 %type <flag> optional_chain optional_release view_security
 %type <choice> comparison unit frame_kind inner_join outer_join hint_kind hint_scope lock_wait

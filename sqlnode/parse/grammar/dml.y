@@ -35,7 +35,9 @@ insert
     }
   ;
 insert_head
-  : K_INSERT priority optional_ignore optional_into_word table_name partition_names { build_insert(p, $5, $6)->is_ignore = $3; }
+  : K_INSERT priority optional_ignore optional_into_word table_name partition_names {
+        build_insert(p, $5, $6)->is_ignore = $3;
+    }
   | K_REPLACE priority optional_into_word table_name partition_names { build_insert(p, $4, $5)->is_replace = true; }
   ;
 priority: %empty | K_LOW_PRIORITY | K_HIGH_PRIORITY | K_DELAYED ;

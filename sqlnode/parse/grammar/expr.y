@@ -78,7 +78,9 @@ primary
   | special_call
   | column ARROW STRING { $$ = build_call(p, @$, "JSON_EXTRACT", EXPRS($1, build_string(p, @3, $3))); }
   | column LONG_ARROW STRING {
-        $$ = build_call(p, @$, "JSON_UNQUOTE", EXPRS(build_call(p, @$, "JSON_EXTRACT", EXPRS($1, build_string(p, @3, $3)))));
+        $$ = build_call(p, @$, "JSON_UNQUOTE", EXPRS(build_call(p, @$, "JSON_EXTRACT", EXPRS($1,
+                                                                                             build_string(p, @3,
+                                                                                                          $3)))));
     }
   | primary K_COLLATE charset_name { $$ = build_expr(p, @$, AST_COLLATE, EXPRS($1)); $$->name = $3; }
   | primary PIPES primary { $$ = build_call(p, @$, "CONCAT", EXPRS($1, $3)); }
@@ -191,7 +193,9 @@ special_call
   | date_sub '(' expr ',' K_INTERVAL expr unit ')' { $$ = build_unit_call(p, @$, "DATE_SUB", $7, EXPRS($3, $6)); }
   | date_add '(' expr ',' expr ')' { $$ = build_days_call(p, @$, "DATE_ADD", $1, EXPRS($3, $5), @5); }
   | date_sub '(' expr ',' expr ')' { $$ = build_days_call(p, @$, "DATE_SUB", $1, EXPRS($3, $5), @5); }
-  | K_TIMESTAMPADD '(' word ',' expr ',' expr ')' { $$ = build_unit_call(p, @$, "DATE_ADD", build_unit(p, @3), EXPRS($7, $5)); }
+  | K_TIMESTAMPADD '(' word ',' expr ',' expr ')' {
+        $$ = build_unit_call(p, @$, "DATE_ADD", build_unit(p, @3), EXPRS($7, $5));
+    }
   | K_TIMESTAMPDIFF '(' word ',' expr ',' expr ')' {
         $$ = build_unit_call(p, @$, "TIMESTAMPDIFF", build_unit(p, @3), EXPRS($5, $7));
     }
@@ -236,7 +240,12 @@ window_spec
         $$->start = $4;
         $$->end.kind = AST_BOUND_CURRENT_ROW;
     }
-  | '(' window_head frame_kind K_BETWEEN bound K_AND bound ')' { $$ = $2; $$->frame = $3; $$->start = $5; $$->end = $7; }
+  | '(' window_head frame_kind K_BETWEEN bound K_AND bound ')' {
+        $$ = $2;
+        $$->frame = $3;
+        $$->start = $5;
+        $$->end = $7;
+    }
   ;
 window_head
   : optional_name optional_order_by { $$ = NEW(struct ast_window); $$->base = $1; $$->order_by = $2; }

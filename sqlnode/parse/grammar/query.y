@@ -37,7 +37,9 @@ simple_query
   | K_VALUES table_rows { $$ = build_values_query(p, @$, $2); }
   | query_term K_UNION all_or_distinct query_term { $$ = build_set_operation(p, @$, AST_QUERY_UNION, $1, $3, $4); }
   | query_term K_EXCEPT all_or_distinct query_term { $$ = build_set_operation(p, @$, AST_QUERY_EXCEPT, $1, $3, $4); }
-  | query_term K_INTERSECT all_or_distinct query_term { $$ = build_set_operation(p, @$, AST_QUERY_INTERSECT, $1, $3, $4); }
+  | query_term K_INTERSECT all_or_distinct query_term {
+        $$ = build_set_operation(p, @$, AST_QUERY_INTERSECT, $1, $3, $4);
+    }
   ;
 all_or_distinct: %empty { $$ = false; } | K_DISTINCT { $$ = false; } | K_ALL { $$ = true; } ;
 table_rows
@@ -47,7 +49,12 @@ table_rows
 
 /* Only its clauses are filled in. */
 query_tail
-  : order_by optional_limit optional_lockings { $$ = NEW(struct ast_query); $$->order_by = $1; $$->limit = $2; $$->locking = $3; }
+  : order_by optional_limit optional_lockings {
+        $$ = NEW(struct ast_query);
+        $$->order_by = $1;
+        $$->limit = $2;
+        $$->locking = $3;
+    }
   | limit optional_lockings { $$ = NEW(struct ast_query); $$->limit = $1; $$->locking = $2; }
   | lockings { $$ = NEW(struct ast_query); $$->locking = $1; }
   ;
@@ -66,8 +73,14 @@ lockings
   ;
 optional_lockings: %empty { CLEAR($$); } | lockings ;
 locking
-  : K_FOR K_UPDATE optional_lock_tables lock_wait { $$ = NEW(struct ast_locking); *$$ = (struct ast_locking){false, $4, $3}; }
-  | K_FOR K_SHARE optional_lock_tables lock_wait { $$ = NEW(struct ast_locking); *$$ = (struct ast_locking){true, $4, $3}; }
+  : K_FOR K_UPDATE optional_lock_tables lock_wait {
+        $$ = NEW(struct ast_locking);
+        *$$ = (struct ast_locking){false, $4, $3};
+    }
+  | K_FOR K_SHARE optional_lock_tables lock_wait {
+        $$ = NEW(struct ast_locking);
+        *$$ = (struct ast_locking){true, $4, $3};
+    }
   | K_LOCK K_IN K_SHARE K_MODE { $$ = NEW(struct ast_locking); $$->is_shared = true; }
   ;
 optional_lock_tables: %empty { CLEAR($$); } | K_OF table_names { $$ = $2; } ;
@@ -134,7 +147,10 @@ from_item: from_factor | join ;
 /* `inner_join` is true for STRAIGHT_JOIN. */
 join
   : from_item inner_join from_item %prec JOIN_WITHOUT_CONDITION { $$ = build_cross_join(p, $1, $3, $2); }
-  | from_item inner_join from_item K_ON expr %prec SHORTER { $$ = build_join(p, AST_JOIN_INNER, $1, $3, $5); $$->is_straight = $2; }
+  | from_item inner_join from_item K_ON expr %prec SHORTER {
+        $$ = build_join(p, AST_JOIN_INNER, $1, $3, $5);
+        $$->is_straight = $2;
+    }
   | from_item inner_join from_item K_USING name_list {
         $$ = build_join(p, AST_JOIN_INNER, $1, $3, NULL);
         $$->is_straight = $2;
@@ -142,7 +158,10 @@ join
     }
   | from_item outer_join from_item K_ON expr %prec SHORTER { $$ = build_join(p, $2, $1, $3, $5); }
   | from_item outer_join from_item K_USING name_list { $$ = build_join(p, $2, $1, $3, NULL); $$->using_columns = $5; }
-  | from_item K_NATURAL optional_inner K_JOIN from_factor { $$ = build_join(p, AST_JOIN_INNER, $1, $5, NULL); $$->is_natural = true; }
+  | from_item K_NATURAL optional_inner K_JOIN from_factor {
+        $$ = build_join(p, AST_JOIN_INNER, $1, $5, NULL);
+        $$->is_natural = true;
+    }
   | from_item K_NATURAL outer_join from_factor { $$ = build_join(p, $3, $1, $4, NULL); $$->is_natural = true; }
   ;
 inner_join
@@ -159,7 +178,11 @@ optional_inner: %empty | K_INNER ;
 optional_outer: %empty | K_OUTER ;
 
 from_factor
-  : table_name partition_names table_alias index_hints { $$ = build_table(p, $1, $3); $$->partitions = $2; $$->hints = $4; }
+  : table_name partition_names table_alias index_hints {
+        $$ = build_table(p, $1, $3);
+        $$->partitions = $2;
+        $$->hints = $4;
+    }
   | derived
   | K_LATERAL derived { $$ = $2; $$->is_lateral = true; }
   | '(' from_list ')' { $$ = $2; $$->is_parenthesized = true; }
@@ -173,7 +196,10 @@ partition_names: %empty { CLEAR($$); } | K_PARTITION name_list { $$ = $2; } ;
 
 index_hints
   : %empty { CLEAR($$); }
-  | index_hints hint_kind key_or_index hint_scope '(' index_names ')' { $$ = $1; PUSH($$, (struct ast_index_hint){$2, $4, $6}); }
+  | index_hints hint_kind key_or_index hint_scope '(' index_names ')' {
+        $$ = $1;
+        PUSH($$, (struct ast_index_hint){$2, $4, $6});
+    }
   | index_hints hint_kind key_or_index hint_scope '(' ')' {
         if ($2 != AST_HINT_USE)
             parser_fail_at(p, @6);

@@ -11,7 +11,8 @@ show
   | K_SHOW K_CREATE K_SEQUENCE table_name { build_show(p, AST_SHOW_CREATE_SEQUENCE)->table = $4; }
   | K_SHOW K_TABLE table_name K_NEXT_ROW_ID { build_show(p, AST_SHOW_NEXT_ROW_ID)->table = $3; }
   | K_SHOW K_TABLE table_name partition_names optional_index K_REGIONS optional_where {
-        *build_show(p, AST_SHOW_REGIONS) = (struct ast_show){AST_SHOW_REGIONS, .table = $3, .partitions = $4, .index = $5, .where = $7};
+        *build_show(p, AST_SHOW_REGIONS) = (struct ast_show){AST_SHOW_REGIONS, .table = $3, .partitions = $4,
+                                                             .index = $5, .where = $7};
     }
   | K_SHOW indexes from_or_in table_name optional_database optional_where {
         build_show_of_table(p, AST_SHOW_INDEX, $4, $5)->where = $6;
@@ -22,7 +23,10 @@ show
   ;
 filtered_show
   : K_DATABASES { build_show(p, AST_SHOW_DATABASES); }
-  | optional_full K_TABLES optional_database { build_show(p, AST_SHOW_TABLES)->table.database = $3; STATEMENT->show->is_full = $1; }
+  | optional_full K_TABLES optional_database {
+        build_show(p, AST_SHOW_TABLES)->table.database = $3;
+        STATEMENT->show->is_full = $1;
+    }
   | K_TABLE K_STATUS optional_database { build_show(p, AST_SHOW_TABLE_STATUS)->table.database = $3; }
   | optional_full columns_or_fields from_or_in table_name optional_database {
         build_show_of_table(p, AST_SHOW_COLUMNS, $4, $5)->is_full = $1;
@@ -68,9 +72,15 @@ session_statement
   | K_LOCK table_or_tables table_locks { STATEMENT->kind = AST_LOCK_TABLES; }
   | K_UNLOCK table_or_tables { STATEMENT->kind = AST_UNLOCK_TABLES; }
   | kill { STATEMENT->kind = AST_KILL; }
-  | K_PREPARE name K_FROM prepare_source { STATEMENT->kind = AST_PREPARE; STATEMENT->prepared = (struct ast_prepared){$2, $4}; }
+  | K_PREPARE name K_FROM prepare_source {
+        STATEMENT->kind = AST_PREPARE;
+        STATEMENT->prepared = (struct ast_prepared){$2, $4};
+    }
   | K_EXECUTE name { STATEMENT->kind = AST_EXECUTE; STATEMENT->prepared.name = $2; }
-  | K_EXECUTE name K_USING user_variables { STATEMENT->kind = AST_EXECUTE; STATEMENT->prepared = (struct ast_prepared){$2, NULL, $4}; }
+  | K_EXECUTE name K_USING user_variables {
+        STATEMENT->kind = AST_EXECUTE;
+        STATEMENT->prepared = (struct ast_prepared){$2, NULL, $4};
+    }
   | deallocate K_PREPARE name { STATEMENT->kind = AST_DEALLOCATE; STATEMENT->prepared.name = $3; }
   | K_FLUSH binlog_advice flushed { STATEMENT->kind = AST_FLUSH; }
   ;

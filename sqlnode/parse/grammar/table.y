@@ -84,7 +84,10 @@ column_attribute
   | K_AUTO_RANDOM { p->column->is_auto_random = true; }
   | K_AUTO_RANDOM '(' numbers ')' { build_auto_random(p, @3, $3); }
   | primary_key { build_column_key(p, AST_CONSTRAINT_PRIMARY_KEY); }
-  | primary_key clustering { struct ast_constraint *key = build_column_key(p, AST_CONSTRAINT_PRIMARY_KEY); PUSH(key->options, *$2); }
+  | primary_key clustering {
+        struct ast_constraint *key = build_column_key(p, AST_CONSTRAINT_PRIMARY_KEY);
+        PUSH(key->options, *$2);
+    }
   | K_UNIQUE %prec SHORTER { build_column_key(p, AST_CONSTRAINT_UNIQUE); }
   | K_UNIQUE K_KEY { build_column_key(p, AST_CONSTRAINT_UNIQUE); }
   | K_COMMENT text { p->column->comment = $2; }
@@ -123,7 +126,8 @@ named_constraint
   | K_UNIQUE key_or_index index_head { $$ = $3; $$->kind = AST_CONSTRAINT_UNIQUE; }
   | K_FOREIGN K_KEY if_not_exists optional_name '(' key_parts ')' reference {
         $$ = NEW(struct ast_constraint);
-        *$$ = (struct ast_constraint){AST_CONSTRAINT_FOREIGN_KEY, .if_not_exists = $3, .index_name = $4, .parts = $6, .reference = *$8};
+        *$$ = (struct ast_constraint){AST_CONSTRAINT_FOREIGN_KEY, .if_not_exists = $3, .index_name = $4, .parts = $6,
+                                      .reference = *$8};
     }
   | check
   | check enforcement { $$ = $1; $$->is_enforced = $2; }
@@ -134,7 +138,11 @@ check
         *$$ = (struct ast_constraint){AST_CONSTRAINT_CHECK, .check = $3, .is_enforced = true};
     }
   ;
-index_head: if_not_exists optional_name optional_index_type '(' key_parts ')' index_options { $$ = build_index(p, $1, $2, $3, $5, $7); } ;
+index_head
+  : if_not_exists optional_name optional_index_type '(' key_parts ')' index_options {
+        $$ = build_index(p, $1, $2, $3, $5, $7);
+    }
+  ;
 key_parts
   : key_part descending { $1.is_descending = $2; FIRST($$, $1); }
   | key_parts ',' key_part descending { $3.is_descending = $4; $$ = $1; PUSH($$, $3); }
@@ -192,7 +200,9 @@ table_option
 option_value: name_or_string | INTEGER | K_DEFAULT ;
 charset_option
   : optional_default charset optional_equals default_charset_name { $$ = build_text_option(p, AST_OPTION_CHARSET, $4); }
-  | optional_default K_COLLATE optional_equals default_charset_name { $$ = build_text_option(p, AST_OPTION_COLLATION, $4); }
+  | optional_default K_COLLATE optional_equals default_charset_name {
+        $$ = build_text_option(p, AST_OPTION_COLLATION, $4);
+    }
   ;
 optional_default: %empty | K_DEFAULT ;
 
@@ -227,8 +237,14 @@ partitions
 partition: K_PARTITION name partition_values partition_options { $$ = $3; $$->name = $2; $$->options = $4; } ;
 partition_options
   : %empty { CLEAR($$); }
-  | partition_options K_COMMENT optional_equals text { $$ = $1; PUSH($$, *build_text_option(p, AST_OPTION_COMMENT, $4)); }
-  | partition_options IDENTIFIER optional_equals option_value { $$ = $1; PUSH($$, *build_partition_option(p, @2, $4, @4)); }
+  | partition_options K_COMMENT optional_equals text {
+        $$ = $1;
+        PUSH($$, *build_text_option(p, AST_OPTION_COMMENT, $4));
+    }
+  | partition_options IDENTIFIER optional_equals option_value {
+        $$ = $1;
+        PUSH($$, *build_partition_option(p, @2, $4, @4));
+    }
   ;
 partition_values
   : %empty { $$ = build_partition(p, AST_VALUES_NONE, NO_EXPRS); }
