@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import re
+import subprocess
 
 import pytest
 
@@ -38,3 +39,12 @@ def connect(cluster, database):
     """Opens a connection to that database, through sqlnode 0 or 1."""
     with contextlib.ExitStack() as clients:
         yield lambda sqlnode=0, **options: clients.enter_context(cluster.connect(sqlnode, database, **options))
+
+
+@pytest.fixture
+def isolated():
+    """What to put before a command to run it in a network namespace of its own."""
+    prefix = ["unshare", "--user", "--map-root-user", "--net"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs a network namespace")
+    return prefix

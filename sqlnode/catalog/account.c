@@ -7,7 +7,7 @@
 static const struct {
     const char *name;
     enum grant_level level;
-} privileges[] = {
+} specs[] = {
 #define PRIVILEGE(constant, bit, name, level) [bit] = {name, level},
 #include "sqlnode/catalog/privileges.def"
 #undef PRIVILEGE
@@ -15,13 +15,13 @@ static const struct {
 
 const char *privilege_name(unsigned privilege)
 {
-    return privileges[__builtin_ctz(privilege)].name;
+    return specs[__builtin_ctz(privilege)].name;
 }
 
 unsigned privilege_by_name(const char *name)
 {
-    for (size_t i = 0; i < ARRAY_LEN(privileges); i++) {
-        if (name_equal(privileges[i].name, name))
+    for (size_t i = 0; i < ARRAY_LEN(specs); i++) {
+        if (name_equal(specs[i].name, name))
             return BIT(i);
     }
     return 0;
@@ -30,15 +30,15 @@ unsigned privilege_by_name(const char *name)
 unsigned privileges_at(enum grant_level level)
 {
     unsigned all = 0;
-    for (size_t i = 0; i < ARRAY_LEN(privileges); i++)
-        all |= privileges[i].level >= level ? BIT(i) : 0;
+    for (size_t i = 0; i < ARRAY_LEN(specs); i++)
+        all |= specs[i].level >= level ? BIT(i) : 0;
     return all & ~(unsigned)PRIV_GRANT_OPTION;
 }
 
-void privileges_format(unsigned set, struct buf *out)
+void privileges_format(unsigned privileges, struct buf *out)
 {
-    for (unsigned left = set; left != 0; left &= left - 1)
-        buf_printf(out, "%s%s", left != set ? ", " : "", privilege_name(left));
+    for (unsigned left = privileges; left != 0; left &= left - 1)
+        buf_printf(out, "%s%s", left != privileges ? ", " : "", privilege_name(left));
 }
 
 enum grant_level grant_level(const struct grant *grant)
@@ -93,7 +93,7 @@ struct account *account_decode(struct slice bytes, struct arena *arena, struct e
     for (size_t i = 0; i < record->n_grants; i++) {
         const Catalog__Grant *grant = record->grants[i];
         grants[i] = (struct grant){unless_empty(grant->database), unless_empty(grant->table), grant->privileges};
-        is_malformed |= (i == 0) != (grants[i].database == NULL) || grant->privileges >= BIT(ARRAY_LEN(privileges));
+        is_malformed |= (i == 0) != (grants[i].database == NULL) || grant->privileges >= BIT(ARRAY_LEN(specs));
     }
     if (is_malformed) {
         error_format(err, ERR_CORRUPT, "The catalog has a malformed account");

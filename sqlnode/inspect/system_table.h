@@ -35,7 +35,7 @@ struct system_table {
 
 #define SYSTEM_COLUMN(label, ...) \
     { \
-        .name = (label), .comment = "", .type = {.is_nullable = true, __VA_ARGS__ } \
+        .name = (label), .type = {.is_nullable = true, __VA_ARGS__ } \
     }
 #define VARCHAR_COLUMN(label, chars) \
     SYSTEM_COLUMN(label, .id = TYPE_VARCHAR, .length = (chars), .collation = COLLATION_SYSTEM)
@@ -50,8 +50,8 @@ struct system_table {
 /* The `table` of a system table whose columns are the first `count` of `array`. */
 #define SYSTEM_TABLE_OF(label, array, count) \
     { \
-        .database = INFORMATION_SCHEMA, .name = (label), .comment = "", .kind = TABLE_VIRTUAL, \
-        .collation = COLLATION_SYSTEM, .columns = (array), .column_count = (count), .public_column_count = (count), \
+        .database = INFORMATION_SCHEMA, .name = (label), .kind = TABLE_VIRTUAL, .collation = COLLATION_SYSTEM, \
+        .columns = (array), .column_count = (count), .public_column_count = (count), \
         .produce_rows = system_table_produce_rows \
     }
 #define SYSTEM_TABLE(label, array) SYSTEM_TABLE_OF(label, array, ARRAY_LEN(array))

@@ -2,14 +2,16 @@
 
 import contextlib
 import itertools
+import os
 import signal
 import subprocess
+import sys
 import threading
 
 import pymysql
 import pytest
 
-from harness.cluster import PROGRAMS, Client, port_block, wait_for
+from harness.cluster import PROGRAMS, ROOT, Client, port_block, wait_for
 
 TABLE_DENIED, DATABASE_DENIED, GLOBAL_DENIED, LOGIN_DENIED = 1142, 1044, 1227, 1045
 NUMBERS = itertools.count(1)
@@ -240,6 +242,8 @@ def test_a_bad_statement_changes_nothing(root, user):
         f"REVOKE SELECT ON t FROM {user}": 1147,
         f"CREATE USER {'x' * 33}": 1470,
         "CREATE USER fresh IDENTIFIED WITH absent": 1524,
+        "CREATE USER fresh PASSWORD EXPIRE": 1235,
+        "CREATE USER fresh WITH MAX_USER_CONNECTIONS 1": 1235,
         "SHOW GRANTS FOR fresh": 1141,
     }
     assert {sql: root.error(sql) for sql in refusals} == refusals
@@ -308,6 +312,29 @@ def test_passwords_stay_out_of_messages_and_the_process_list(root, connect):
     root.execute("KILL QUERY %s", sleeper_id)
     thread.join()
     assert shown == "SELECT SLEEP(60), 'CREATE USER <hidden>"
+
+
+FROM_AFAR = """
+import pathlib, subprocess, sys
+import pymysql
+from harness.cluster import running_cluster
+
+subprocess.run(["ip", "-batch", "-"], input=b"link set lo up\\naddr add 192.0.2.1/32 dev lo\\n", check=True)
+with running_cluster(pathlib.Path(sys.argv[1]), "--kv", "1") as cluster, cluster.connect() as root:
+    for password in "", "secret":
+        root.execute("ALTER USER root IDENTIFIED BY %s", password)
+        try:
+            print(cluster.connect(bind_address="192.0.2.1", password=password).value("SELECT USER()"))
+        except pymysql.MySQLError as refusal:
+            print(refusal.args[0])
+"""
+
+
+def test_root_needs_a_password_beyond_loopback(tmp_path, isolated):
+    command = [*isolated, sys.executable, "-c", FROM_AFAR, tmp_path / "data"]
+    settings = {**os.environ, "SHOAL_PROGRAMS": PROGRAMS}
+    output = subprocess.check_output(command, cwd=ROOT / "tests", env=settings, text=True)
+    assert output.split() == [str(LOGIN_DENIED), "root@192.0.2.1"]
 
 
 def test_shoal_dev_starts_with_root_locked(start_cluster):

@@ -121,10 +121,7 @@ def test_a_peer_without_the_clusters_certificate_is_turned_away(secured, tmp_pat
 
 
 @pytest.mark.parametrize("program", ["shoal-pd", "shoal-kvnode"])
-def test_no_node_starts_beyond_loopback_without_certificates(tmp_path, program):
-    isolated = ["unshare", "--user", "--map-root-user", "--net"]
-    if subprocess.run([*isolated, "true"], capture_output=True).returncode != 0:
-        pytest.skip("needs a network namespace")
+def test_no_node_starts_beyond_loopback_without_certificates(tmp_path, isolated, program):
     flags = ["--data", tmp_path, "--listen", "0.0.0.0:2379", "--advertise", "127.0.0.1:2379"]
     refusal = subprocess.run([*isolated, PROGRAMS / program, *flags], capture_output=True, text=True, timeout=60)
     assert (refusal.returncode, "shoal cert" in refusal.stderr) == (1, True), refusal.stderr

@@ -53,6 +53,8 @@ account_lock
   : %empty { $$ = AST_UNSPECIFIED; }
   | K_ACCOUNT K_LOCK { $$ = AST_YES; }
   | K_ACCOUNT K_UNLOCK { $$ = AST_NO; }
+  | K_PASSWORD IDENTIFIER { $$ = AST_UNSPECIFIED; parser_unsupported(p, "password policies"); }
+  | K_WITH IDENTIFIER { $$ = AST_UNSPECIFIED; parser_unsupported(p, "resource limits of accounts"); }
   ;
 
 privileges: privilege { FIRST($$, $1); } | privileges ',' privilege { $$ = $1; PUSH($$, $3); } ;
