@@ -7,3 +7,4 @@ suite = declare_dependency(
 
 subdir('sim')
 subdir('unit')
+subdir('fuzz')

@@ -50,7 +50,7 @@ static bool is_usable(const struct type *type)
         return false;
     if (type->id == TYPE_SET && type->member_count > 64)
         return false;
-    return type->collation != NULL || type_of(type->id).collation == NULL;
+    return type->collation != NULL || (type_of(type->id).collation == NULL && type->member_count == 0);
 }
 
 struct type unpack_type(struct reader *reader, struct arena *arena)

@@ -64,7 +64,7 @@ static enum scan_step fail(struct scanner *scanner)
     return SCAN_FAILED;
 }
 
-enum scan_step scanner_next(struct scanner *scanner, struct slice *key, struct slice *value, struct error *err)
+enum scan_step scanner_next_row(struct scanner *scanner, struct slice *key, struct slice *value, struct error *err)
 {
     while (scanner->ranges_done < scanner->spec.range_count) {
         if (scanner->budget == 0)

@@ -38,7 +38,7 @@ void scanner_init(struct scanner *scanner, struct store *store, const struct sca
 void scanner_fini(struct scanner *scanner);
 
 /* A row is valid until the next call. */
-MUST_CHECK enum scan_step scanner_next(struct scanner *scanner, struct slice *key, struct slice *value,
-                                       struct error *err);
+MUST_CHECK enum scan_step scanner_next_row(struct scanner *scanner, struct slice *key, struct slice *value,
+                                           struct error *err);
 /* After SCAN_ROW or SCAN_PAUSED: forwards, the first key not examined; in reverse, the end of what is left. */
 struct slice scanner_resume_key(const struct scanner *scanner, struct arena *arena);

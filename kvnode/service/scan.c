@@ -35,7 +35,7 @@ static void feed(struct scan_command *scan, size_t records_max, size_t bytes_max
     scan->scanner.budget = records_max;
     struct slice key;
     struct slice value;
-    while ((scan->last_step = scanner_next(&scan->scanner, &key, &value, err)) == SCAN_ROW) {
+    while ((scan->last_step = scanner_next_row(&scan->scanner, &key, &value, err)) == SCAN_ROW) {
         scan->traffic.read_keys++;
         scan->traffic.read_bytes += key.len + value.len;
         enum row_result result = scan->consumer->take(scan, key, value, err);

@@ -8,8 +8,8 @@
 void image_assign(struct image *image, const struct image *source)
 {
     struct tree *old = image->tree;
-    *image = (struct image){tree_share(source->tree), source->file_bytes, source->version};
-    tree_release(old);
+    *image = (struct image){sim_tree_share(source->tree), source->file_bytes, source->version};
+    sim_tree_release(old);
 }
 
 struct inode *inode_new(bool is_folder)
@@ -27,8 +27,8 @@ void inode_assign(struct inode **reference, struct inode *inode)
         inode->references++;
     if (old == NULL || --old->references > 0)
         return;
-    tree_release(old->current.tree);
-    tree_release(old->durable.tree);
+    sim_tree_release(old->current.tree);
+    sim_tree_release(old->durable.tree);
     buf_fini(&old->batches);
     free(old);
 }
@@ -122,7 +122,7 @@ uint64_t sim_disk_used_bytes(const struct sim_node *node)
     for (struct disk_name *name = NULL; (name = disk_next_name(node->disk, name)) != NULL;) {
         const struct inode *inode = name->current;
         if (inode != NULL)
-            bytes += inode->is_folder ? tree_bytes(inode->current.tree) : inode->current.file_bytes;
+            bytes += inode->is_folder ? sim_tree_bytes(inode->current.tree) : inode->current.file_bytes;
     }
     return bytes;
 }

@@ -136,7 +136,7 @@ static int sync_file(struct file *base, struct error *err)
     int result = jobs_await_sync(file->process, file->path, err);
     if (result == 0 && covered.version > file->inode->durable.version)
         image_assign(&file->inode->durable, &covered);
-    tree_release(covered.tree);
+    sim_tree_release(covered.tree);
     return result;
 }
 

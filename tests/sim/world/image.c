@@ -9,7 +9,7 @@ static const uint8_t zero_page[PAGE_BYTES];
 
 static const uint8_t *page_at(const struct image *image, uint64_t number)
 {
-    const struct tree_entry *entry = tree_find(image->tree, TREE_AT, HASH_KEY(number));
+    const struct tree_entry *entry = sim_tree_find(image->tree, TREE_AT, HASH_KEY(number));
     return entry != NULL ? entry->value.data : zero_page;
 }
 
@@ -34,7 +34,7 @@ void image_write(struct image *image, uint64_t offset, struct slice bytes)
         uint8_t page[PAGE_BYTES];
         memcpy(page, old, PAGE_BYTES);
         memcpy(page + within, bytes.data + done, step);
-        tree_put(&image->tree, HASH_KEY(number), slice_of(page, PAGE_BYTES));
+        sim_tree_put(&image->tree, HASH_KEY(number), slice_of(page, PAGE_BYTES));
     }
 }
 
@@ -64,6 +64,6 @@ void file_lose_power(struct inode *inode, struct world *world, unsigned kept_per
         }
         image_write(&left, offset, slice_of(page, MIN(PAGE_BYTES, left.file_bytes - offset)));
     }
-    tree_release(inode->current.tree);
+    sim_tree_release(inode->current.tree);
     inode->current = left;
 }

@@ -36,9 +36,9 @@ static void apply(struct tree **tree, struct slice batch)
     struct reader reader = reader_of(batch);
     for (struct slice key, value; store_batch_next(&reader, &key, &value);) {
         if (value.data == NULL)
-            tree_remove(tree, key);
+            sim_tree_remove(tree, key);
         else
-            tree_put(tree, key, value);
+            sim_tree_put(tree, key, value);
     }
 }
 
@@ -109,7 +109,7 @@ static int checkpoint(struct store *base, struct error *err)
         buf_consume(&inode->batches, covered.version - inode->durable.version);
         image_assign(&inode->durable, &covered);
     }
-    tree_release(covered.tree);
+    sim_tree_release(covered.tree);
     return result;
 }
 
@@ -122,15 +122,15 @@ static void compact(struct store *base, struct key_range range)
 static uint64_t approximate_bytes(struct store *base, struct key_range range)
 {
     const struct tree *tree = contents(base, NULL);
-    uint64_t end = range.end.len == 0 ? tree_bytes(tree) : tree_bytes_before(tree, range.end);
-    uint64_t start = tree_bytes_before(tree, range.start);
+    uint64_t end = range.end.len == 0 ? sim_tree_bytes(tree) : sim_tree_bytes_before(tree, range.end);
+    uint64_t start = sim_tree_bytes_before(tree, range.start);
     return end - MIN(start, end);
 }
 
 static struct store_view *view_new(struct store *base)
 {
     struct sim_view *view = MEM_NEW(struct sim_view);
-    *view = (struct sim_view){{base}, tree_share(contents(base, NULL))};
+    *view = (struct sim_view){{base}, sim_tree_share(contents(base, NULL))};
     sim_of(base)->reader_count++;
     return &view->view;
 }
@@ -139,14 +139,14 @@ static void view_free(struct store_view *base)
 {
     struct sim_view *view = CONTAINER_OF(base, struct sim_view, view);
     sim_of(base->store)->reader_count--;
-    tree_release(view->tree);
+    sim_tree_release(view->tree);
     free(view);
 }
 
 static int get(struct store *base, const struct store_view *view, struct slice key, struct arena *arena,
                struct slice *value, struct error *err)
 {
-    const struct tree_entry *entry = tree_find(contents(base, view), TREE_AT, key);
+    const struct tree_entry *entry = sim_tree_find(contents(base, view), TREE_AT, key);
     *value = entry == NULL ? SLICE_NONE : arena_copy(arena, entry->value);
     return 0;
 }
@@ -154,7 +154,7 @@ static int get(struct store *base, const struct store_view *view, struct slice k
 static struct store_cursor *cursor_new(struct store *base, const struct store_view *view, bool fill_cache)
 {
     struct sim_cursor *cursor = MEM_NEW(struct sim_cursor);
-    *cursor = (struct sim_cursor){{&sim_store_backend}, sim_of(base), tree_share(contents(base, view))};
+    *cursor = (struct sim_cursor){{&sim_store_backend}, sim_of(base), sim_tree_share(contents(base, view))};
     cursor->store->reader_count++;
     return &cursor->cursor;
 }
@@ -163,7 +163,7 @@ static void cursor_free(struct store_cursor *base)
 {
     struct sim_cursor *cursor = CONTAINER_OF(base, struct sim_cursor, cursor);
     cursor->store->reader_count--;
-    tree_release(cursor->tree);
+    sim_tree_release(cursor->tree);
     free(cursor);
 }
 
@@ -172,11 +172,11 @@ static bool cursor_move(struct store_cursor *base, enum cursor_move move, struct
     const struct tree *tree = CONTAINER_OF(base, struct sim_cursor, cursor)->tree;
     const struct tree_entry *entry;
     if (move == CURSOR_SEEK)
-        entry = tree_find(tree, TREE_AT_OR_AFTER, key);
+        entry = sim_tree_find(tree, TREE_AT_OR_AFTER, key);
     else if (move == CURSOR_SEEK_BEFORE)
-        entry = tree_find(tree, key.len == 0 ? TREE_LAST : TREE_BEFORE, key);
+        entry = sim_tree_find(tree, key.len == 0 ? TREE_LAST : TREE_BEFORE, key);
     else
-        entry = tree_find(tree, move == CURSOR_NEXT ? TREE_AFTER : TREE_BEFORE, base->key);
+        entry = sim_tree_find(tree, move == CURSOR_NEXT ? TREE_AFTER : TREE_BEFORE, base->key);
     if (entry == NULL)
         return false;
     base->key = entry->key;

@@ -23,24 +23,24 @@ static void entry_release(struct shared_entry *shared)
         free(shared);
 }
 
-struct tree *tree_share(struct tree *tree)
+struct tree *sim_tree_share(struct tree *tree)
 {
     if (tree != NULL)
         tree->references++;
     return tree;
 }
 
-void tree_release(struct tree *tree)
+void sim_tree_release(struct tree *tree)
 {
     if (tree == NULL || --tree->references > 0)
         return;
-    tree_release(tree->children[0]);
-    tree_release(tree->children[1]);
+    sim_tree_release(tree->children[0]);
+    sim_tree_release(tree->children[1]);
     entry_release(tree->shared);
     free(tree);
 }
 
-uint64_t tree_bytes(const struct tree *tree)
+uint64_t sim_tree_bytes(const struct tree *tree)
 {
     return tree == NULL ? 0 : tree->bytes;
 }
@@ -48,7 +48,8 @@ uint64_t tree_bytes(const struct tree *tree)
 static struct tree *recount(struct tree *tree)
 {
     const struct tree_entry *entry = &tree->shared->entry;
-    tree->bytes = entry->key.len + entry->value.len + tree_bytes(tree->children[0]) + tree_bytes(tree->children[1]);
+    tree->bytes =
+        entry->key.len + entry->value.len + sim_tree_bytes(tree->children[0]) + sim_tree_bytes(tree->children[1]);
     return tree;
 }
 
@@ -66,7 +67,7 @@ static struct tree *unshare(struct tree *tree)
         return tree;
     tree->references--;
     tree->shared->references++;
-    return node_new(tree->shared, tree_share(tree->children[0]), tree_share(tree->children[1]));
+    return node_new(tree->shared, sim_tree_share(tree->children[0]), sim_tree_share(tree->children[1]));
 }
 
 static struct tree *insert(struct tree *tree, struct shared_entry *shared)
@@ -109,9 +110,9 @@ static struct tree *erase(struct tree *tree, struct slice key)
         return NULL;
     int order = slice_compare(key, tree->shared->entry.key);
     if (order == 0) {
-        struct tree *left = tree_share(tree->children[0]);
-        struct tree *right = tree_share(tree->children[1]);
-        tree_release(tree);
+        struct tree *left = sim_tree_share(tree->children[0]);
+        struct tree *right = sim_tree_share(tree->children[1]);
+        sim_tree_release(tree);
         return join(left, right);
     }
     tree = unshare(tree);
@@ -119,7 +120,7 @@ static struct tree *erase(struct tree *tree, struct slice key)
     return recount(tree);
 }
 
-void tree_put(struct tree **tree, struct slice key, struct slice value)
+void sim_tree_put(struct tree **tree, struct slice key, struct slice value)
 {
     struct shared_entry *shared = mem_alloc(sizeof(*shared) + key.len + value.len);
     if (key.len > 0)
@@ -132,12 +133,12 @@ void tree_put(struct tree **tree, struct slice key, struct slice value)
     *tree = insert(*tree, shared);
 }
 
-void tree_remove(struct tree **tree, struct slice key)
+void sim_tree_remove(struct tree **tree, struct slice key)
 {
     *tree = erase(*tree, key);
 }
 
-const struct tree_entry *tree_find(const struct tree *tree, enum tree_search search, struct slice key)
+const struct tree_entry *sim_tree_find(const struct tree *tree, enum tree_search search, struct slice key)
 {
     const struct tree_entry *best = NULL;
     while (tree != NULL) {
@@ -153,13 +154,13 @@ const struct tree_entry *tree_find(const struct tree *tree, enum tree_search sea
     return best;
 }
 
-uint64_t tree_bytes_before(const struct tree *tree, struct slice key)
+uint64_t sim_tree_bytes_before(const struct tree *tree, struct slice key)
 {
     uint64_t bytes = 0;
     while (tree != NULL) {
         bool goes_right = slice_compare(key, tree->shared->entry.key) > 0;
         if (goes_right)
-            bytes += tree->bytes - tree_bytes(tree->children[1]);
+            bytes += tree->bytes - sim_tree_bytes(tree->children[1]);
         tree = tree->children[goes_right];
     }
     return bytes;

@@ -12,17 +12,17 @@ struct tree_entry {
     struct slice value;
 };
 
-struct tree *tree_share(struct tree *tree);
-void tree_release(struct tree *tree);
+struct tree *sim_tree_share(struct tree *tree);
+void sim_tree_release(struct tree *tree);
 
 /* These change only the version in `*tree`. */
-void tree_put(struct tree **tree, struct slice key, struct slice value);
-void tree_remove(struct tree **tree, struct slice key);
+void sim_tree_put(struct tree **tree, struct slice key, struct slice value);
+void sim_tree_remove(struct tree **tree, struct slice key);
 
 enum tree_search { TREE_AT, TREE_AT_OR_AFTER, TREE_AFTER, TREE_BEFORE, TREE_LAST };
 
 /* NULL if there is none. It lives until this version changes or is released. */
-const struct tree_entry *tree_find(const struct tree *tree, enum tree_search search, struct slice key);
+const struct tree_entry *sim_tree_find(const struct tree *tree, enum tree_search search, struct slice key);
 /* Of keys and values. */
-uint64_t tree_bytes(const struct tree *tree);
-uint64_t tree_bytes_before(const struct tree *tree, struct slice key);
+uint64_t sim_tree_bytes(const struct tree *tree);
+uint64_t sim_tree_bytes_before(const struct tree *tree, struct slice key);

@@ -190,7 +190,7 @@ static void scan_in_pages(struct model *model, struct scan_spec spec, size_t pag
         scanner.budget = page_records;
         struct slice key, value;
         struct error err;
-        while ((step = scanner_next(&scanner, &key, &value, &err)) == SCAN_ROW)
+        while ((step = scanner_next_row(&scanner, &key, &value, &err)) == SCAN_ROW)
             buf_printf(rows, "%.*s ", SLICE_PRINTF(value));
         ck_assert_int_ne(step, SCAN_FAILED);
         if (step == SCAN_PAUSED)
@@ -299,7 +299,7 @@ START_TEST(a_malformed_record_is_an_error)
     scanner_init(&scanner, store.store, &(struct scan_spec){&everything, 1, false, 10});
     scanner.budget = 1;
     int results =
-        scanner_next(&scanner, &key, &value, &errors[0]) +
+        scanner_next_row(&scanner, &key, &value, &errors[0]) +
         engine_version(&engine, SLICE_LITERAL("a"), 10, &arena, &(struct version){0}, &errors[1]) +
         engine_guard(&engine, SLICE_LITERAL("a"), &arena, &(uint64_t){0}, &errors[2]) +
         engine_each_lock(&engine, (struct key_range){0}, count_lock, NULL, &errors[3]) +

@@ -200,7 +200,7 @@ static int run_scan(struct mvcc_driver *driver)
     scanner.budget = SIZE_MAX;
     struct slice key, value;
     enum scan_step step;
-    while ((step = scanner_next(&scanner, &key, &value, &driver->err)) == SCAN_ROW)
+    while ((step = scanner_next_row(&scanner, &key, &value, &driver->err)) == SCAN_ROW)
         put_row(driver->out, key, value);
     scanner_fini(&scanner);
     return step == SCAN_END ? 0 : -1;
