@@ -56,6 +56,12 @@ struct context {
     /* Autocommit's first try: an optimistic transaction, whose inserts may leave their checks to the commit.
      * After a conflict or a duplicate there, the session runs the statement again with locks. */
     bool is_optimistic_attempt;
+    /* The first block of ids that such an attempt generated. The run with locks takes it again, to leave no gap. */
+    struct attempted_ids {
+        uint64_t counter_id;
+        uint64_t first;
+        uint64_t count;
+    } attempted_ids;
     struct outcome outcome;
     struct table_list *planned_tables; /* where context_note_table() puts them, in `arena`; may be NULL */
 };

@@ -316,6 +316,14 @@ int check_columns(struct definition *definition, struct error *err)
     return check_auto_id(table, err);
 }
 
+static bool says_null(const struct ast_column *ast)
+{
+    const struct ast_expr *value = ast->default_value.expr;
+    return ast->nullability == AST_NULL_ALLOWED ||
+           (!ast->is_auto_increment && value != NULL && value->kind == AST_LITERAL &&
+            value->literal.kind == AST_LITERAL_NULL);
+}
+
 int place_column(struct definition *definition, struct column column, const struct ast_column *ast, size_t position,
                  struct error *err)
 {
@@ -326,7 +334,7 @@ int place_column(struct definition *definition, struct column column, const stru
         return error_set(err, ERR_TOO_MANY_FIELDS, "Too many columns");
     if (column.id == 0)
         column.id = ++definition->table->last_column_id;
-    if (ast != NULL && ast->nullability == AST_NULL_ALLOWED)
+    if (ast != NULL && says_null(ast))
         VEC_PUSH(definition->arena, &definition->declared_null, column.id);
     shape_place_column(&definition->shape, column, position);
     return 0;

@@ -218,6 +218,13 @@ static int make_value(struct definition *definition, const char *partition, cons
     if (value->kind != VALUE_INT && value->kind != VALUE_UINT)
         return error_set(err, ERR_PARTITION_VALUE_NOT_INTEGER, "VALUES value for partition '%s' must have type INT",
                          partition);
+    const struct expr *expr;
+    if (value->kind == VALUE_INT && value->i < 0) {
+        if (bind_expression(definition, &expr, err) < 0)
+            return -1;
+        if (expr->type.is_unsigned)
+            return error_set(err, ERR_PARTITION_VALUE_DOMAIN, "Partition constant is out of partition function domain");
+    }
     if (value->kind == VALUE_UINT && value->u <= INT64_MAX)
         *value = value_of_int(value->i);
     return 0;

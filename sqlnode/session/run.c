@@ -330,6 +330,7 @@ int runnable_run(struct session *session, struct runnable *runnable, struct rece
         .characteristics = session->next_characteristics,
         .must_lock = runnable->run != NULL,
     };
+    context->attempted_ids = (struct attempted_ids){0};
     bool is_alone = !transaction_is_wanted(session);
     user_variables_keep(context);
     int status;

@@ -105,15 +105,30 @@ static int refuse_exhausted(const struct id_source *source, uint64_t id, struct 
                      type_name(type_of_ids(source)));
 }
 
+static int take_block(struct context *context, const struct id_source *source, size_t count, uint64_t *first,
+                      struct error *err)
+{
+    const struct services *services = context->services;
+    struct attempted_ids *attempted = &context->attempted_ids;
+    if (!context->is_optimistic_attempt && attempted->counter_id == source->counter.id && attempted->count == count) {
+        *first = attempted->first;
+        *attempted = (struct attempted_ids){0};
+        return 0;
+    }
+    uint64_t offset = source->is_row_id ? 1 : context_number(context, VAR_AUTO_INCREMENT_OFFSET);
+    if (autoid_take(services->autoid, services->io, services->pd, &source->counter, count,
+                    increment_of(context, source), offset, first, err) < 0)
+        return -1;
+    if (context->is_optimistic_attempt && attempted->count == 0)
+        *attempted = (struct attempted_ids){source->counter.id, *first, count};
+    return 0;
+}
+
 int ids_generate(struct context *context, const struct id_source *source, struct value *const *rows, size_t count,
                  struct error *err)
 {
-    const struct services *services = context->services;
-    uint64_t increment = increment_of(context, source);
-    uint64_t offset = source->is_row_id ? 1 : context_number(context, VAR_AUTO_INCREMENT_OFFSET);
-    uint64_t id;
-    if (autoid_take(services->autoid, services->io, services->pd, &source->counter, count, increment, offset, &id,
-                    err) < 0)
+    uint64_t increment = increment_of(context, source), id;
+    if (take_block(context, source, count, &id, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++, id += increment) {
         if (id > source->counter_max)
