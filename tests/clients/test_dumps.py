@@ -12,6 +12,7 @@ from clients.tools import command_line_tool, run
 
 TOOLS = [("mariadb", "mariadb-dump"), ("mysql", "mysqldump")]
 COUNTERS = re.compile(r"(AUTO_INCREMENT|AUTO_RANDOM_BASE)=\d+")  # a restore reserves further ids
+BATCH_ESCAPES = str.maketrans({"\0": r"\0", "\t": r"\t", "\n": r"\n", "\\": r"\\"})
 SCHEMA = r"""
 CREATE TABLE shop (id BIGINT PRIMARY KEY AUTO_RANDOM(4), name VARCHAR(20) COLLATE utf8mb4_0900_ai_ci UNIQUE);
 CREATE TABLE sale (id INT AUTO_INCREMENT PRIMARY KEY NONCLUSTERED, shop BIGINT, price DECIMAL(8, 2), photo BLOB,
@@ -58,6 +59,13 @@ def test_a_dump_restores_rows_and_definitions(cluster, connect, database, client
     assert contents() == before
 
 
+def batch_form(value):
+    """As `mysql -B --binary-as-hex` prints it. The `mariadb` client prints a NULL blob otherwise."""
+    if isinstance(value, bytes):
+        return "0x" + value.hex().upper()
+    return "NULL" if value is None else value.translate(BATCH_ESCAPES)
+
+
 @pytest.mark.parametrize("client, dumper", TOOLS)
 @pytest.mark.parametrize("name", ["Chinook", "sakila"])
 def test_outside_dumps_match_their_checksums(start_cluster, name, client, dumper):
@@ -67,12 +75,12 @@ def test_outside_dumps_match_their_checksums(start_cluster, name, client, dumper
     lines = [line.split("\t") for line in (folder / "expected.tsv").read_text().splitlines()]
     expected = {table: (int(count), checksum) for database, table, count, checksum in lines if database == name}
     assert expected
-    port = start_cluster().sql_ports[0]
-    sql, dump_tool = (command_line_tool(tool, port) for tool in (client, dumper))
+    cluster = start_cluster()
+    sql, dump_tool = (command_line_tool(tool, cluster.sql_ports[0]) for tool in (client, dumper))
 
     def summary(table):
-        query = f"SET time_zone = '+00:00'; SELECT * FROM {name}.{table}"
-        rows = sorted(run(*sql, "-N", "-B", "--binary-as-hex", "-e", query).split(b"\n")[:-1])
+        with cluster.connect(0, name, conv={}, init_command="SET time_zone = '+00:00'") as reader:
+            rows = sorted("\t".join(map(batch_form, row)).encode() for row in reader.rows(f"SELECT * FROM {table}"))
         return len(rows), hashlib.md5(b"".join(row + b"\n" for row in rows)).hexdigest()
 
     run(*sql, stdin=lzma.decompress((folder / f"{name.lower()}.sql.xz").read_bytes()))
