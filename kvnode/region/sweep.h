@@ -38,4 +38,4 @@ MUST_CHECK int sweep_dropped_range(struct regions *regions, uint64_t region_id, 
 
 /* compaction.c */
 void compaction_request(struct sweeper *sweeper, const Region__Sweep *sweep);
-void compaction_run(void *regions);
+void compaction_run(void *argument); /* a fiber, given the regions */

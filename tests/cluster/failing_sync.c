@@ -18,7 +18,7 @@ int fsync(int fd)
     return sync_unless_failing(SYS_fsync, fd);
 }
 
-int fdatasync(int fd)
+int fdatasync(int fildes)
 {
-    return sync_unless_failing(SYS_fdatasync, fd);
+    return sync_unless_failing(SYS_fdatasync, fildes);
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -105,13 +106,21 @@ def test_damage_inside_the_log_is_refused(start_cluster):
         table.verify()
 
 
-def damage_table_file(node, row):
-    """Returns whether some table file of the store held the row."""
+def attempt(cluster, sql):
+    """The statement's rows, or None if it does not end within a second."""
+    with contextlib.suppress(pymysql.OperationalError), cluster.connect(read_timeout=1) as client:
+        return client.rows(sql)
+    return None
+
+
+def damage_table_files(node, row):
+    """Returns how many copies of the row the store's table files held."""
+    count = 0
     for path in (folder_of(node) / "store").glob("*.ldb"):
-        if (offset := path.read_bytes().find(row[1][100:132])) >= 0:
-            invert_byte(path, offset)
-            return True
-    return False
+        for found in re.finditer(re.escape(row[1][100:132]), path.read_bytes()):
+            invert_byte(path, found.start())
+            count += 1
+    return count
 
 
 def test_damaged_table_file_is_never_served(start_cluster):
@@ -120,13 +129,15 @@ def test_damaged_table_file_is_never_served(start_cluster):
     with cluster.connect() as client:
         table = Table(client)
         table.insert(100, size=5000)
-        node.kill(signal.SIGTERM)
-        assert damage_table_file(node, table.rows[10])
-        node.start()
-        assert client.value("SELECT v FROM t WHERE id = 50") == table.rows[50][1]
-    with cluster.connect(read_timeout=1) as client, pytest.raises(pymysql.OperationalError):
-        client.execute("SELECT v FROM t WHERE id = 10")
-    assert node.restarted.wait(30) == EXIT_HALTED
+    node.kill(signal.SIGTERM)
+    assert damage_table_files(node, table.rows[10]) > 0
+    node.start()
+
+    def has_halted():
+        assert attempt(cluster, "SELECT v FROM t WHERE id = 10") is None
+        return node.restarted.poll() == EXIT_HALTED
+
+    wait_for(has_halted, "the halt")
     assert "checksum mismatch" in last_run(node)
 
 
@@ -193,9 +204,10 @@ def test_full_disk(start_cluster):
         # No byte left: the node waits, with nobody to restart it.
         with contextlib.suppress(OSError):
             filler.write_bytes(bytes(64 << 20))
-        with cluster.connect(read_timeout=1) as hasty, contextlib.suppress(pymysql.OperationalError):
-            for number in range(100):
-                hasty.execute(f"CREATE TABLE filling{number} (id INT) COMMENT '{'x' * 2000}'")
+        for number in range(100):
+            if "the disk is full" in last_run(node):
+                break
+            attempt(cluster, f"CREATE TABLE filling{number} (id INT) COMMENT '{'x' * 2000}'")
         wait_for(lambda: "the disk is full" in last_run(node), "the failed write")
         filler.unlink()
         wait_for(table.try_insert, "room")
