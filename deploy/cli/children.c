@@ -135,8 +135,9 @@ static void signal_all(const struct children *children, int number)
 void children_stop(struct children *children)
 {
     children->stopping = true;
+    /* A stopped process sees no other signal. Sent last, this could cancel the stop of a leak checker at its exit. */
+    signal_all(children, SIGCONT);
     signal_all(children, SIGTERM);
-    signal_all(children, SIGCONT); /* a stopped process sees no SIGTERM */
     int64_t deadline_ms = g_get_monotonic_time() / 1000 + STOP_GRACE_MS;
     while (reap(children) > 0) {
         int64_t left_ms = deadline_ms - g_get_monotonic_time() / 1000;

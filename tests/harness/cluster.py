@@ -148,8 +148,10 @@ class Node:
             self.restarted = None
 
     def kill(self, number: signal.Signals = signal.SIGKILL) -> None:
+        # Sent last, this could cancel the SIGSTOP with which LeakSanitizer attaches at exit, and hang the process.
+        if number != signal.SIGKILL:
+            self.send(signal.SIGCONT)
         self.send(number)
-        self.send(signal.SIGCONT)
         self.await_exit()
 
     def start(self) -> None:
