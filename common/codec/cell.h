@@ -5,9 +5,7 @@
 #pragma once
 
 #include "common/types/decimal.h"
-
-/* A coefficient of DECIMAL_DIGITS_MAX digits, with room to spare, and its sign. */
-#define CELL_WIDE_DECIMAL_BYTES_MAX 40
+#include "common/types/json.h"
 
 static inline bool cell_holds_bytes(struct value value)
 {
@@ -52,8 +50,8 @@ static inline bool cell_get(const uint8_t *cell, size_t len, struct value *value
     size_t payload = len - header;
     if (kind == VALUE_STRING || kind == VALUE_JSON || payload > 8) {
         *value = (struct value){.kind = kind, .scale = scale, .len = (uint32_t)payload, .bytes = cell + header};
-        return kind == VALUE_STRING || kind == VALUE_JSON ||
-               (kind == VALUE_DECIMAL && payload <= CELL_WIDE_DECIMAL_BYTES_MAX && scale <= DECIMAL_DIGITS_MAX);
+        return kind == VALUE_STRING || (kind == VALUE_JSON && json_is_well_formed(value_slice(*value))) ||
+               (kind == VALUE_DECIMAL && payload <= DECIMAL_WIDE_BYTES_MAX && scale <= DECIMAL_DIGITS_MAX);
     }
     uint64_t word = (uint64_t)(int8_t)cell[len - 1];
     for (size_t i = len - 1; i > header; i--)

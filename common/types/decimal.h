@@ -13,6 +13,8 @@ typedef __int128 int128_t;
 
 /* What a value may hold in all, and so also the greatest scale. */
 #define DECIMAL_DIGITS_MAX 81
+/* A coefficient of DECIMAL_DIGITS_MAX digits, with room to spare, and its sign. */
+#define DECIMAL_WIDE_BYTES_MAX 40
 #define POWER_OF_TEN_MAX 18
 
 extern const int64_t powers_of_ten[POWER_OF_TEN_MAX + 1];

@@ -1,5 +1,6 @@
 #include "common/types/json.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "common/base/mem.h"
@@ -102,6 +103,56 @@ struct value json_scalar(struct slice json)
     default:
         return VALUE_OF_NULL;
     }
+}
+
+static bool is_scalar_well_formed(struct slice json)
+{
+    enum json_tag tag = json_tag(json);
+    struct slice body = slice_after(json, 1);
+    if (word_kind(tag) != VALUE_NULL)
+        return body.len == 8 && (tag != JSON_DOUBLE || isfinite(json_scalar(json).d));
+    if (tag == JSON_DECIMAL)
+        return body.len >= 1 + 8 && body.len <= 1 + DECIMAL_WIDE_BYTES_MAX && body.data[0] <= DECIMAL_DIGITS_MAX;
+    return tag == JSON_STRING || tag == JSON_BLOB || body.len == 0;
+}
+
+/* Whether the table fits, and cuts the bytes between the tag and itself into slots. */
+static bool is_table_well_formed(struct slice json)
+{
+    if (json.len < 1 + OFFSET_BYTES || slot_count(json) >= (json.len - 1) / OFFSET_BYTES)
+        return false;
+    size_t count = slot_count(json);
+    size_t table = json.len - (count + 1) * OFFSET_BYTES;
+    size_t end = table;
+    for (size_t i = count; i-- > 0;) {
+        size_t start = load_le(json.data + table + i * OFFSET_BYTES, OFFSET_BYTES);
+        if (start > end)
+            return false;
+        end = start;
+    }
+    return end == 1 && (json_tag(json) == JSON_ARRAY || count % 2 == 0);
+}
+
+static bool is_well_formed(struct slice json, size_t containers_around)
+{
+    if (json.len == 0 || json.data[0] < JSON_NULL || json.data[0] > JSON_BLOB || containers_around > JSON_DEPTH_MAX)
+        return false;
+    if (!json_is_container(json))
+        return is_scalar_well_formed(json);
+    if (!is_table_well_formed(json))
+        return false;
+    for (size_t i = 0; i < json_count(json); i++) {
+        bool is_in_order =
+            json_tag(json) == JSON_ARRAY || i == 0 || compare_keys(json_key(json, i - 1), json_key(json, i)) < 0;
+        if (!is_in_order || !is_well_formed(json_child(json, i), containers_around + 1))
+            return false;
+    }
+    return true;
+}
+
+bool json_is_well_formed(struct slice json)
+{
+    return is_well_formed(json, 0);
 }
 
 static uint8_t sort_rank(struct slice json)

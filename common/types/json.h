@@ -46,6 +46,9 @@ static inline bool json_is_number(struct slice json)
     return json_tag(json) >= JSON_INT && json_tag(json) <= JSON_DECIMAL;
 }
 
+/* The other functions trust a document's structure, so bytes from a disk or a peer must pass this first. */
+bool json_is_well_formed(struct slice json);
+
 /* A number, string, blob, date or time as the SQL value of that kind; true and false as 1 and 0; otherwise NULL. */
 struct value json_scalar(struct slice json);
 

@@ -2,6 +2,7 @@
 #include "common/codec/pack.h"
 #include "common/codec/row.h"
 #include "common/types/decimal.h"
+#include "common/types/json.h"
 #include "common/types/temporal.h"
 #include "tests/unit/types/cases.h"
 
@@ -212,6 +213,62 @@ START_TEST(packed_types_and_values_come_back)
 }
 END_TEST
 
+/* Whether a row that holds `json` can be read. If so, walks a copy, whose ends the sanitizer guards. */
+static bool is_readable_in_a_row(struct slice json)
+{
+    struct buf bytes = {0};
+    struct value value = value_of_json(json);
+    struct error err;
+    row_encode(&bytes, (uint32_t[]){1}, &value, 1);
+    bool is_readable = row_decode(buf_slice(&bytes), &(struct row_column){.id = 1}, 1, &value, &err) == 0;
+    if (is_readable) {
+        struct slice copy = slice_clone(json);
+        json_format(copy, false, &bytes);
+        json_sort_key(copy, &bytes);
+        slice_free(copy);
+    }
+    ck_assert(is_readable || err.code == ERR_CORRUPT);
+    buf_fini(&bytes);
+    return is_readable;
+}
+
+START_TEST(a_damaged_json_document_is_refused_or_safe_to_walk)
+{
+    struct arena arena = {0};
+    struct slice json;
+    ck_assert(json_parse(SLICE_LITERAL("{\"\": [1, 1.5, null, []], \"a\": {\"b\": \"some more text\"}, \"c\": true}"),
+                         &arena, &json, &(struct json_syntax_error){0}));
+    ck_assert(is_readable_in_a_row(json));
+    for (size_t len = 1; len < json.len; len++)
+        ck_assert(!is_readable_in_a_row(slice_of(json.data, len)));
+    uint8_t *damaged = arena_alloc(&arena, json.len);
+    for (size_t at = 0; at < json.len; at++) {
+        memcpy(damaged, json.data, json.len);
+        for (int byte = -2; byte <= JSON_BLOB + 1; byte++) {
+            damaged[at] = (uint8_t)byte;
+            is_readable_in_a_row(slice_of(damaged, json.len));
+        }
+    }
+    arena_fini(&arena);
+}
+END_TEST
+
+START_TEST(a_stored_json_document_nests_no_deeper_than_a_parsed_one)
+{
+    struct arena arena = {0};
+    struct slice json = SLICE_LITERAL("\001");
+    for (size_t depth = 1; depth <= JSON_DEPTH_MAX + 1; depth++) {
+        struct json_writer writer = {0};
+        size_t array = json_begin(&writer, JSON_ARRAY);
+        json_write_document(&writer, json);
+        json_end(&writer, array);
+        json = json_finish(&writer, &arena);
+        ck_assert(is_readable_in_a_row(json) == (depth <= JSON_DEPTH_MAX));
+    }
+    arena_fini(&arena);
+}
+END_TEST
+
 void add_codec_cases(TCase *tests)
 {
     tcase_add_loop_test(tests, keys_and_hashes_agree_with_comparison, 0, SAMPLE_TYPE_COUNT);
@@ -221,4 +278,6 @@ void add_codec_cases(TCase *tests)
     tcase_add_test(tests, keys_are_shown_by_their_parts);
     tcase_add_test(tests, rows_give_back_their_columns_and_defaults_for_the_rest);
     tcase_add_loop_test(tests, packed_types_and_values_come_back, 0, SAMPLE_TYPE_COUNT);
+    tcase_add_test(tests, a_damaged_json_document_is_refused_or_safe_to_walk);
+    tcase_add_test(tests, a_stored_json_document_nests_no_deeper_than_a_parsed_one);
 }
