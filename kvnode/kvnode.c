@@ -6,6 +6,7 @@
 #include "common/base/mem.h"
 #include "common/node/data_folder.h"
 #include "kvnode/region/heartbeat.h"
+#include "kvnode/region/orders.h"
 #include "kvnode/region/upkeep.h"
 #include "kvnode/service/service.h"
 
@@ -39,6 +40,7 @@ static int open_regions(struct kvnode *kvnode, struct error *err)
     kvnode->self.id = kvnode->folder.node_id;
     if (folder_create(kvnode->io, path, err) < 0)
         return -1;
+    peers_load(&kvnode->regions.peers, kvnode->io, path_in_folder(kvnode, "PEERS"));
     return regions_open(&kvnode->regions, path, kvnode->self.id, kvnode->log_bytes_max, err);
 }
 
@@ -138,6 +140,16 @@ int kvnode_start(struct io *io, const struct kvnode_settings *settings, struct k
 struct store *kvnode_store(const struct kvnode *kvnode)
 {
     return kvnode->regions.store;
+}
+
+size_t kvnode_replica_count(const struct kvnode *kvnode)
+{
+    return kvnode->regions.by_id.len;
+}
+
+void kvnode_hand_over(struct kvnode *kvnode)
+{
+    regions_hand_over(&kvnode->regions);
 }
 
 void kvnode_stop(struct kvnode *kvnode)

@@ -21,6 +21,9 @@ struct kvnode;
 /* Returns once the folder is open. The node joins the cluster whenever pd answers. */
 MUST_CHECK int kvnode_start(struct io *io, const struct kvnode_settings *settings, struct kvnode **started,
                             struct error *err);
+size_t kvnode_replica_count(const struct kvnode *kvnode);
+/* Yields, for two seconds at most, until other stores lead its regions. For before a planned stop. */
+void kvnode_hand_over(struct kvnode *kvnode);
 /* Drains `io` and frees everything. */
 void kvnode_stop(struct kvnode *kvnode);
 /* For looking at what it holds. */

@@ -26,6 +26,11 @@ static int start(struct io *io, const void *settings, void **node, struct error 
     return result;
 }
 
+static void hand_over(void *node)
+{
+    kvnode_hand_over(node);
+}
+
 static void stop(void *node)
 {
     kvnode_stop(node);
@@ -41,6 +46,7 @@ int main(int argc, char **argv)
         .settings_bytes = sizeof(struct kvnode_settings),
         .start = start,
         .stop = stop,
+        .hand_over = hand_over,
     };
     return program_main(&program, argc, argv);
 }

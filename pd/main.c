@@ -10,6 +10,10 @@ static const struct option_spec options[] = {
     {"members", OPTION_ADDRESSES, FIELD(members), "", "All 3 or 5 members, in the same order on each; omit for one"},
     {"replicas", OPTION_NUMBER, FIELD(replicas), "3", "Replicas of each region; fixed at the first start", 1, 7},
     TLS_DIR_OPTION(FIELD(tls_dir)),
+    {"repair-after", OPTION_NUMBER, FIELD(policy.repair_after_s), "300",
+     "Seconds of silence after which a store's replicas are replaced; 0 for never", 0, UINT32_MAX},
+    {"move-rate", OPTION_BYTES, FIELD(policy.move_bytes_per_s), "64M",
+     "Bytes a second that moves copy from or to one store; 0 for no limit", 0, INT64_MAX},
 };
 
 static int start(struct io *io, const void *settings, void **node, struct error *err)
@@ -18,6 +22,11 @@ static int start(struct io *io, const void *settings, void **node, struct error 
     int result = pd_start(io, settings, &pd, err);
     *node = pd;
     return result;
+}
+
+static void hand_over(void *node)
+{
+    pd_hand_over(node);
 }
 
 static void stop(void *node)
@@ -35,6 +44,7 @@ int main(int argc, char **argv)
         .settings_bytes = sizeof(struct pd_settings),
         .start = start,
         .stop = stop,
+        .hand_over = hand_over,
     };
     return program_main(&program, argc, argv);
 }

@@ -17,7 +17,7 @@ struct pd {
     bool has_folder;
     bool is_stopping;
     uint64_t node_id;
-    uint32_t replicas_per_region;
+    struct reign_options reign_options;
     struct service service;
 };
 
@@ -46,7 +46,8 @@ static void begin_reign(void *owner)
     struct pd *pd = owner;
     io_log(pd->io, LOG_INFO, "became the pd leader");
     learn_cluster_id(pd);
-    pd->service.reign = reign_new(pd->io, pd->service.ledger, pd->service.members.len, pd->replicas_per_region);
+    pd->reign_options.member_count = pd->service.members.len;
+    pd->service.reign = reign_new(pd->io, pd->service.rpc, pd->service.ledger, &pd->reign_options);
 }
 
 static void end_reign(void *owner)
@@ -163,13 +164,20 @@ int pd_start(struct io *io, const struct pd_settings *settings, struct pd **star
 {
     struct pd *pd = MEM_NEW(struct pd);
     pd->io = io;
-    pd->replicas_per_region = (uint32_t)settings->replicas;
+    pd->reign_options.replicas_per_region = (uint32_t)settings->replicas;
+    pd->reign_options.policy = settings->policy;
     if (open_all(pd, settings, err) < 0) {
         pd_stop(pd);
         return -1;
     }
     *started = pd;
     return 0;
+}
+
+void pd_hand_over(struct pd *pd)
+{
+    if (pd->service.ledger != NULL)
+        ledger_hand_over(pd->service.ledger);
 }
 
 void pd_stop(struct pd *pd)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/io/io.h"
+#include "pd/schedule/policy.h"
 
 struct pd_settings {
     const char *data;      /* --data */
@@ -10,10 +11,13 @@ struct pd_settings {
     const char *members;   /* --members: all members' addresses, in the same order on each; empty for one alone */
     uint64_t replicas;     /* --replicas: of each region; fixed when the cluster is first started */
     const char *tls_dir;   /* --tls-dir: program_main() loads it */
+    struct placement_policy policy;
 };
 
 struct pd;
 
 MUST_CHECK int pd_start(struct io *io, const struct pd_settings *settings, struct pd **pd, struct error *err);
+/* Yields, for a second at most, until another member leads. For before a planned stop. */
+void pd_hand_over(struct pd *pd);
 /* Drains `io` and frees everything. */
 void pd_stop(struct pd *pd);

@@ -180,7 +180,13 @@ void uv_io_stop(struct io *io)
 
 static void on_stop_signal(uv_signal_t *handle, int number)
 {
+    uv_io_of(handle->data)->last_signal = number;
     uv_io_stop(handle->data);
+}
+
+int uv_io_last_signal(struct io *io)
+{
+    return uv_io_of(io)->last_signal;
 }
 
 void uv_io_stop_on_signals(struct io *io)

@@ -18,5 +18,7 @@ void uv_io_stop(struct io *io);
 void uv_io_stop_on_signals(struct io *io);
 /* io_halt() calls this before it ends the process, while other threads still run. */
 void uv_io_on_halt(struct io *io, void (*halting)(void *argument, const struct error *reason), void *argument);
+/* The number of the last such signal, or 0. */
+int uv_io_last_signal(struct io *io);
 /* Drains it first. Its streams and listeners must be closed. */
 void uv_io_free(struct io *io);

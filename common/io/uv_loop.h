@@ -13,6 +13,7 @@ struct uv_io {
     uv_loop_t loop;
     uv_timer_t alarm;
     uv_signal_t signals[2];
+    int last_signal;
     bool polling; /* no event of this turn has been seen yet, so the clock is stale */
     atomic_bool stopping;
     struct coroutine_pool stacks;

@@ -2,10 +2,12 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "common/io/address.h"
+#include "common/io/fiber.h"
 #include "common/io/tls.h"
 #include "common/io/uv_io.h"
 
@@ -156,6 +158,19 @@ static void restart_if_disk_is_full(void *argv, const struct error *reason)
     execvpe(((char **)argv)[0], argv, environment);
 }
 
+struct farewell {
+    const struct program *program;
+    struct io *io;
+    void *node;
+};
+
+static void hand_over(void *argument)
+{
+    const struct farewell *farewell = argument;
+    farewell->program->hand_over(farewell->node);
+    uv_io_stop(farewell->io);
+}
+
 static int run_node(const struct program *program, const void *settings, char **argv, struct error *err)
 {
     struct io *io;
@@ -170,6 +185,11 @@ static int run_node(const struct program *program, const void *settings, char **
         io_log(io, LOG_INFO, "%s %s has started", program->name, SHOAL_VERSION);
         uv_io_run(io);
         io_log(io, LOG_INFO, "%s is stopping", program->name);
+        struct farewell farewell = {program, io, node};
+        if (program->hand_over != NULL && uv_io_last_signal(io) == SIGTERM) {
+            fiber_spawn(io, hand_over, &farewell);
+            uv_io_run(io);
+        }
         program->stop(node);
     }
     tls_free(io_cluster_tls(io));

@@ -41,6 +41,8 @@ struct program {
     int (*start)(struct io *io, const void *settings, void **node, struct error *err);
     /* On SIGINT or SIGTERM, outside the loop: stops the node and frees it. */
     void (*stop)(void *node);
+    /* Optional: on SIGTERM it runs first, on a fiber. Another signal cuts it short. */
+    void (*hand_over)(void *node);
 };
 
 #define EXIT_BAD_USAGE 2

@@ -133,3 +133,7 @@ uint64_t raft_group_leader(const struct raft_group *group);
 const struct group_members *raft_group_members(const struct raft_group *group);
 /* On the leader: whether that node answers and has nearly all of the log. */
 bool raft_group_is_caught_up(const struct raft_group *group, uint64_t node_id);
+/* On the leader: another voter that is caught up, or 0. Successive `turn`s give each such voter in turn. */
+uint64_t raft_group_successor(const struct raft_group *group, size_t turn);
+/* Whether the log or the store has made no progress for two election timeouts. */
+bool raft_host_is_disk_stalled(const struct raft_host *host);

@@ -119,6 +119,17 @@ bool raft_group_is_caught_up(const struct raft_group *group, uint64_t node_id)
     return group_is_leader(group) && node_id == group->host->options.node_id;
 }
 
+uint64_t raft_group_successor(const struct raft_group *group, size_t turn)
+{
+    uint64_t node_ids[GROUP_MEMBERS_MAX];
+    size_t count = 0;
+    FOR_EACH_FOLLOWER (follower, group) {
+        if (follower->member.is_voter && is_caught_up(group, follower))
+            node_ids[count++] = follower->member.node_id;
+    }
+    return count > 0 ? node_ids[turn % count] : 0;
+}
+
 /* GATE. Majorities overlap only if voters come and go one at a time, and c-raft goes on leading after removing itself.
  */
 static int check_one_step(struct raft_group *group, const struct group_members *wanted, struct error *err)

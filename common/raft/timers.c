@@ -19,6 +19,11 @@ static void watch_disk(struct raft_host *host, uint64_t now_ms)
     host->is_disk_stalled = is_stalled;
 }
 
+bool raft_host_is_disk_stalled(const struct raft_host *host)
+{
+    return host->is_disk_stalled;
+}
+
 static void tick_groups(struct raft_host *host, uint64_t now_ms, bool is_heartbeat)
 {
     LIST_FOR_EACH (group, &host->awake, struct raft_group, awake_link) {

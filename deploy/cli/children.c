@@ -33,7 +33,8 @@ static void prepare_child(void *parent_pid)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != *(const pid_t *)parent_pid) /* it died before that took hold */
         _exit(EXIT_FAILURE);
-    setpgid(0, 0); /* Ctrl-C then reaches only the parent, which does not mistake the exits for failures */
+    setpgid(0, 0);           /* Ctrl-C then reaches only the parent, which does not mistake the exits for failures */
+    signal(SIGINT, SIG_DFL); /* a shell starts background jobs with it ignored */
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -100,7 +101,7 @@ static size_t reap(struct children *children)
         struct dev_node *node = &children->plan->nodes.items[i];
         int status;
         if (node->pid != 0 && waitpid(node->pid, &status, WNOHANG) == node->pid) {
-            bool obeyed = children->stopping && (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM));
+            bool obeyed = children->stopping && (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT));
             if (!obeyed)
                 report_death(node, status);
             node->pid = 0;
@@ -137,7 +138,7 @@ void children_stop(struct children *children)
     children->stopping = true;
     /* A stopped process sees no other signal. Sent last, this could cancel the stop of a leak checker at its exit. */
     signal_all(children, SIGCONT);
-    signal_all(children, SIGTERM);
+    signal_all(children, SIGINT); /* on SIGTERM they would hand over to each other first */
     int64_t deadline_ms = g_get_monotonic_time() / 1000 + STOP_GRACE_MS;
     while (reap(children) > 0) {
         int64_t left_ms = deadline_ms - g_get_monotonic_time() / 1000;

@@ -3,3 +3,4 @@
 
 int cert_main(int argc, char **argv);
 int dev_main(int argc, char **argv);
+int ctl_main(int argc, char **argv);

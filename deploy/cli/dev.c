@@ -27,6 +27,7 @@ static const struct option_spec options[] = {
     {"sql", OPTION_NUMBER, FIELD(sql_count), "", "sqlnodes (default: as before, or 1)", 1, DEV_SQL_MAX},
     {"log-size", OPTION_BYTES, FIELD(log_bytes), "", "Passed to each kvnode", 1, INT64_MAX},
     {"region-size", OPTION_BYTES, FIELD(region_bytes), "", "Passed to each kvnode", 1, INT64_MAX},
+    {"pd-flags", OPTION_TEXT, FIELD(pd_flags), "", "Passed to each pd, such as '--repair-after=10 --move-rate=1G'"},
     {"threads", OPTION_NUMBER, FIELD(sql_threads), "", "Passed to each sqlnode", 1, INT32_MAX},
 };
 

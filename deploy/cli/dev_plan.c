@@ -100,6 +100,15 @@ static void add_number_if_given(struct planner *planner, const char *flag, uint6
         add_flag(planner, flag, arena_printf(planner->arena, "%" PRIu64, number));
 }
 
+static void add_words(struct planner *planner, const char *text)
+{
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    for (char **word = words; *word != NULL; word++) {
+        if ((*word)[0] != '\0')
+            VEC_PUSH(planner->arena, &planner->node->argv, arena_printf(planner->arena, "%s", *word));
+    }
+}
+
 static void add_data_flag(struct planner *planner)
 {
     add_flag(planner, "--data", arena_printf(planner->arena, "%s/%s", planner->plan->folder, planner->node->name));
@@ -134,6 +143,7 @@ static void add_nodes(struct planner *planner, const struct dev_settings *settin
         if (shape->pd_count > 1)
             add_flag(planner, "--members", members);
         add_number_if_given(planner, "--replicas", shape->replicas);
+        add_words(planner, settings->pd_flags);
     }
     for (uint64_t i = 0; i < shape->kv_count; i++) {
         add_node(planner, "kvnode", i, settings->port + KV_PORT_OFFSET);
@@ -162,6 +172,8 @@ int dev_plan_make(struct dev_plan *plan, struct io *io, const struct dev_setting
     if (!g_utf8_validate(program_folder, -1, NULL) || !g_utf8_validate(plan->folder, -1, NULL))
         return error_set(err, ERR_BAD_OPTION, "the paths %s and %s must be UTF-8, since they go into " MANIFEST_NAME,
                          plan->folder, program_folder);
+    if (!g_utf8_validate(settings->pd_flags, -1, NULL))
+        return error_set(err, ERR_BAD_OPTION, "--pd-flags must be UTF-8, since it goes into " MANIFEST_NAME);
     if (choose_shape(plan, io, settings, err) < 0)
         return -1;
     add_nodes(&(struct planner){plan, arena, program_folder}, settings);

@@ -21,6 +21,7 @@ struct dev_settings {
     uint64_t log_bytes;
     uint64_t region_bytes;
     uint64_t sql_threads;
+    const char *pd_flags;
 };
 
 struct dev_shape {

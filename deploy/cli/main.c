@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
     {"dev", dev_main, "Run a cluster on this machine"},
     {"cert", cert_main, "Make the certificates for a cluster on several machines"},
+    {"ctl", ctl_main, "Look at a running cluster, drain or remove a store, transfer a leader"},
 };
 
 static void print_usage(FILE *out)

@@ -1,8 +1,10 @@
 #include "kvnode/region/heartbeat.h"
 
+#include <inttypes.h>
+
 #include "common/io/file.h"
 #include "kvnode/region/leader.h"
-#include "proto/pd.pb-c.h"
+#include "kvnode/region/orders.h"
 
 #define CALL_TIMEOUT_MS 2000
 /* A store with no replica may be about to found the first region, if stores are still joining. */
@@ -10,6 +12,9 @@
 #define FOUNDING_PATIENCE_MS 5000
 /* A region may lack a leader only because a peer has come back at another address. */
 #define LEADERLESS_INTERVAL_MS 100
+/* An order may come too early, as before a standby has caught up. The wait for its repeat doubles up to this. */
+#define ORDER_RETRY_MS_MAX 128
+#define AUDITED_REPLICAS_MAX 256
 #define TRAFFIC_SAMPLE_MS 1000
 #define SPACE_INTERVAL_MS 400
 /* Kept free for the log, for compactions and for deletes: this much, or a quarter of a small disk. */
@@ -73,6 +78,7 @@ static void sample_traffic(struct leader *leader, uint64_t now_ms)
         smoothed(old.written_keys, leader->traffic.written_keys, elapsed_ms),
         smoothed(old.read_bytes, leader->traffic.read_bytes, elapsed_ms),
         smoothed(old.read_keys, leader->traffic.read_keys, elapsed_ms),
+        smoothed(old.requests, leader->traffic.requests, elapsed_ms),
     };
     report->is_due |= memcmp(&old, &report->per_second, sizeof(old)) != 0;
     report->sampled_ms = now_ms;
@@ -108,6 +114,7 @@ static Pd__RegionReport *describe(const struct leader *leader, struct arena *are
     stats->written_keys = state->per_second.written_keys;
     stats->read_bytes = state->per_second.read_bytes;
     stats->read_keys = state->per_second.read_keys;
+    stats->requests = state->per_second.requests;
 
     Pd__RegionReport *report = ARENA_NEW(arena, Pd__RegionReport);
     pd__region_report__init(report);
@@ -140,30 +147,43 @@ static void gather_reports(struct heartbeat *heartbeat, Pd__HeartbeatRequest *re
     request->n_regions = reports.len;
 }
 
-/* ---- Answers ---- */
-
-static void learn_stores(struct heartbeat *heartbeat, const Pd__HeartbeatResponse *response)
+/* A replica is not told that its region has dropped it, and may be down or asleep at the time. So pd sees them all. */
+static void gather_held(struct heartbeat *heartbeat, Pd__HeartbeatRequest *request, struct arena *arena)
 {
     struct regions *regions = heartbeat->regions;
-    if (response->n_stores != regions->store_count)
-        heartbeat->founding_until_ms = io_now_ms(regions->io) + FOUNDING_PATIENCE_MS;
-    arena_reset(&regions->stores_arena);
-    regions->store_count = response->n_stores;
-    regions->stores = ARENA_ARRAY(&regions->stores_arena, Meta__Store *, response->n_stores);
-    for (size_t i = 0; i < response->n_stores; i++)
-        regions->stores[i] = message_copy(response->stores[i], &regions->stores_arena);
+    if (io_now_ms(regions->io) < heartbeat->next_audit_ms)
+        return;
+    heartbeat->next_audit_ms = io_now_ms(regions->io) + HEARTBEAT_MS;
+    request->n_held = MIN(regions->unaudited.len, AUDITED_REPLICAS_MAX);
+    request->held = ARENA_ARRAY(arena, Pd__HeldReplica *, request->n_held);
+    for (size_t i = 0; i < request->n_held; i++) {
+        struct region *region = LIST_ITEM(list_pop(&regions->unaudited), struct region, audit_link);
+        list_append(&regions->unaudited, &region->audit_link);
+        Pd__HeldReplica *held = request->held[i] = ARENA_NEW(arena, Pd__HeldReplica);
+        pd__held_replica__init(held);
+        held->region_id = region->id;
+        held->replica_id = raft_group_replica_id(region->group);
+        held->members_epoch = raft_group_members(region->group)->version;
+    }
 }
+
+/* ---- Answers ---- */
 
 static int obey(struct heartbeat *heartbeat, const Pd__HeartbeatResponse *response, struct error *err)
 {
     struct regions *regions = heartbeat->regions;
-    learn_stores(heartbeat, response);
+    if (response->is_removed)
+        return error_set(err, ERR_BAD_OPTION,
+                         "store %" PRIu64 " was removed from the cluster; to join again, start on an empty folder",
+                         regions->store_id);
+    if (peers_learn(&regions->peers, response->stores, response->n_stores))
+        heartbeat->founding_until_ms = io_now_ms(regions->io) + FOUNDING_PATIENCE_MS;
     sweeper_learn(regions, response->safe_ts);
-    for (size_t i = 0; i < response->n_transfers; i++) {
-        const struct region *region = regions_find(regions, response->transfers[i]->region_id);
-        if (region != NULL && region->leader != NULL)
-            leader_transfer(region->leader, response->transfers[i]->to_store_id);
-    }
+    for (size_t i = 0; i < response->n_orders; i++)
+        order_carry_out(regions, response->orders[i]);
+    heartbeat->order_retry_ms = response->n_orders > 0 ? MIN(2 * heartbeat->order_retry_ms + 2, ORDER_RETRY_MS_MAX) : 0;
+    for (size_t i = 0; i < response->n_dropped; i++)
+        raft_host_remove(regions->host, response->dropped[i]->region_id, response->dropped[i]->replica_id);
     return response->first_region != NULL ? regions_found(regions, response->first_region, err) : 0;
 }
 
@@ -178,7 +198,11 @@ static int beat(struct heartbeat *heartbeat, struct arena *arena, struct error *
     request.replica_count = regions->by_id.len;
     request.garbage_ts = sweeper_garbage_ts(regions);
     request.is_full = !heartbeat->is_pd_current;
+    request.shuns_leaders = regions->is_leaving || raft_host_is_disk_stalled(regions->host);
     gather_reports(heartbeat, &request, arena);
+    gather_held(heartbeat, &request, arena);
+    if (regions->has_news)
+        heartbeat->order_retry_ms = 0;
     regions->has_news = false;
 
     uint64_t deadline_ms = io_now_ms(regions->io) + CALL_TIMEOUT_MS;
@@ -193,20 +217,33 @@ static int beat(struct heartbeat *heartbeat, struct arena *arena, struct error *
 static uint64_t interval_ms(const struct heartbeat *heartbeat)
 {
     const struct regions *regions = heartbeat->regions;
+    if (heartbeat->order_retry_ms != 0 && !heartbeat->is_pd_silent)
+        return heartbeat->order_retry_ms;
     if (regions->by_id.len == 0 && io_now_ms(regions->io) < heartbeat->founding_until_ms)
         return FOUNDING_INTERVAL_MS;
     return heartbeat->has_leaderless_region || heartbeat->is_pd_silent ? LEADERLESS_INTERVAL_MS : HEARTBEAT_MS;
 }
 
+static void on_wake(void *regions, struct rpc_request *request)
+{
+    regions_tell_pd(regions);
+}
+
+static bool is_final(enum error_code code)
+{
+    return code == ERR_SHUTDOWN || code == ERR_WRONG_CLUSTER || code == ERR_UNKNOWN_FORMAT || code == ERR_BAD_OPTION;
+}
+
 void heartbeat_run(struct heartbeat *heartbeat, struct error *reason)
 {
+    static const struct rpc_handler handler = {RPC_KV_WAKE, on_wake};
     struct regions *regions = heartbeat->regions;
+    rpc_serve(regions->rpc, &handler, 1, regions);
     for (;;) {
         struct arena arena = {0};
         bool has_failed = beat(heartbeat, &arena, reason) < 0;
         arena_fini(&arena);
-        if (has_failed &&
-            (reason->code == ERR_SHUTDOWN || reason->code == ERR_WRONG_CLUSTER || reason->code == ERR_UNKNOWN_FORMAT))
+        if (has_failed && is_final(reason->code))
             return;
         if (has_failed && !heartbeat->is_pd_silent)
             io_log(regions->io, LOG_WARNING, "cannot report to pd: %s", reason->message);

@@ -13,6 +13,8 @@ struct heartbeat {
     bool is_pd_silent;
     bool has_leaderless_region;
     uint64_t founding_until_ms;
+    uint64_t order_retry_ms; /* 0 while pd has no orders */
+    uint64_t next_audit_ms;
 
     struct io_job space_job;
     bool is_asking_space;
@@ -23,5 +25,6 @@ struct heartbeat {
     } space, fresh_space;
 };
 
-/* Yields until the node stops (ERR_SHUTDOWN), or until pd turns out to be of another cluster or version. */
+/* Yields until the node stops (ERR_SHUTDOWN), pd turns out to be of another cluster or version, or it has removed this
+ * store. */
 void heartbeat_run(struct heartbeat *heartbeat, struct error *reason);

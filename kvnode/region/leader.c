@@ -8,6 +8,8 @@
 #define LEASE_WAIT_MS 1000
 /* A transfer takes two round trips. After this long the leader goes on, without waiting for Raft to give it up. */
 #define TRANSFER_PAUSE_MS 500
+/* A transfer that has failed is not tried again at once, since each try holds up the requests. */
+#define TRANSFER_RETRY_MS 1000
 #define KEPT_ENCODED_BYTES_MAX (256 * KIB)
 
 static const unsigned leader_moves[LEADER_STATE_COUNT] = {
@@ -279,7 +281,7 @@ bool leader_admits(struct leader *leader, bool may_write)
     return false;
 }
 
-/* ---- Fences, splits and transfers ---- */
+/* ---- Fences, splits, transfers and members ---- */
 
 uint64_t leader_fence(struct leader *leader, struct key_range range, uint64_t min_schema_version)
 {
@@ -327,7 +329,7 @@ void leader_transfer(struct leader *leader, uint64_t store_id)
 {
     struct region *region = leader->region;
     if (leader->state != LEADER_SERVING || store_id == region->regions->store_id ||
-        !raft_group_is_caught_up(region->group, store_id))
+        io_now_ms(io_of(leader)) < leader->next_transfer_ms || !raft_group_is_caught_up(region->group, store_id))
         return;
     struct buf locks = {0};
     mvcc_export_locks(&leader->mvcc, region->range, io_now_ms(io_of(leader)), &locks);
@@ -349,6 +351,7 @@ static void advance_transfer(struct io_timer *timer)
 {
     struct leader *leader = CONTAINER_OF(timer, struct leader, transfer_timer);
     if (leader->state == LEADER_TRANSFERRING) {
+        leader->next_transfer_ms = io_now_ms(io_of(leader)) + TRANSFER_RETRY_MS;
         move_to(leader, LEADER_SERVING);
         return;
     }
@@ -361,6 +364,13 @@ static void advance_transfer(struct io_timer *timer)
         io_timer_stop(io_of(leader), timer);
         move_to(leader, LEADER_SERVING);
     }
+}
+
+void leader_change_members(struct leader *leader, const struct group_members *members)
+{
+    struct error err;
+    if (leader->state == LEADER_SERVING && raft_group_change_members(leader->region->group, members, &err) < 0)
+        io_log(io_of(leader), LOG_DEBUG, "region %" PRIu64 " keeps its members: %s", leader->region->id, err.message);
 }
 
 /* ---- Beginning and ending ---- */

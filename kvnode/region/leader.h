@@ -18,6 +18,7 @@ struct traffic {
     uint64_t written_keys;
     uint64_t read_bytes;
     uint64_t read_keys;
+    uint64_t requests;
 };
 
 /* What heartbeat.c keeps for each leader. */
@@ -50,6 +51,7 @@ struct leader {
     struct io_timer retry_timer;
     bool is_awaiting_lease;
     uint64_t successor;
+    uint64_t next_transfer_ms;
     struct io_timer transfer_timer;
 };
 
@@ -84,5 +86,7 @@ uint64_t leader_split(struct leader *leader, const Region__Split *split);
 
 /* Hands the pessimistic locks and then the leadership to that store, or quietly does not. */
 void leader_transfer(struct leader *leader, uint64_t store_id);
+/* Starts one step of raft_group_change_members(), or quietly does not. */
+void leader_change_members(struct leader *leader, const struct group_members *members);
 /* The size was `before` when the store held `measured`. */
 void leader_correct_size(struct leader *leader, struct range_size before, struct range_size measured);

@@ -125,6 +125,7 @@ static void *on_opened(void *owner, struct raft_group *group, struct slice bytes
     region_adopt_descriptor(region, decode_or_halt(regions, bytes, &arena));
     arena_fini(&arena);
     hashmap_put(&regions->by_id, HASH_KEY(region->id), region);
+    list_append(&regions->unaudited, &region->audit_link);
     if (keymap_insert(&regions->by_start, &region->node) != NULL) {
         struct error err;
         error_format(&err, ERR_CORRUPT, "Region %" PRIu64 " starts at the same key as another", region->id);
@@ -140,6 +141,7 @@ static void on_closed(void *user)
     leader_leave_office(region);
     region_announce_change(region);
     hashmap_remove(&regions->by_id, HASH_KEY(region->id));
+    list_remove(&region->audit_link);
     if (keymap_get(&regions->by_start, region->node.key) == &region->node)
         keymap_remove(&regions->by_start, &region->node);
     region_drop_bequest(region);
@@ -186,11 +188,7 @@ static size_t ranges_of(void *owner, struct slice bytes, struct arena *arena, st
 static const char *address_of(void *owner, uint64_t store_id)
 {
     const struct regions *regions = owner;
-    for (size_t i = 0; i < regions->store_count; i++) {
-        if (regions->stores[i]->id == store_id)
-            return regions->stores[i]->address;
-    }
-    return NULL;
+    return peers_address(&regions->peers, store_id);
 }
 
 /* ---- Starting and stopping ---- */
@@ -257,7 +255,7 @@ void regions_fini(struct regions *regions)
     checksums_fini(&regions->checksums);
     sweeper_fini(&regions->sweeper);
     hashmap_fini(&regions->by_id);
-    arena_fini(&regions->stores_arena);
+    peers_fini(&regions->peers);
     arena_fini(&regions->scratch);
     buf_fini(&regions->encoded);
 }

@@ -9,6 +9,7 @@
 #include "common/raft/host.h"
 #include "kvnode/region/checksum.h"
 #include "kvnode/region/descriptor.h"
+#include "kvnode/region/peers.h"
 #include "kvnode/region/sweep.h"
 #include "proto/meta.pb-c.h"
 
@@ -27,9 +28,9 @@ struct regions {
     bool is_disk_full;  /* but for a reserve */
     uint64_t issued_ts; /* the highest timestamp that pd is known to have issued */
 
-    struct arena stores_arena;
-    Meta__Store **stores; /* as pd last listed them */
-    size_t store_count;
+    struct peers peers;
+    struct list unaudited; /* all regions, in the order in which pd is to be asked whether they belong here */
+    bool is_leaving;
 
     /* Work for the fibers of upkeep.c and heartbeat.c. */
     struct list unmarked; /* leaders that do not know their read mark */
@@ -58,6 +59,7 @@ struct region {
     struct raft_group *group;
     uint64_t id;
     struct keymap_node node;
+    struct list_link audit_link;
 
     /* As applied. */
     const Region__Descriptor *descriptor;

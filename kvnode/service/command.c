@@ -400,6 +400,7 @@ static void run(struct command *command)
             turn_away(command, refusal_new(command, KV__REFUSAL__REASON__BUSY));
     } else {
         struct step step = {&leader->mvcc, &command->request->arena, io_now_ms(regions->io)};
+        leader->traffic.requests++;
         command->type->execute(command, leader, &step);
     }
 }

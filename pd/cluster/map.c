@@ -3,11 +3,36 @@
 #include "common/base/mem.h"
 #include "common/rpc/message.h"
 
+/* A new leader's averages start from nothing, so until then the load that its predecessor reported stands. */
+#define LOAD_RAMP_MS 4000
+/* Keeps sums of reported figures from overflowing. */
+#define STAT_MAX ((uint64_t)1 << 40)
+
 /* ---- Stores ---- */
 
 struct map_store *map_store(const struct map *map, uint64_t id)
 {
     return hashmap_get(&map->stores_by_id, HASH_KEY(id));
+}
+
+/* Numbers a label after the first store that has it. */
+static size_t label_number(struct hashmap *first_holders, const char *label, struct map_store *store)
+{
+    const struct map_store *first = hashmap_get(first_holders, slice_of_string(label));
+    if (first == NULL)
+        hashmap_put(first_holders, slice_of_string(label), store);
+    return first != NULL ? first->index : store->index;
+}
+
+static void number_labels(struct map *map)
+{
+    struct hashmap hosts = {0}, zones = {0};
+    FOR_EACH_STORE (store, map) {
+        store->host = label_number(&hosts, store->meta->host, store);
+        store->zone = label_number(&zones, store->meta->zone, store);
+    }
+    hashmap_fini(&hosts);
+    hashmap_fini(&zones);
 }
 
 bool map_put_store(struct map *map, const Meta__Store *meta)
@@ -16,6 +41,7 @@ bool map_put_store(struct map *map, const Meta__Store *meta)
     if (store == NULL) {
         store = MEM_NEW(struct map_store);
         map->stores = mem_realloc(map->stores, (map->store_count + 1) * sizeof(*map->stores));
+        store->index = map->store_count;
         map->stores[map->store_count++] = store;
     } else if (strcmp(store->meta->address, meta->address) == 0 && strcmp(store->meta->host, meta->host) == 0 &&
                strcmp(store->meta->zone, meta->zone) == 0) {
@@ -26,6 +52,7 @@ bool map_put_store(struct map *map, const Meta__Store *meta)
     }
     store->meta = message_copy(meta, &store->arena);
     hashmap_put(&map->stores_by_id, HASH_KEY(store->meta->id), store);
+    number_labels(map);
     return true;
 }
 
@@ -34,31 +61,110 @@ bool map_store_is_up(const struct map_store *store, uint64_t now_ms)
     return store->heard_ms != 0 && now_ms - store->heard_ms <= STORE_SILENCE_MS_MAX;
 }
 
+/* ---- Lineups and tallies ---- */
+
+const struct map_replica *map_replica_on(const struct map_region *region, const struct map_store *store)
+{
+    FOR_EACH_REPLICA (replica, region) {
+        if (replica->store == store)
+            return replica;
+    }
+    return NULL;
+}
+
+bool lineup_has(const struct lineup *lineup, const struct map_store *store)
+{
+    for (size_t i = 0; i < lineup->len; i++) {
+        if (lineup->stores[i] == store)
+            return true;
+    }
+    return false;
+}
+
+struct lineup map_lineup(const struct map_region *region)
+{
+    struct lineup lineup = {.leader = region->leader};
+    FOR_EACH_REPLICA (replica, region) {
+        if (replica->is_voter)
+            lineup.stores[lineup.len++] = replica->store;
+    }
+    return lineup;
+}
+
+struct lineup map_coming_lineup(const struct map_region *region)
+{
+    return region->move != NULL ? region->move->goal : map_lineup(region);
+}
+
+/* Every change to a region is made between a call with -1 and one with 1. */
+static void tally(const struct map_region *region, int64_t sign)
+{
+    if (region->leader == NULL)
+        return;
+    FOR_EACH_REPLICA (replica, region) {
+        replica->store->tally.replicas += sign;
+        replica->store->tally.bytes += sign * (int64_t)region->stats.approximate_bytes;
+    }
+    struct lineup coming = map_coming_lineup(region);
+    coming.leader->tally.leaders += sign;
+    coming.leader->tally.load += sign * region->load;
+    for (size_t i = 0; i < coming.len; i++) {
+        struct map_store *store = coming.stores[i];
+        const struct map_replica *replica = map_replica_on(region, store);
+        store->tally.weight += sign * map_region_weight(region);
+        store->tally.write_load += sign * region->write_load;
+        store->tally.arrivals += sign * (replica == NULL || !replica->is_voter);
+    }
+    struct move_step step = region->move != NULL ? region->move->step : (struct move_step){0};
+    if (step.kind == PD__ORDER__KIND__ADD_STANDBY || step.kind == PD__ORDER__KIND__PROMOTE) {
+        step.store->tally.copies += sign;
+        region->leader->tally.copies += sign;
+    }
+}
+
 /* ---- Moves ---- */
 
-void map_start_move(struct map *map, struct map_region *region, struct map_store *to, uint64_t deadline_ms)
+void map_set_goal(struct map *map, struct map_region *region, Pd__Move__Purpose purpose, const struct lineup *goal,
+                  uint64_t now_ms)
 {
-    map_end_move(region);
-    if (to == region->leader)
-        return;
-    region->next_leader = to;
-    region->move_deadline_ms = deadline_ms;
-    region->leader->leaders_arriving--;
-    to->leaders_arriving++;
-    list_append(&map->moves, &region->move_link);
+    ASSERT(lineup_has(goal, goal->leader));
+    tally(region, -1);
+    if (region->move == NULL) {
+        region->move = MEM_NEW(struct map_move);
+        *region->move = (struct map_move){.region = region, .started_ms = now_ms, .step_started_ms = now_ms};
+        list_append(&map->moves, &region->move->link);
+    }
+    region->move->purpose = purpose;
+    region->move->goal = *goal;
+    tally(region, 1);
+}
+
+void map_set_step(struct map_region *region, struct move_step step, uint64_t now_ms)
+{
+    tally(region, -1);
+    region->move->step = step;
+    region->move->step_started_ms = now_ms;
+    region->leader->has_new_orders |= step.kind != PD__ORDER__KIND__NONE;
+    tally(region, 1);
 }
 
 void map_end_move(struct map_region *region)
 {
-    if (region->next_leader == NULL)
+    if (region->move == NULL)
         return;
-    region->leader->leaders_arriving++;
-    region->next_leader->leaders_arriving--;
-    region->next_leader = NULL;
-    list_remove(&region->move_link);
+    tally(region, -1);
+    list_remove(&region->move->link);
+    free(region->move);
+    region->move = NULL;
+    tally(region, 1);
 }
 
 /* ---- Regions ---- */
+
+struct map_region *map_region(const struct map *map, uint64_t id)
+{
+    return hashmap_get(&map->regions_by_id, HASH_KEY(id));
+}
 
 static struct map_region *if_in(struct keymap_node *node, struct key_range range)
 {
@@ -88,9 +194,35 @@ struct map_region *map_prev_in(const struct map_region *region, struct key_range
     return if_in(keymap_prev(&region->node), range);
 }
 
+bool map_is_complete(const struct map *map)
+{
+    struct slice next = SLICE_NONE;
+    for (const struct keymap_node *node = keymap_first(&map->regions); node != NULL; node = keymap_next(node)) {
+        if (!slice_equal(node->key, next))
+            return false;
+        next = CONTAINER_OF(node, struct map_region, node)->end_key;
+    }
+    return map->regions.len > 0 && next.len == 0;
+}
+
+/* Reports are of committed memberships. A replica gets its data no earlier than the membership just before the one
+ * that adds it, so a later one without it is final: replica ids are not used twice. */
+bool map_has_dropped(const struct map *map, const Pd__HeldReplica *held)
+{
+    const struct map_region *region = map_region(map, held->region_id);
+    if (region == NULL || region->members_epoch <= held->members_epoch)
+        return false;
+    FOR_EACH_REPLICA (replica, region) {
+        if (replica->id == held->replica_id)
+            return false;
+    }
+    return true;
+}
+
 static void drop_region(struct map *map, struct map_region *region)
 {
     map_end_move(region);
+    tally(region, -1);
     list_remove(&region->leader_link);
     keymap_remove(&map->regions, &region->node);
     hashmap_remove(&map->regions_by_id, HASH_KEY(region->id));
@@ -109,6 +241,17 @@ bool map_report_is_valid(const Pd__RegionReport *report)
     const Meta__Region *meta = report->region;
     return meta != NULL && meta->id != 0 && meta->n_replicas > 0 && meta->n_replicas <= GROUP_MEMBERS_MAX &&
            key_before_end(range_of(meta).start, range_of(meta).end);
+}
+
+static bool has_sound_replicas(const struct map *map, const struct map_store *leader, const Meta__Region *meta)
+{
+    bool has_leader = false;
+    for (size_t i = 0; i < meta->n_replicas; i++) {
+        if (map_store(map, meta->replicas[i]->store_id) == NULL)
+            return false;
+        has_leader |= meta->replicas[i]->store_id == leader->meta->id && meta->replicas[i]->is_voter;
+    }
+    return has_leader;
 }
 
 static bool is_outdated(const struct map *map, const struct map_region *known, const Meta__Region *meta)
@@ -144,19 +287,6 @@ static struct map_region *replace_range(struct map *map, struct map_region *know
     return region;
 }
 
-static void set_leader(struct map *map, struct map_region *region, struct map_store *leader)
-{
-    if (region->leader == leader)
-        return;
-    struct map_store *next_leader = region->next_leader;
-    map_end_move(region);
-    list_remove(&region->leader_link);
-    region->leader = leader;
-    list_append(&leader->led_regions, &region->leader_link);
-    if (next_leader != NULL)
-        map_start_move(map, region, next_leader, region->move_deadline_ms);
-}
-
 static bool is_lagging(const Pd__RegionReport *report, uint64_t store_id)
 {
     for (size_t i = 0; i < report->n_lagging_store_ids; i++) {
@@ -166,29 +296,56 @@ static bool is_lagging(const Pd__RegionReport *report, uint64_t store_id)
     return false;
 }
 
-void map_put_region(struct map *map, struct map_store *leader, const Pd__RegionReport *report)
+static int64_t bounded(uint64_t figure)
+{
+    return (int64_t)MIN(figure, STAT_MAX);
+}
+
+/* The divisors are rough costs against that of one request: a scanned key is far cheaper, a written one nearly as dear.
+ */
+static void take_stats(struct map_region *region, const Meta__RegionStats *stats, uint64_t now_ms)
+{
+    ProtobufCMessage header = region->stats.base; /* the report's may point at unknown fields in its arena */
+    region->stats = *stats;
+    region->stats.base = header;
+    region->stats.approximate_bytes = (uint64_t)bounded(stats->approximate_bytes);
+    int64_t write_load = bounded(stats->written_keys) / 2 + bounded(stats->written_bytes) / 2048;
+    int64_t load =
+        write_load + bounded(stats->requests) + bounded(stats->read_keys) / 32 + bounded(stats->read_bytes) / 16384;
+    bool is_ramping = now_ms < region->led_since_ms + LOAD_RAMP_MS;
+    region->load = is_ramping ? MAX(region->load, load) : load;
+    region->write_load = is_ramping ? MAX(region->write_load, write_load) : write_load;
+}
+
+struct map_region *map_put_region(struct map *map, struct map_store *leader, const Pd__RegionReport *report,
+                                  uint64_t now_ms)
 {
     const Meta__Region *meta = report->region;
-    struct map_region *region = hashmap_get(&map->regions_by_id, HASH_KEY(meta->id));
-    if (is_outdated(map, region, meta))
-        return;
+    struct map_region *region = map_region(map, meta->id);
+    if (is_outdated(map, region, meta) || !has_sound_replicas(map, leader, meta))
+        return NULL;
     if (region == NULL || region->range_epoch != meta->range_epoch)
         region = replace_range(map, region, meta);
 
+    tally(region, -1);
     region->members_epoch = meta->members_epoch;
     region->term = meta->term;
     region->replica_count = meta->n_replicas;
     for (size_t i = 0; i < meta->n_replicas; i++) {
         const Meta__Replica *replica = meta->replicas[i];
-        region->replicas[i] = (struct map_replica){replica->id, replica->store_id, replica->is_voter,
+        region->replicas[i] = (struct map_replica){replica->id, map_store(map, replica->store_id), replica->is_voter,
                                                    is_lagging(report, replica->store_id)};
     }
-    if (report->stats != NULL) {
-        ProtobufCMessage header = region->stats.base; /* the report's may point at unknown fields in its arena */
-        region->stats = *report->stats;
-        region->stats.base = header;
+    if (region->leader != leader) {
+        list_remove(&region->leader_link);
+        list_append(&leader->led_regions, &region->leader_link);
+        region->leader = leader;
+        region->led_since_ms = now_ms;
     }
-    set_leader(map, region, leader);
+    if (report->stats != NULL)
+        take_stats(region, report->stats, now_ms);
+    tally(region, 1);
+    return region;
 }
 
 Pd__RegionReport *map_describe_region(const struct map_region *region, struct arena *arena)
@@ -209,13 +366,13 @@ Pd__RegionReport *map_describe_region(const struct map_region *region, struct ar
     pd__region_report__init(report);
     report->region = meta;
     report->stats = (Meta__RegionStats *)&region->stats;
-    report->is_scattering = region->next_leader != NULL && region->next_leader == region->scattered_to;
+    report->is_scattering = region->move != NULL && region->move->purpose == PD__MOVE__PURPOSE__SCATTER;
     report->lagging_store_ids = ARENA_ARRAY(arena, uint64_t, region->replica_count);
     for (size_t i = 0; i < region->replica_count; i++) {
         const struct map_replica *replica = &region->replicas[i];
         meta->replicas[i] = map_describe_replica(replica, arena);
         if (replica->is_lagging)
-            report->lagging_store_ids[report->n_lagging_store_ids++] = replica->store_id;
+            report->lagging_store_ids[report->n_lagging_store_ids++] = replica->store->meta->id;
     }
     return report;
 }
@@ -225,7 +382,7 @@ Meta__Replica *map_describe_replica(const struct map_replica *replica, struct ar
     Meta__Replica *meta = ARENA_NEW(arena, Meta__Replica);
     meta__replica__init(meta);
     meta->id = replica->id;
-    meta->store_id = replica->store_id;
+    meta->store_id = replica->store->meta->id;
     meta->is_voter = replica->is_voter;
     return meta;
 }

@@ -1,5 +1,7 @@
 #include "pd/ledger/ledger.h"
 
+#include <inttypes.h>
+
 #include "common/base/mem.h"
 #include "common/io/fiber.h"
 #include "common/rpc/message.h"
@@ -7,6 +9,7 @@
 #define GROUP_ID 1
 #define KEY_BYTES 9
 #define WAIT_MS 2000
+#define HAND_OVER_MS 1000
 #define PROPOSE_RETRY_MS 5
 #define LOG_BYTES_MAX (8 * MIB)
 
@@ -350,6 +353,23 @@ int ledger_open(struct io *io, struct rpc *rpc, const struct ledger_options *opt
         return error_set(err, ERR_BAD_OPTION, "%s belongs to a pd of %zu members, but --members names %zu",
                          options->folder, raft_group_members(ledger->group)->len, options->members.len);
     return 0;
+}
+
+void ledger_hand_over(struct ledger *ledger)
+{
+    uint64_t self = ledger->options.node_id, deadline_ms = io_now_ms(ledger->io) + HAND_OVER_MS;
+    struct error err;
+    if (ledger->group == NULL || raft_group_leader(ledger->group) != self)
+        return;
+    for (size_t turn = 0; ledger->group != NULL && io_now_ms(ledger->io) < deadline_ms; turn++) {
+        uint64_t leader = raft_group_leader(ledger->group), successor = raft_group_successor(ledger->group, turn);
+        if (leader == self ? successor == 0 : leader != 0)
+            return;
+        if (leader == self && raft_group_transfer(ledger->group, successor, &err) == 0)
+            io_log(ledger->io, LOG_INFO, "handing over to member %" PRIu64, successor);
+        if (fiber_sleep(ledger->io, PROPOSE_RETRY_MS, &err) < 0)
+            return;
+    }
 }
 
 void ledger_stop(struct ledger *ledger)

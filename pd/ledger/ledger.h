@@ -12,6 +12,7 @@
 enum record_kind {
     RECORD_CLUSTER = 'c',        /* pd_record.Cluster */
     RECORD_COUNTER = 'n',        /* a number: the highest id reserved */
+    RECORD_STORE_ROLE = 'r',     /* a number: pd.StoreRole */
     RECORD_STORE = 's',          /* meta.Store */
     RECORD_TSO_LIMIT = 't',      /* a number: all issued timestamps are below it */
     RECORD_SCHEMA_VERSION = 'v', /* a number */
@@ -38,6 +39,8 @@ struct ledger_options {
 /* Founds the group if the folder has none. It sets `*ledger` even if it fails: stop and free that as usual. */
 MUST_CHECK int ledger_open(struct io *io, struct rpc *rpc, const struct ledger_options *options, struct ledger **ledger,
                            struct error *err);
+/* Yields, for a second at most, until another member leads. */
+void ledger_hand_over(struct ledger *ledger);
 /* Follow with io_drain(), then ledger_free(). */
 void ledger_stop(struct ledger *ledger);
 void ledger_free(struct ledger *ledger);

@@ -1,147 +1,82 @@
-#include "pd/schedule/leaders.h"
+/* Moves leaders until the stores that can lead differ by at most one, and the others have none. */
+#include "pd/schedule/planners.h"
 
+#define LEADER_MOVES_MAX 128
 #define CANDIDATES_MAX 64
 #define NEIGHBOURS_EACH_SIDE 2
-/* Outweighs any neighbourhood, so that balancing undoes a scatter only when nothing else can move. */
-#define SCATTERED_PENALTY (4 * NEIGHBOURS_EACH_SIDE + 1)
-
-struct move {
-    struct map_region *region;
-    struct map_store *to;
-    int merit;
-};
-
-/* As it will be once the moves under way are done. */
-static int64_t leader_count(const struct map_store *store)
-{
-    return (int64_t)store->led_regions.len + store->leaders_arriving;
-}
-
-static const struct map_store *coming_leader(const struct map_region *region)
-{
-    return region->next_leader != NULL ? region->next_leader : region->leader;
-}
-
-/* The replica's store, if it could lead. */
-static struct map_store *able_store(const struct map *map, const struct map_replica *replica, uint64_t now_ms)
-{
-    struct map_store *store = map_store(map, replica->store_id);
-    return store != NULL && replica->is_voter && map_store_is_up(store, now_ms) ? store : NULL;
-}
 
 /* Neighbours are mostly of one table, so a move that breaks up a run of one leader spreads that table's load. */
-static int merit_of(const struct map_region *region, const struct map_store *to)
+static int64_t merit_of(const struct map_region *region, const struct map_store *to)
 {
-    int merit = region->scattered_to == region->leader ? -SCATTERED_PENALTY : 0;
+    int64_t merit = 0;
     struct keymap_node *(*const steps[])(const struct keymap_node *) = {keymap_prev, keymap_next};
     for (size_t side = 0; side < ARRAY_LEN(steps); side++) {
         struct keymap_node *node = steps[side](&region->node);
         for (int i = 0; i < NEIGHBOURS_EACH_SIDE && node != NULL; i++, node = steps[side](node)) {
-            const struct map_store *leader = coming_leader(KEYMAP_ITEM(node, struct map_region, node));
+            const struct map_region *neighbour = KEYMAP_ITEM(node, struct map_region, node);
+            const struct map_store *leader = neighbour->move != NULL ? neighbour->move->goal.leader : neighbour->leader;
             merit += (leader == region->leader) - (leader == to);
         }
     }
     return merit;
 }
 
-static bool is_better(struct move move, struct move best)
+static bool would_gain(const struct schedule *schedule, const struct map_region *region, const struct map_store *to)
 {
-    if (best.region == NULL)
+    const struct map_store *from = region->leader;
+    if (!store_is_able(schedule, from))
         return true;
-    if (leader_count(move.to) != leader_count(best.to))
-        return leader_count(move.to) < leader_count(best.to);
-    return move.merit > best.merit;
+    return to->tally.leaders + 1 < from->tally.leaders && store_is_warm(schedule, to) &&
+           keeps_load_even(region->load, from->tally.load, to->tally.load);
 }
 
-/* Looks at a few of the store's regions, and at others the next time, so that the cost does not grow with them. */
-static struct move best_move_from(const struct map *map, struct map_store *from, uint64_t now_ms)
+/* Looks at a few of the store's regions, and at others the next time (S4). */
+static bool give_one(struct schedule *schedule, struct map_store *from)
 {
-    struct move best = {0};
-    size_t candidate_count = MIN(from->led_regions.len, CANDIDATES_MAX);
-    for (size_t i = 0; i < candidate_count; i++) {
+    struct choice best = {0};
+    struct map_region *chosen = NULL;
+    for (size_t left = MIN(from->led_regions.len, CANDIDATES_MAX); left > 0; left--) {
         struct map_region *region = LIST_ITEM(list_pop(&from->led_regions), struct map_region, leader_link);
         list_append(&from->led_regions, &region->leader_link);
-        for (size_t r = 0; r < region->replica_count && region->next_leader == NULL; r++) {
-            struct map_store *to = able_store(map, &region->replicas[r], now_ms);
-            if (to == NULL || region->replicas[r].is_lagging || now_ms - to->up_since_ms < STORE_WARM_UP_MS ||
-                leader_count(to) + 1 >= leader_count(from))
-                continue;
-            struct move move = {region, to, merit_of(region, to)};
-            if (is_better(move, best))
-                best = move;
+        if (region->move != NULL || region->replica_count > schedule->replicas_per_region)
+            continue;
+        FOR_EACH_REPLICA (replica, region) {
+            struct map_store *to = replica->store;
+            if (would_gain(schedule, region, to) && can_lead(schedule, region, to) &&
+                choice_offer(
+                    &best, to,
+                    (struct rank){{to->tally.leaders, region_is_held(schedule, region), -merit_of(region, to)}}))
+                chosen = region;
         }
     }
-    return best;
+    if (chosen != NULL)
+        move_leader(schedule, chosen, PD__MOVE__PURPOSE__LEADERS, best.store);
+    return chosen != NULL;
 }
 
-void leaders_balance(struct map *map, uint64_t now_ms)
+void leaders_balance(struct schedule *schedule)
 {
-    LIST_FOR_EACH (region, &map->moves, struct map_region, move_link) {
-        if (now_ms >= region->move_deadline_ms || !map_store_is_up(region->next_leader, now_ms))
-            map_end_move(region);
-    }
-    /* Each store gives one leader a round, so that none is emptied while another stays full. */
-    for (bool has_moved = true; has_moved;) {
-        has_moved = false;
-        for (size_t i = 0; i < map->store_count && map->moves.len < LEADER_MOVES_MAX; i++) {
-            if (!map_store_is_up(map->stores[i], now_ms))
-                continue;
-            struct move move = best_move_from(map, map->stores[i], now_ms);
-            if (move.region != NULL) {
-                map_start_move(map, move.region, move.to, now_ms + LEADER_MOVE_TIMEOUT_MS);
-                has_moved = true;
-            }
-        }
-    }
-}
-
-/* How many of the scattered regions a store has been given. */
-struct share {
-    uint64_t store_id;
-    size_t count;
-};
-
-static struct share *share_of(struct hashmap *shares, const struct map_store *store, struct arena *arena)
-{
-    struct share *share = hashmap_get(shares, HASH_KEY(store->meta->id));
-    if (share == NULL) {
-        share = ARENA_NEW(arena, struct share);
-        share->store_id = store->meta->id;
-        hashmap_put(shares, HASH_KEY(share->store_id), share);
-    }
-    return share;
-}
-
-/* Doubled, so that of two equal stores the one that leads the region already wins. */
-static int64_t load_without(const struct map_store *store, const struct map_region *region)
-{
-    return 2 * leader_count(store) - (store == coming_leader(region) ? 3 : 0);
-}
-
-void leaders_scatter(struct map *map, struct key_range range, uint64_t now_ms)
-{
+    size_t move_count = 0;
+    LIST_FOR_EACH (move, &schedule->map->moves, struct map_move, link)
+        move_count += move->purpose == PD__MOVE__PURPOSE__LEADERS;
     struct arena arena = {0};
-    struct hashmap shares = {0};
-    for (struct map_region *region = map_first_in(map, range); region != NULL; region = map_next_in(region, range)) {
-        struct map_store *best = NULL;
-        struct share *best_share = NULL;
-        for (size_t r = 0; r < region->replica_count; r++) {
-            struct map_store *store = able_store(map, &region->replicas[r], now_ms);
-            if (store == NULL)
-                continue;
-            struct share *share = share_of(&shares, store, &arena);
-            if (best == NULL || share->count < best_share->count ||
-                (share->count == best_share->count && load_without(store, region) < load_without(best, region))) {
-                best = store;
-                best_share = share;
-            }
-        }
-        if (best != NULL) {
-            best_share->count++;
-            region->scattered_to = best;
-            map_start_move(map, region, best, now_ms + LEADER_MOVE_TIMEOUT_MS);
-        }
+    VEC(struct map_store *) givers = {0};
+    int64_t fewest = INT64_MAX - 1;
+    FOR_EACH_STORE (store, schedule->map)
+        fewest = store_is_warm(schedule, store) ? MIN(fewest, store->tally.leaders) : fewest;
+    FOR_EACH_STORE (store, schedule->map) {
+        if (map_store_is_up(store, schedule->now_ms) &&
+            (!store_is_able(schedule, store) || store->tally.leaders > fewest + 1))
+            VEC_PUSH(&arena, &givers, store);
     }
-    hashmap_fini(&shares);
+    /* Each store gives one leader a round, so that none is emptied while another stays full. The first differs from
+     * tick to tick, since there may be more stores than moves. */
+    for (size_t turn = schedule->now_ms; givers.len > 0 && move_count < LEADER_MOVES_MAX; turn++) {
+        struct map_store **giver = &givers.items[turn % givers.len];
+        if (give_one(schedule, *giver))
+            move_count++;
+        else
+            *giver = givers.items[--givers.len];
+    }
     arena_fini(&arena);
 }

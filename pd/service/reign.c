@@ -3,9 +3,8 @@
 #include <inttypes.h>
 
 #include "common/base/mem.h"
-#include "pd/schedule/leaders.h"
 
-#define TICK_MS 250
+#define SCHEDULE_IDS 1000
 
 static void save_cluster(struct reign *reign)
 {
@@ -38,28 +37,60 @@ static void record_started_members(struct reign *reign)
     }
 }
 
+/* Orders travel only in answers to heartbeats, which a deposed leader cannot give. */
+void reign_wake_stores(struct reign *reign)
+{
+    Pd__Empty notice = PD__EMPTY__INIT;
+    FOR_EACH_STORE (store, &reign->map) {
+        if (store->has_new_orders)
+            rpc_notify(rpc_peer(reign->rpc, store->meta->address), RPC_KV_WAKE, &notice);
+        store->has_new_orders = false;
+    }
+}
+
+static void supply_ids(struct reign *reign)
+{
+    struct schedule *schedule = &reign->schedule;
+    if (schedule->ids_left >= SCHEDULE_IDS / 4 || reign->cluster->first_region == NULL)
+        return;
+    if (reign->coming_ids.count == 0) {
+        reign->coming_ids = counters_reserve(&reign->counters, COUNTER_CLUSTER, 0, SCHEDULE_IDS);
+        reign->coming_ids_mark = ledger_mark(reign->ledger);
+    } else if (ledger_is_durable(reign->ledger, reign->coming_ids_mark)) {
+        schedule->next_id = reign->coming_ids.last_taken + 1;
+        schedule->ids_left = reign->coming_ids.count;
+        reign->coming_ids.count = 0;
+    }
+}
+
 static void on_tick(struct io_timer *timer)
 {
     struct reign *reign = CONTAINER_OF(timer, struct reign, tick);
     uint64_t now_ms = io_now_ms(reign->io);
     record_started_members(reign);
-    leaders_balance(&reign->map, now_ms);
+    supply_ids(reign);
+    schedule_tick(&reign->schedule, now_ms);
+    reign_wake_stores(reign);
     waits_sweep(&reign->waits, now_ms);
-    io_timer_start(reign->io, &reign->tick, now_ms + TICK_MS);
+    io_timer_start(reign->io, &reign->tick, now_ms + SCHEDULE_TICK_MS);
 }
 
-static void load_store(void *map, const void *store)
+static void load_store(void *argument, const void *record)
 {
-    map_put_store(map, store);
+    struct reign *reign = argument;
+    const Meta__Store *meta = record;
+    map_put_store(&reign->map, meta);
+    map_store(&reign->map, meta->id)->role = ledger_get_number(reign->ledger, RECORD_STORE_ROLE, meta->id);
 }
 
-struct reign *reign_new(struct io *io, struct ledger *ledger, size_t member_count, uint32_t replicas_per_region)
+struct reign *reign_new(struct io *io, struct rpc *rpc, struct ledger *ledger, const struct reign_options *options)
 {
+    uint32_t replicas_per_region = options->replicas_per_region;
     struct reign *reign = MEM_NEW(struct reign);
-    *reign = (struct reign){.io = io, .ledger = ledger, .member_count = member_count, .tick.fire = on_tick};
+    *reign = (struct reign){io, rpc, ledger, options->member_count, .tick.fire = on_tick};
     timestamps_init(&reign->timestamps, io, ledger);
     counters_init(&reign->counters, ledger);
-    ledger_for_each(ledger, RECORD_STORE, &meta__store__descriptor, load_store, &reign->map);
+    ledger_for_each(ledger, RECORD_STORE, &meta__store__descriptor, load_store, reign);
 
     reign->cluster = ledger_get_message(ledger, RECORD_CLUSTER, 0, &pd_record__cluster__descriptor, &reign->arena);
     if (reign->cluster == NULL) {
@@ -72,7 +103,9 @@ struct reign *reign_new(struct io *io, struct ledger *ledger, size_t member_coun
         io_log(io, LOG_WARNING, "--replicas is ignored: this cluster was created with %u",
                reign->cluster->replicas_per_region);
     }
-    io_timer_start(io, &reign->tick, io_now_ms(io) + TICK_MS);
+    reign->schedule =
+        (struct schedule){&reign->map, options->policy, reign->cluster->replicas_per_region, io_now_ms(io)};
+    io_timer_start(io, &reign->tick, io_now_ms(io) + SCHEDULE_TICK_MS);
     return reign;
 }
 
@@ -81,6 +114,7 @@ void reign_free(struct reign *reign)
     io_timer_stop(reign->io, &reign->tick);
     safe_point_fini(&reign->safe_point);
     waits_fini(&reign->waits);
+    schedule_fini(&reign->schedule);
     map_fini(&reign->map);
     counters_fini(&reign->counters);
     arena_fini(&reign->arena);
@@ -88,11 +122,11 @@ void reign_free(struct reign *reign)
 }
 
 /* Stores that are up, no two on one host. Returns their number. */
-static size_t choose_founders(const struct reign *reign, const struct map_store *founders[GROUP_MEMBERS_MAX])
+static size_t choose_founders(const struct reign *reign, struct map_store *founders[GROUP_MEMBERS_MAX])
 {
     size_t count = 0;
     for (size_t i = 0; i < reign->map.store_count && count < reign->cluster->replicas_per_region; i++) {
-        const struct map_store *store = reign->map.stores[i];
+        struct map_store *store = reign->map.stores[i];
         bool is_eligible = map_store_is_up(store, io_now_ms(reign->io));
         for (size_t j = 0; j < count; j++)
             is_eligible &= strcmp(founders[j]->meta->host, store->meta->host) != 0;
@@ -102,7 +136,7 @@ static size_t choose_founders(const struct reign *reign, const struct map_store 
     return count;
 }
 
-static void create_first_region(struct reign *reign, const struct map_store *const *founders, size_t count)
+static void create_first_region(struct reign *reign, struct map_store *const *founders, size_t count)
 {
     struct id_batch ids = counters_reserve(&reign->counters, COUNTER_CLUSTER, 0, count + 1);
     Meta__Region *region = ARENA_NEW(&reign->arena, Meta__Region);
@@ -113,7 +147,7 @@ static void create_first_region(struct reign *reign, const struct map_store *con
     region->n_replicas = count;
     region->replicas = ARENA_ARRAY(&reign->arena, Meta__Replica *, count);
     for (size_t i = 0; i < count; i++) {
-        struct map_replica replica = {.id = region->id + 1 + i, .store_id = founders[i]->meta->id, .is_voter = true};
+        struct map_replica replica = {.id = region->id + 1 + i, .store = founders[i], .is_voter = true};
         region->replicas[i] = map_describe_replica(&replica, &reign->arena);
     }
     reign->cluster->first_region = region;
@@ -123,7 +157,7 @@ static void create_first_region(struct reign *reign, const struct map_store *con
 
 static void try_bootstrap(struct reign *reign, bool is_news)
 {
-    const struct map_store *founders[GROUP_MEMBERS_MAX];
+    struct map_store *founders[GROUP_MEMBERS_MAX];
     size_t count = choose_founders(reign, founders);
     if (count == reign->cluster->replicas_per_region)
         create_first_region(reign, founders, count);
@@ -147,35 +181,30 @@ int reign_hear(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, struc
         return error_set(err, ERR_BAD_REQUEST, "malformed heartbeat");
 
     const Meta__Store *meta = heartbeat->store;
+    const struct map_store *known = map_store(&reign->map, meta->id);
+    if (known != NULL && known->role == PD__STORE_ROLE__REMOVED)
+        return 0;
     bool is_news = map_put_store(&reign->map, meta);
     if (is_news) {
         ledger_put_message(reign->ledger, RECORD_STORE, meta->id, meta);
         io_log(reign->io, LOG_INFO, "store %" PRIu64 " is at %s", meta->id, meta->address);
     }
-    struct map_store *store = map_store(&reign->map, meta->id);
-    uint64_t now_ms = io_now_ms(reign->io);
-    if (!map_store_is_up(store, now_ms))
-        store->up_since_ms = now_ms;
-    store->heard_ms = now_ms;
+    schedule_hear(&reign->schedule, map_store(&reign->map, meta->id), heartbeat, io_now_ms(reign->io));
     safe_point_hear_store(&reign->safe_point, heartbeat->garbage_ts);
-    store->has_reported |= heartbeat->is_full;
-    store->capacity_bytes = heartbeat->capacity_bytes;
-    store->available_bytes = heartbeat->available_bytes;
-    store->replica_count = heartbeat->replica_count;
-    for (size_t i = 0; i < heartbeat->n_regions; i++)
-        map_put_region(&reign->map, store, heartbeat->regions[i]);
-
     if (reign->cluster->first_region == NULL)
         try_bootstrap(reign, is_news);
+    supply_ids(reign);
     return 0;
 }
 
 Meta__Store **reign_list_stores(const struct reign *reign, size_t *count, struct arena *arena)
 {
-    *count = reign->map.store_count;
-    Meta__Store **stores = ARENA_ARRAY(arena, Meta__Store *, *count);
-    for (size_t i = 0; i < *count; i++)
-        stores[i] = reign->map.stores[i]->meta;
+    Meta__Store **stores = ARENA_ARRAY(arena, Meta__Store *, reign->map.store_count);
+    *count = 0;
+    FOR_EACH_STORE (store, &reign->map) {
+        if (store->role != PD__STORE_ROLE__REMOVED)
+            stores[(*count)++] = store->meta;
+    }
     return stores;
 }
 
@@ -188,26 +217,17 @@ static bool is_founder(const Meta__Region *first_region, uint64_t store_id)
     return false;
 }
 
-void reign_instruct(struct reign *reign, uint64_t store_id, Pd__HeartbeatResponse *response, struct arena *arena)
+void reign_instruct(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, Pd__HeartbeatResponse *response,
+                    struct arena *arena)
 {
-    const struct map_store *store = map_store(&reign->map, store_id);
+    struct map_store *store = map_store(&reign->map, heartbeat->store->id);
     response->stores = reign_list_stores(reign, &response->n_stores, arena);
     response->safe_ts = reign->safe_point.released_ts;
     response->wants_full_report = !store->has_reported;
-    if (store->replica_count == 0 && ledger_is_durable(reign->ledger, reign->cluster_mark) &&
-        is_founder(reign->cluster->first_region, store_id))
+    response->is_removed = store->role == PD__STORE_ROLE__REMOVED;
+    if (heartbeat->replica_count == 0 && ledger_is_durable(reign->ledger, reign->cluster_mark) &&
+        is_founder(reign->cluster->first_region, store->meta->id))
         response->first_region = reign->cluster->first_region;
-
-    VEC(Pd__TransferLeader *) transfers = {0};
-    LIST_FOR_EACH (region, &reign->map.moves, struct map_region, move_link) {
-        if (region->leader != store)
-            continue;
-        Pd__TransferLeader *transfer = ARENA_NEW(arena, Pd__TransferLeader);
-        pd__transfer_leader__init(transfer);
-        transfer->region_id = region->id;
-        transfer->to_store_id = region->next_leader->meta->id;
-        VEC_PUSH(arena, &transfers, transfer);
-    }
-    response->transfers = transfers.items;
-    response->n_transfers = transfers.len;
+    schedule_answer(&reign->schedule, store, heartbeat, response, arena);
+    reign_wake_stores(reign);
 }

@@ -3,13 +3,20 @@
 
 #include "pd/alloc/counters.h"
 #include "pd/alloc/timestamps.h"
-#include "pd/cluster/map.h"
 #include "pd/cluster/safe_point.h"
 #include "pd/cluster/waits.h"
+#include "pd/schedule/schedule.h"
 #include "proto/pd_record.pb-c.h"
+
+struct reign_options {
+    size_t member_count;
+    uint32_t replicas_per_region; /* for a new cluster */
+    struct placement_policy policy;
+};
 
 struct reign {
     struct io *io;
+    struct rpc *rpc;
     struct ledger *ledger;
     size_t member_count;
     struct arena arena;
@@ -18,17 +25,24 @@ struct reign {
     struct timestamps timestamps;
     struct counters counters;
     struct map map;
+    struct schedule schedule;
+    struct id_batch coming_ids; /* for the schedule, once `coming_ids_mark` is durable */
+    uint64_t coming_ids_mark;
     struct waits waits;
     struct safe_point safe_point;
     struct io_timer tick;
 };
 
 /* In a new cluster it also chooses the id, and fixes `replicas_per_region`. */
-struct reign *reign_new(struct io *io, struct ledger *ledger, size_t member_count, uint32_t replicas_per_region);
+struct reign *reign_new(struct io *io, struct rpc *rpc, struct ledger *ledger, const struct reign_options *options);
 void reign_free(struct reign *reign);
 
 /* Takes in a heartbeat. Answer it with reign_instruct() after ledger_sync(). */
 MUST_CHECK int reign_hear(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, struct error *err);
 /* These fill messages that borrow from the reign, so encode them before yielding. */
-void reign_instruct(struct reign *reign, uint64_t store_id, Pd__HeartbeatResponse *response, struct arena *arena);
+void reign_instruct(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, Pd__HeartbeatResponse *response,
+                    struct arena *arena);
 Meta__Store **reign_list_stores(const struct reign *reign, size_t *count, struct arena *arena);
+
+/* Has each store that has new orders send a heartbeat for them now. */
+void reign_wake_stores(struct reign *reign);

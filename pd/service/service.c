@@ -1,8 +1,9 @@
 #include "pd/service/service.h"
 
+#include <inttypes.h>
+
 #include "common/node/tso.h"
 #include "common/rpc/message.h"
-#include "pd/schedule/leaders.h"
 
 #define REGIONS_PER_ANSWER_MAX 4096
 
@@ -94,7 +95,7 @@ static int heartbeat(struct reign *reign, struct rpc_request *request, struct er
     if (reign_hear(reign, heard, err) < 0 || ledger_sync(reign->ledger, err) < 0)
         return -1;
     Pd__HeartbeatResponse response = PD__HEARTBEAT_RESPONSE__INIT;
-    reign_instruct(reign, heard->store->id, &response, &request->arena);
+    reign_instruct(reign, heard, &response, &request->arena);
     return reply(request, &response);
 }
 
@@ -122,20 +123,36 @@ static int get_regions(struct reign *reign, struct rpc_request *request, struct 
 static int get_stores(struct reign *reign, struct rpc_request *request, struct error *err)
 {
     Pd__StoresResponse response = PD__STORES_RESPONSE__INIT;
-    response.replicas_per_region = reign->cluster->replicas_per_region;
-    response.n_stores = reign->map.store_count;
-    response.stores = ARENA_ARRAY(&request->arena, Pd__StoreStatus *, response.n_stores);
-    for (size_t i = 0; i < response.n_stores; i++) {
-        const struct map_store *store = reign->map.stores[i];
-        Pd__StoreStatus *status = response.stores[i] = ARENA_NEW(&request->arena, Pd__StoreStatus);
-        pd__store_status__init(status);
-        status->store = store->meta;
-        status->is_up = map_store_is_up(store, io_now_ms(reign->io));
-        status->leader_count = store->led_regions.len;
-        status->replica_count = store->replica_count;
-        status->capacity_bytes = store->capacity_bytes;
-        status->available_bytes = store->available_bytes;
-    }
+    schedule_describe_stores(&reign->schedule, io_now_ms(reign->io), &response, &request->arena);
+    return reply(request, &response);
+}
+
+static int get_moves(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    Pd__MovesResponse response = PD__MOVES_RESPONSE__INIT;
+    schedule_describe_moves(&reign->schedule, io_now_ms(reign->io), &response, &request->arena);
+    return reply(request, &response);
+}
+
+static int set_store_role(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__SetStoreRoleRequest *asked = request->message;
+    if (schedule_set_role(&reign->schedule, asked->store_id, asked->role, io_now_ms(reign->io), err) < 0)
+        return -1;
+    ledger_put_number(reign->ledger, RECORD_STORE_ROLE, asked->store_id, asked->role);
+    io_log(reign->io, LOG_INFO, "store %" PRIu64 " is now %s", asked->store_id,
+           protobuf_c_enum_descriptor_get_value(&pd__store_role__descriptor, (int)asked->role)->name);
+    return ledger_sync(reign->ledger, err) < 0 ? -1 : reply_empty(request);
+}
+
+static int transfer_leader(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__TransferLeaderRequest *asked = request->message;
+    if (schedule_transfer(&reign->schedule, asked->region_id, asked->to_store_id, io_now_ms(reign->io), err) < 0)
+        return -1;
+    reign_wake_stores(reign);
+    Pd__TransferLeaderResponse response = PD__TRANSFER_LEADER_RESPONSE__INIT;
+    response.is_done = map_region(&reign->map, asked->region_id)->leader->meta->id == asked->to_store_id;
     return reply(request, &response);
 }
 
@@ -143,7 +160,8 @@ static int scatter(struct reign *reign, struct rpc_request *request, struct erro
 {
     const Pd__ScatterRequest *asked = request->message;
     struct key_range range = {slice_of_bytes(asked->start_key), slice_of_bytes(asked->end_key)};
-    leaders_scatter(&reign->map, range, io_now_ms(reign->io));
+    schedule_scatter(&reign->schedule, range, io_now_ms(reign->io));
+    reign_wake_stores(reign);
     return reply_empty(request);
 }
 
@@ -191,6 +209,9 @@ static void run_on_leader(const struct service *service, struct rpc_request *req
     X(RPC_PD_HEARTBEAT, heartbeat) \
     X(RPC_PD_GET_REGIONS, get_regions) \
     X(RPC_PD_GET_STORES, get_stores) \
+    X(RPC_PD_GET_MOVES, get_moves) \
+    X(RPC_PD_SET_STORE_ROLE, set_store_role) \
+    X(RPC_PD_TRANSFER_LEADER, transfer_leader) \
     X(RPC_PD_SCATTER, scatter) \
     X(RPC_PD_DETECT_DEADLOCK, detect_deadlock)
 

@@ -7,9 +7,9 @@ unit_tests = {
     sources: files('kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/mvcc_driver.c'),
   )],
   'parse': [sqlnode, declare_dependency(sources: files('parse/print_query.c', 'parse/print_statement.c'))],
-  'pd': [pd],
   'variables': [sqlnode],
   'pushdown': [kvnode],
+  'pd': [pd, declare_dependency(sources: files('pd/model.c', 'pd/schedule_cases.c'))],
   'types': [common, declare_dependency(
     sources: files('types/codec_cases.c', 'types/expr_cases.c', 'types/samples.c'),
   )],

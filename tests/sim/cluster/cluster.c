@@ -24,6 +24,7 @@ static int start_pd(void *owner, struct io *io, struct error *err)
         .advertise = "",
         .members = buf_string(&member->cluster->pd_addresses),
         .replicas = MIN(member->cluster->shape.counts[ROLE_KV], REPLICAS_MAX),
+        .policy = member->cluster->shape.policy,
     };
     return pd_start(io, &settings, &member->pd, err);
 }

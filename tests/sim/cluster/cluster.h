@@ -5,6 +5,7 @@
 #include "common/io/fiber.h"
 #include "common/node/compare.h"
 #include "common/node/garbage.h"
+#include "pd/schedule/policy.h"
 #include "sqlnode/autoid/autoid.h"
 #include "sqlnode/txn/collector.h"
 #include "sqlnode/txn/txn.h"
@@ -39,6 +40,7 @@ struct cluster_shape {
     uint64_t log_bytes_max; /* these two: of each kvnode; 0 for the default */
     uint64_t region_bytes;
     uint64_t life_ms; /* of old versions; 0 collects no garbage */
+    struct placement_policy policy;
 };
 
 struct cluster {

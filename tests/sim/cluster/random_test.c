@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/rpc/message.h"
+#include "tests/sim/cluster/census.h"
 #include "tests/sim/cluster/workload.h"
 #include "tests/sim/world/seeds.h"
 
@@ -179,10 +180,44 @@ static void lose_majority_for_long(struct cluster *cluster)
     world_run_for(cluster->world, 3000);
 }
 
+static void stop_one_gently(struct cluster *cluster)
+{
+    struct member *member = &cluster->members[draw(cluster, cluster->member_count)];
+    if (sim_node_is_up(member->node))
+        member_stop_gently(member);
+}
+
+/* For long enough that its replicas are replaced, if there is a store to take them. */
+static void lose_store(struct cluster *cluster)
+{
+    cluster_heal(cluster);
+    sim_node_stop(cluster_member(cluster, ROLE_KV, draw(cluster, cluster->shape.counts[ROLE_KV]))->node, SIM_POWER_CUT);
+    world_run_for(cluster->world, cluster->shape.policy.repair_after_s * 1000 + draw(cluster, 1000));
+}
+
+/* pd may well refuse, or not answer. */
+static void drain_or_resume(struct cluster *cluster)
+{
+    struct arena arena = {0};
+    struct error err;
+    Pd__Empty empty = PD__EMPTY__INIT;
+    const Pd__StoresResponse *listed = ask_pd(cluster, RPC_PD_GET_STORES, &empty, &arena, &err);
+    if (listed != NULL) {
+        const Pd__StoreStatus *status = listed->stores[draw(cluster, listed->n_stores)];
+        Pd__StoreRole role =
+            status->role == PD__STORE_ROLE__SERVING ? PD__STORE_ROLE__DRAINING : PD__STORE_ROLE__SERVING;
+        EXPECT(ask_for_role(cluster, status->store->id, role, &err) == 0 || err.code == ERR_BAD_REQUEST ||
+                   err.code == ERR_PD_TIMEOUT,
+               "a drain failed: %s", err.message);
+    }
+    arena_fini(&arena);
+}
+
 static void (*const faults[])(struct cluster *cluster) = {
-    stop_one,   stop_one,       cut_power_briefly,    pause_one,          isolate_one,
-    partition,  cut_from_peers, reset_connections,    slow_link,          upset_clock,
-    upset_disk, oversleep,      fail_over_without_pd, break_disk_briefly, lose_majority_for_long,
+    stop_one,        stop_one,       cut_power_briefly,    pause_one,          isolate_one,
+    partition,       cut_from_peers, reset_connections,    slow_link,          upset_clock,
+    upset_disk,      oversleep,      fail_over_without_pd, break_disk_briefly, lose_majority_for_long,
+    stop_one_gently, lose_store,     drain_or_resume,
 };
 
 /* Each run leaves some kinds out, so that the others go deeper. */
@@ -246,7 +281,8 @@ static uint64_t run_once(uint64_t seed)
 {
     struct rng shaping = {seed};
     struct cluster_shape shape = {.counts = {rng_below(&shaping, 2) ? 3 : 1, 3, 2}};
-    shape.counts[ROLE_KV] += rng_below(&shaping, 4) == 0 ? 2 : 0;
+    shape.counts[ROLE_KV] += rng_below(&shaping, 2) == 0 ? 1 + rng_below(&shaping, 2) : 0;
+    shape.policy.repair_after_s = 3;
     shape.log_bytes_max = rng_below(&shaping, 2) ? 256 * KIB : 0;
     shape.region_bytes = rng_below(&shaping, 4) == 0 ? 256 * KIB : 0;
     shape.life_ms = seed % 2 == 1 ? GARBAGE_LIFE_MS_MIN : 0;
@@ -261,6 +297,9 @@ static uint64_t run_once(uint64_t seed)
 
     member_run(&cluster->observer, lock_everything, cluster->observer.client);
     world_run_for(cluster->world, 5000);
+    struct census census = {0};
+    census_await_rest(&census, cluster);
+    arena_fini(&census.arena);
     member_run(&cluster->observer, check_regions_tile, cluster->observer.client);
     struct verdict_counts verdicts = cluster_compare_replicas(cluster);
     EXPECT(verdicts.of[REPLICAS_DAMAGED] + verdicts.of[REPLICAS_UNANSWERED] == 0, "replicas differ or do not answer");

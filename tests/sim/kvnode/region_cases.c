@@ -124,6 +124,7 @@ START_TEST(one_entry_makes_a_thousand_regions)
     const Kv__SplitResponse *response = answer_of(caller, send_request(caller, target, RPC_KV_SPLIT, &request));
     ck_assert_uint_eq(response->n_regions, 1001);
 
+    world_run_for(caller->cluster->world, HEARTBEAT_MS); /* pd hears of it after the client */
     struct region_reports reports = list_regions(caller);
     ck_assert_uint_eq(reports.len, 1001);
     for (size_t i = 0; i < reports.len; i++)

@@ -1,0 +1,91 @@
+"""Stores come and go under load, and `shoal ctl` steers them."""
+
+import signal
+
+from harness.cluster import wait_for
+from harness.ctl import add_kvnode, ctl, run_ctl, store_of
+from harness.inserts import Inserts, create_tables
+
+
+def create_still_table(client):
+    """Return a function that gives its checksum."""
+    client.execute("CREATE TABLE still (id INT PRIMARY KEY, filler TEXT)")
+    client.execute("SPLIT TABLE still BETWEEN (0) AND (20000) REGIONS 20")
+    client.execute("INSERT INTO still VALUES " + ",".join(f"({id}, REPEAT({id}, 9))" for id in range(0, 20000, 40)))
+    return lambda: client.rows("SELECT COUNT(*), BIT_XOR(CRC32(CONCAT(id, filler))) FROM still")
+
+
+def is_even(cluster):
+    counts = [store["replicas"] for store in ctl(cluster, "stores")]
+    mean = sum(counts) / len(counts)
+    return all(abs(count - mean) <= 0.15 * mean for count in counts) and not ctl(cluster, "moves")
+
+
+def test_cluster_grows_and_shrinks_under_load(start_cluster):
+    cluster = start_cluster()
+    with cluster.connect() as client:
+        create_tables(client)
+        checksum = create_still_table(client)
+        before = checksum()
+        with Inserts(cluster.sql_ports) as inserts:
+            add_kvnode(cluster)
+            add_kvnode(cluster)
+            wait_for(lambda: is_even(cluster), "five even stores")
+            for node in cluster.role("kvnode")[:2]:
+                store = store_of(cluster, node)["id"]
+                removal = run_ctl(cluster, "remove", store)
+                assert (removal.stdout, "replicas left" in removal.stderr) == (f"Store {store} is removed.\n", True)
+                node.await_exit()
+                assert "was removed from the cluster" in node.log.read_text()
+            inserts.await_progress()
+        assert inserts.errors == []
+        inserts.verify(client)
+        assert checksum() == before
+    left = {store["id"] for store in ctl(cluster, "stores")}
+    assert len(left) == 3
+    assert all(set(region["voters"]) == left for region in ctl(cluster, "regions"))
+
+
+def test_lost_store_is_replaced_and_planned_stop_hands_over(start_cluster):
+    cluster = start_cluster("--kv", "4", "--pd-flags=--repair-after=3")
+    lost, stopped, *_ = cluster.role("kvnode")
+    with cluster.connect() as client:
+        create_tables(client)
+        with Inserts(cluster.sql_ports) as inserts:
+            wait_for(lambda: store_of(cluster, lost)["replicas"], "replicas on the first store")
+            lost.kill()
+            wait_for(lambda: store_of(cluster, lost)["replicas"] == 0, "the repair")
+            wait_for(lambda: all(len(region["voters"]) == 3 for region in ctl(cluster, "regions")), "three voters")
+            assert store_of(cluster, lost)["state"] == "lost"
+            stopped.kill(signal.SIGTERM)
+            inserts.await_progress()
+        assert inserts.errors == []
+        inserts.verify(client)
+
+
+def test_ctl_lists_transfers_and_refuses(start_cluster):
+    cluster = start_cluster()
+    region = ctl(cluster, "regions")[0]
+    follower = next(store for store in region["voters"] if store != region["leader"])
+    wait_for(lambda: not ctl(cluster, "regions")[0]["lagging"], "the followers")
+    assert ctl(cluster, "transfer", region["id"], follower) == {"region": region["id"], "leader": follower}
+
+    for words, status, reason in [
+        (["drain", follower], 1, "2 hosts are up for the 3 replicas"),
+        (["remove", 987654], 1, "there is no store 987654"),
+        (["transfer", 987654, follower], 1, "there is no region 987654"),
+        (["drain"], 2, "drain takes STORE"),
+        (["drain", "one"], 2, "'one' is not an id"),
+        (["stores", "--format", "xml"], 2, "neither table nor json"),
+        (["explode"], 2, "Unknown command"),
+    ]:
+        done = run_ctl(cluster, *words)
+        assert (done.returncode, done.stdout) == (status, "") and reason in done.stderr
+
+    zone = 'süd "1"\n\\'
+    node = add_kvnode(cluster, "--zone", zone)
+    store = store_of(cluster, node)
+    assert store["zone"] == zone
+    assert len(run_ctl(cluster, "stores").stdout.splitlines()) == 5
+    assert ctl(cluster, "drain", store["id"])["role"] == "drained"
+    assert ctl(cluster, "resume", store["id"])["role"] == "serving"

@@ -1,0 +1,42 @@
+"""`shoal ctl` against a test's cluster, and kvnodes that join it."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from typing import Any
+
+from harness.cluster import Cluster, Node, wait_for
+
+
+def run_ctl(cluster: Cluster, *words: object) -> subprocess.CompletedProcess[str]:
+    members = ",".join(node.addr for node in cluster.role("pd"))
+    command = [str(cluster.programs / "shoal"), "ctl", "--pd", members, *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def ctl(cluster: Cluster, *words: object) -> Any:
+    """The answer of a command that must succeed."""
+    done = run_ctl(cluster, *words, "--format=json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def store_of(cluster: Cluster, node: Node) -> Any:
+    return next((store for store in ctl(cluster, "stores") if store["address"] == node.addr), None)
+
+
+def add_kvnode(cluster: Cluster, *flags: str) -> Node:
+    """Start one more, like the last, and wait until pd lists it. The cluster stops it."""
+    last = cluster.role("kvnode")[-1]
+    name = f"kvnode{len(cluster.role('kvnode')) + 1}"
+    host, port = last.addr.split(":")
+    address = f"{host}:{int(port) + 1}"
+    changes = {last.addr: address, last.name: name, last.option("--data"): str(cluster.folder / name)}
+    argv = [changes.get(word, word) for word in last.argv]
+    node = Node("kvnode", name, 0, [*argv, *flags], address, cluster.folder / f"{name}.log")
+    node.log.touch()
+    node.start()
+    cluster.nodes.append(node)
+    wait_for(lambda: store_of(cluster, node), f"{name} to join")
+    return node
