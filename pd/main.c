@@ -14,6 +14,12 @@ static const struct option_spec options[] = {
      "Seconds of silence after which a store's replicas are replaced; 0 for never", 0, UINT32_MAX},
     {"move-rate", OPTION_BYTES, FIELD(policy.move_bytes_per_s), "64M",
      "Bytes a second that moves copy from or to one store; 0 for no limit", 0, INT64_MAX},
+    {"split-above", OPTION_NUMBER, FIELD(policy.busy_percent), "60",
+     "Percent of a core that a store's loop must use before its regions split by load; 0 for never", 0, 100},
+    {"spread-ids-above", OPTION_NUMBER, FIELD(policy.spread_ids_per_s), "800",
+     "Rows a second from which each sqlnode's ids of a table get their own region; 0 for never", 0, UINT32_MAX},
+    {"merge-after", OPTION_NUMBER, FIELD(policy.merge_after_s), "300",
+     "Seconds for which small neighbours must be cold before they merge; 0 for never", 0, UINT32_MAX},
 };
 
 static int start(struct io *io, const void *settings, void **node, struct error *err)

@@ -15,6 +15,7 @@
 struct io_backend {
     uint64_t (*exact_now_ms)(struct io *io);
     uint64_t (*wall_us)(struct io *io);
+    uint64_t (*busy_us)(struct io *io);
     void (*log)(struct io *io, const char *level, const char *line);
     void (*halt)(struct io *io, const struct error *reason);
     /* Ends in io_complete_job(). */

@@ -16,6 +16,11 @@ uint64_t io_exact_now_ms(struct io *io)
     return io->backend->exact_now_ms(io);
 }
 
+uint64_t io_busy_us(struct io *io)
+{
+    return io->backend->busy_us(io);
+}
+
 uint64_t io_wall_us(struct io *io)
 {
     return io->backend->wall_us(io);

@@ -22,6 +22,8 @@ uint64_t io_now_ms(struct io *io);
 uint64_t io_exact_now_ms(struct io *io);
 /* Since 1970. It may step either way. */
 uint64_t io_wall_us(struct io *io);
+/* The processor time that this loop's thread has used. */
+uint64_t io_busy_us(struct io *io);
 /* Not for secrets. */
 uint64_t io_random(struct io *io);
 

@@ -27,6 +27,11 @@ static uint64_t wall_us(struct io *io)
     return read_clock_us(CLOCK_REALTIME);
 }
 
+static uint64_t busy_us(struct io *io)
+{
+    return read_clock_us(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static void write_log(struct io *io, const char *level, const char *line)
 {
     uint64_t now_ms = wall_us(io) / 1000;
@@ -76,6 +81,7 @@ static void post(struct io *io, struct io_task *task)
 static const struct io_backend uv_backend = {
     .exact_now_ms = exact_now_ms,
     .wall_us = wall_us,
+    .busy_us = busy_us,
     .log = write_log,
     .halt = halt,
     .submit = submit,

@@ -221,6 +221,8 @@ bool raft_group_follow_entry(struct raft_group *group, struct io_job *job)
 static void apply_committed(struct raft_group *group)
 {
     struct raft_host *host = group->host;
+    if (absorb_holds_up(group)) /* B2 */
+        return;
     while (group->applied.index < raft_commit_index(group->raft) && !host->is_stopped) {
         struct wal_span span = entries_at(&group->log, group->applied.index + 1)->span;
         struct slice payload;

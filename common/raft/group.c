@@ -151,6 +151,9 @@ static void drop(struct raft_group *group)
 void raft_host_remove(struct raft_host *host, uint64_t group_id, uint64_t replica_id)
 {
     struct raft_group *group = group_find(host, group_id);
+    const struct raft_group *heir = group != NULL ? absorb_find_heir(group) : NULL;
+    if (heir != NULL && heir->state == GROUP_RESTORING) /* B3 */
+        return;
     if (group != NULL && group->replica_id == replica_id)
         drop(group);
     else if (group == NULL && !is_buried(host, group_id, replica_id))
@@ -246,8 +249,7 @@ void raft_group_split(struct raft_group *parent, uint64_t child_id, struct slice
     const struct raft_group *existing = group_find(host, child_id);
     if (existing != NULL && existing->state != GROUP_EMPTY)
         return;
-    record_append(
-        host, &(struct record){RECORD_APPLIED, parent->id, parent->replica_id, .applied_index = parent->applied.index});
+    raft_group_log_applied(parent);
     if (group_is_leader(parent))
         replication_reach_all(parent);
 
@@ -295,4 +297,9 @@ uint64_t raft_group_leader(const struct raft_group *group)
 const struct group_members *raft_group_members(const struct raft_group *group)
 {
     return &group->applied.members;
+}
+
+bool raft_group_is_changing_members(const struct raft_group *group)
+{
+    return group->members_index > group->applied.index;
 }

@@ -54,6 +54,11 @@ struct raft_host_handlers {
                      struct key_range ranges[GROUP_RANGES_MAX]);
     /* NULL while unknown. */
     const char *(*address_of)(void *owner, uint64_t node_id);
+
+    /* These two are for an owner whose groups merge. The group that may absorb one with this descriptor, or 0: */
+    uint64_t (*heir_of)(void *owner, struct slice descriptor);
+    /* Whether that heir, by its descriptor in a snapshot, has done so and has some of the keys. */
+    bool (*has_absorbed)(void *owner, struct slice heir_descriptor, struct slice descriptor);
 };
 
 struct raft_host_options {
@@ -87,6 +92,16 @@ void raft_group_split(struct raft_group *parent, uint64_t child_id, struct slice
 /* Runs the job on IO_LANE_STORE when the store has this entry, and no later one. Once for an entry at most.
  * Returns false, and does nothing, during recovery. */
 MUST_CHECK bool raft_group_follow_entry(struct raft_group *group, struct io_job *job);
+/* Ends `source` for good and leaves its data in the store, to `heir`. `closed` runs for it. Every replica that can
+ * apply this entry must have applied the source's last change durably: see raft_group_log_applied(). */
+void raft_group_absorb(struct raft_group *heir, struct raft_group *source);
+
+/* ---- Making the applied state durable ---- */
+
+/* Once the log is synced to the position that this returns, a restart applies at least what the group has now. */
+uint64_t raft_group_log_applied(struct raft_group *group);
+/* Yields until then. Fails only if the host stops. */
+MUST_CHECK int raft_host_await_log(struct raft_host *host, uint64_t position, struct error *err);
 
 /* ---- Leading ---- */
 
@@ -131,6 +146,8 @@ uint64_t raft_group_term(const struct raft_group *group);
 uint64_t raft_group_leader(const struct raft_group *group);
 /* As applied. */
 const struct group_members *raft_group_members(const struct raft_group *group);
+/* Whether the log has a later membership than that. */
+bool raft_group_is_changing_members(const struct raft_group *group);
 /* On the leader: whether that node answers and has nearly all of the log. */
 bool raft_group_is_caught_up(const struct raft_group *group, uint64_t node_id);
 /* On the leader: another voter that is caught up, or 0. Successive `turn`s give each such voter in turn. */

@@ -162,7 +162,7 @@ int raft_group_change_members(struct raft_group *group, const struct group_membe
 {
     if (!takes_requests(group))
         return leader_refuse(group, err);
-    if (group->members_index > group->applied.index)
+    if (raft_group_is_changing_members(group))
         return error_set(err, ERR_STORE_BUSY, "The members of group %" PRIu64 " are already changing", group->id);
     if (check_one_step(group, members, err) < 0)
         return -1;

@@ -1,4 +1,5 @@
 common_sources += files(
+  'absorb.c',
   'applied.c',
   'apply.c',
   'checkpoint.c',

@@ -49,8 +49,11 @@ bool ranges_are_taken(struct raft_host *host, uint64_t group_id, struct slice de
     struct arena arena = {0}, scratch = {0};
     struct group_ranges ranges = ranges_of_descriptor(host, descriptor, &arena);
     bool taken = false;
-    LIST_FOR_EACH (group, &host->groups, struct raft_group, groups_link)
-        taken = taken || (group->id != group_id && overlaps(host, &ranges, group->applied.descriptor, &scratch));
+    size_t absorbed_count = 0;
+    LIST_FOR_EACH (group, &host->groups, struct raft_group, groups_link) {
+        if (!taken && group->id != group_id && overlaps(host, &ranges, group->applied.descriptor, &scratch))
+            taken = !absorb_is_shown_by(group, group_id, descriptor) || ++absorbed_count > 1;
+    }
     LIST_FOR_EACH (replacement, &host->replacements, struct replacement, link)
         taken = taken || overlaps(host, &ranges, replacement->old_descriptor, &scratch);
     arena_fini(&scratch);
@@ -182,6 +185,9 @@ static void open_restored(struct raft_host *host, uint64_t group_id)
     replica_finish_install(group);
     group_open(group);
     apply_schedule(group);
+    struct raft_group *heir = absorb_find_heir(group);
+    if (heir != NULL)
+        apply_schedule(heir);
 }
 
 static void replace(void *argument)

@@ -170,8 +170,13 @@ static int install(struct arrival *arrival, struct error *err)
 
     group_close(group);
     group_move(group, GROUP_RESTORING);
+    /* A group that has absorbed another has all its own old keys still, but perhaps not all of the other's. */
+    struct raft_group *source = absorb_find_source(host, group->id, arrival->applied.descriptor);
+    struct slice old_descriptor = (source != NULL ? source : group)->applied.descriptor;
     replacement_start(
-        replacement_new(host, group->id, group->applied.descriptor, arrival->applied.descriptor, arrival->staged.id));
+        replacement_new(host, group->id, old_descriptor, arrival->applied.descriptor, arrival->staged.id));
+    if (source != NULL)
+        absorb_end_source(source);
     group_rebase(group, &arrival->applied);
     return 0;
 }

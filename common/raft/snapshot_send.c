@@ -178,6 +178,10 @@ void snapshot_send(struct raft_group *group, struct follower *follower)
     if (follower->is_getting_snapshot || io_now_ms(host->io) < follower->snapshot_retry_ms ||
         !leader_may_feed(group, follower))
         return;
+    /* A joiner must not replay an entry from before its time that absorbs a group, since it does not have that group.
+     */
+    if (!follower->member.is_voter && group->applied.index < group->lead.term_start)
+        return;
     follower->is_getting_snapshot = true;
 
     struct departure *departure = MEM_NEW(struct departure);

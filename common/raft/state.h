@@ -3,7 +3,8 @@
  *
  * H1. The owner's handlers run only from apply.c's task, from a job's completion, from a fiber of the host, or inside
  *     the owner's own call to found a group or to open or stop the host: never in the middle of a c-raft step.
- * H2. A group is freed only by apply.c's task, by recovery, or with the host, and never while it is restoring.
+ * H2. A group is freed only by apply.c's task, by recovery, by its heir's snapshot, or with the host, and never
+ *     while it is restoring.
  *     Whatever outlives a turn holds the group's id, not its address. */
 #pragma once
 
@@ -265,6 +266,15 @@ void group_close(struct raft_group *group);
 void group_remove(struct raft_group *group);
 void tombstone_set(struct raft_host *host, uint64_t group_id, uint64_t replica_id);
 
+/* ---- absorb.c ---- */
+
+/* Each returns NULL if there is none on this node. */
+struct raft_group *absorb_find_heir(const struct raft_group *source);
+struct raft_group *absorb_find_source(struct raft_host *host, uint64_t heir_id, struct slice heir_descriptor);
+bool absorb_is_shown_by(const struct raft_group *source, uint64_t heir_id, struct slice heir_descriptor);
+bool absorb_holds_up(const struct raft_group *heir);
+void absorb_end_source(struct raft_group *source);
+
 /* ---- replica.c: driving c-raft ---- */
 
 /* An event, and what acting on its update must know. */
@@ -413,7 +423,8 @@ void replacement_start(struct replacement *replacement);
 MUST_CHECK int replacement_redo(struct replacement *replacement, struct error *err);
 /* Starts those that recovery left. */
 void replacements_resume(struct raft_host *host);
-/* Whether another group, or a replacement, has any of the ranges of this descriptor. */
+/* Whether another group, or a replacement, has any of the ranges of this descriptor. One group that it has absorbed
+ * does not count. */
 bool ranges_are_taken(struct raft_host *host, uint64_t group_id, struct slice descriptor);
 
 void snapshot_send(struct raft_group *group, struct follower *follower);

@@ -221,6 +221,11 @@ void engine_delete_lock(struct engine *engine, struct slice key, struct buf *bat
     store_batch_delete(batch, layout_key(SPACE_LOCK, key, &engine->key));
 }
 
+void engine_delete_stop(struct engine *engine, struct slice region_start, struct buf *batch)
+{
+    store_batch_delete(batch, layout_stop_key(region_start, &engine->key));
+}
+
 void engine_put_stop(struct engine *engine, struct slice region_start, struct buf *batch)
 {
     store_batch_put(batch, layout_stop_key(region_start, &engine->key), SLICE_LITERAL(""));

@@ -56,6 +56,7 @@ void engine_put_guard(struct engine *engine, struct slice key, uint64_t start_ts
 void engine_put_rollback(struct engine *engine, struct slice key, uint64_t start_ts, struct buf *batch);
 void engine_put_lock(struct engine *engine, struct slice key, const struct stored_lock *lock, struct buf *batch);
 void engine_delete_lock(struct engine *engine, struct slice key, struct buf *batch);
+void engine_delete_stop(struct engine *engine, struct slice region_start, struct buf *batch);
 void engine_put_stop(struct engine *engine, struct slice region_start, struct buf *batch);
 
 /* Fills `err` for a record that cannot be decoded, and returns -1. */

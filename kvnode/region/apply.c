@@ -28,7 +28,7 @@ static bool changes_descriptor(const Region__Entry *entry, const Region__Descrip
 {
     const Region__Size *saved = descriptor->size;
     return entry->safe_ts != descriptor->safe_ts || entry->garbage_ts != descriptor->garbage_ts ||
-           entry->n_sweeps > 0 || entry->n_fences > 0 || entry->split != NULL ||
+           entry->n_sweeps > 0 || entry->n_fences > 0 || entry->split != NULL || entry->merge != NULL ||
            saved->is_guess != entry->size->is_guess || has_drifted(saved->bytes, entry->size->bytes) ||
            has_drifted(saved->keys, entry->size->keys);
 }
@@ -77,6 +77,39 @@ static void apply_split(struct region *region, const Region__Descriptor *whole, 
         leader_split_applied(region->leader);
 }
 
+/* G2 of merge.h */
+static bool can_merge(const struct region *region, const Region__Merge *merge)
+{
+    if (merge->step != REGION__MERGE__STEP__ABSORB)
+        return (merge->step == REGION__MERGE__STEP__FREEZE) == (merge->freeze != NULL);
+    const struct region *source = regions_find(region->regions, region->descriptor->next_region_id);
+    return merge->source != NULL && merge->source->size != NULL && source != NULL &&
+           source->descriptor->range_epoch == merge->source->range_epoch;
+}
+
+static void apply_merge(struct region *region, Region__Descriptor *next, const Region__Merge *merge, uint64_t index,
+                        struct buf *batch)
+{
+    buf_fini(&region->merge_locks);
+    if (merge->step == REGION__MERGE__STEP__ABSORB) {
+        struct region *source = regions_find(region->regions, next->next_region_id);
+        struct engine engine = {0};
+        engine_delete_stop(&engine, source->range.start, batch);
+        engine_fini(&engine);
+        if (region->leader != NULL)
+            buf_put(&region->merge_locks, buf_slice(&source->merge_locks));
+        raft_group_absorb(region->group, source->group);
+        next = descriptor_join(next, merge->source, &region->regions->scratch);
+    } else {
+        buf_put(&region->merge_locks, slice_of_bytes(merge->locks));
+        next->freeze = merge->freeze;
+        next->range_epoch++;
+    }
+    save_descriptor(region, next);
+    if (region->leader != NULL)
+        leader_merge_applied(region->leader, merge->step, index);
+}
+
 static void accept_hand_over(struct region *region, const Region__HandOver *hand_over)
 {
     region_drop_bequest(region);
@@ -90,19 +123,23 @@ static void apply_collection(struct region *region, const Region__Entry *entry, 
     next->garbage_ts = entry->garbage_ts;
     for (size_t i = 0; i < entry->n_sweeps; i++) {
         const Region__Sweep *sweep = entry->sweeps[i];
-        if (sweep->is_dropped && key_range_contains(sweep_range(sweep), region->range.start))
+        if (sweep->is_dropped && key_range_contains(sweep_range(sweep), region->range.start)) {
             next->is_start_pinned = false;
+            next->is_start_dropped = true;
+        }
         compaction_request(&region->regions->sweeper, sweep);
     }
 }
 
-static int apply_entry(struct region *region, const Region__Entry *entry, struct buf *batch, struct error *err)
+static int apply_entry(struct region *region, const Region__Entry *entry, uint64_t index, struct buf *batch,
+                       struct error *err)
 {
     struct arena *arena = &region->regions->scratch;
     if (entry != NULL && entry->range_epoch != region->descriptor->range_epoch)
         return error_set(err, ERR_STALE_ROUTE, "Region %" PRIu64 " changed its range under a write", region->id);
     if (entry == NULL || entry->size == NULL || !are_writes_valid(slice_of_bytes(entry->writes)) ||
-        (entry->split != NULL && !descriptor_can_split(region->descriptor, entry->split))) {
+        (entry->split != NULL && !descriptor_can_split(region->descriptor, entry->split)) ||
+        (entry->merge != NULL && !can_merge(region, entry->merge))) {
         /* Other replicas may well understand it, so skipping it could let them diverge. */
         error_format(err, ERR_CORRUPT, "Region %" PRIu64 " has a malformed entry in its log", region->id);
         io_halt(region->regions->io, err);
@@ -121,6 +158,8 @@ static int apply_entry(struct region *region, const Region__Entry *entry, struct
             descriptor_raise_fence(next, entry->fences[i], arena);
         if (entry->split != NULL)
             apply_split(region, next, entry->split, batch);
+        else if (entry->merge != NULL)
+            apply_merge(region, next, entry->merge, index, batch);
         else
             save_descriptor(region, next);
     }
@@ -135,7 +174,7 @@ int region_apply(void *user, uint64_t index, struct slice bytes, struct buf *bat
 {
     struct region *region = user;
     struct arena *arena = &region->regions->scratch;
-    int result = apply_entry(region, message_decode(&region__entry__descriptor, bytes, arena), batch, err);
+    int result = apply_entry(region, message_decode(&region__entry__descriptor, bytes, arena), index, batch, err);
     arena_reset(arena);
     return result;
 }

@@ -1,5 +1,7 @@
 #include "kvnode/region/descriptor.h"
 
+#include "common/node/garbage.h"
+
 struct fences VEC_OF(Region__Fence *);
 
 Region__Descriptor *descriptor_new(struct key_range range, uint64_t range_epoch, struct arena *arena)
@@ -137,6 +139,8 @@ Region__Descriptor *descriptor_part(const Region__Descriptor *descriptor, const 
 
     Region__Descriptor *made = descriptor_new(range, descriptor->range_epoch + (child_count > 0), arena);
     made->is_start_pinned = part > 0 ? split->pins_children : descriptor->is_start_pinned || split->pins_start;
+    made->is_start_dropped = part == 0 && descriptor->is_start_dropped;
+    made->next_region_id = part < child_count ? split->child_ids[part] : descriptor->next_region_id;
     made->safe_ts = descriptor->safe_ts;
     made->garbage_ts = descriptor->garbage_ts;
     const Region__Size *size = descriptor->size;
@@ -149,6 +153,32 @@ Region__Descriptor *descriptor_part(const Region__Descriptor *descriptor, const 
          i < descriptor->n_fences && key_range_overlaps(fence_range(descriptor->fences[i]), range); i++) {
         const Region__Fence *fence = descriptor->fences[i];
         append_clipped(&fences, fence_range(fence), range, fence->min_schema_version, arena);
+    }
+    made->fences = fences.items;
+    made->n_fences = fences.len;
+    return made;
+}
+
+Region__Descriptor *descriptor_join(const Region__Descriptor *heir, const Region__Descriptor *source,
+                                    struct arena *arena)
+{
+    struct key_range range = {descriptor_range(heir).start, descriptor_range(source).end};
+    Region__Descriptor *made = descriptor_new(range, MAX(heir->range_epoch, source->range_epoch) + 1, arena);
+    made->is_start_pinned = heir->is_start_pinned;
+    made->is_start_dropped = heir->is_start_dropped;
+    made->next_region_id = source->next_region_id;
+    made->safe_ts = MAX(heir->safe_ts, source->safe_ts);
+    made->garbage_ts = earliest_garbage_ts(heir->garbage_ts, source->garbage_ts);
+
+    struct fences fences = {0};
+    const Region__Descriptor *parts[] = {heir, source};
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        made->size->bytes += parts[i]->size->bytes;
+        made->size->keys += parts[i]->size->keys;
+        made->size->is_guess |= parts[i]->size->is_guess;
+        for (size_t j = 0; j < parts[i]->n_fences; j++)
+            append_clipped(&fences, fence_range(parts[i]->fences[j]), range, parts[i]->fences[j]->min_schema_version,
+                           arena);
     }
     made->fences = fences.items;
     made->n_fences = fences.len;

@@ -36,3 +36,6 @@ bool descriptor_can_split(const Region__Descriptor *descriptor, const Region__Sp
 /* Part 0 is what the region keeps, and part i is child i - 1. */
 Region__Descriptor *descriptor_part(const Region__Descriptor *descriptor, const Region__Split *split, size_t part,
                                     struct arena *arena);
+/* The heir, once it has absorbed its right neighbour. */
+Region__Descriptor *descriptor_join(const Region__Descriptor *heir, const Region__Descriptor *source,
+                                    struct arena *arena);

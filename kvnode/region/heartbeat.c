@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/io/file.h"
-#include "kvnode/region/leader.h"
+#include "kvnode/region/merge.h"
 #include "kvnode/region/orders.h"
 
 #define CALL_TIMEOUT_MS 2000
@@ -85,6 +85,18 @@ static void sample_traffic(struct leader *leader, uint64_t now_ms)
     leader->traffic = (struct traffic){0};
 }
 
+static void sample_busy_time(struct heartbeat *heartbeat)
+{
+    struct io *io = heartbeat->regions->io;
+    uint64_t elapsed_ms = io_now_ms(io) - heartbeat->busy_sampled_ms;
+    if (elapsed_ms < TRAFFIC_SAMPLE_MS)
+        return;
+    uint64_t busy_us = io_busy_us(io);
+    heartbeat->busy_percent = (uint32_t)((busy_us - heartbeat->busy_us) / elapsed_ms / 10);
+    heartbeat->busy_us = busy_us;
+    heartbeat->busy_sampled_ms = io_now_ms(io);
+}
+
 static void update_report(struct leader *leader, uint64_t now_ms)
 {
     const struct region *region = leader->region;
@@ -120,6 +132,11 @@ static Pd__RegionReport *describe(const struct leader *leader, struct arena *are
     pd__region_report__init(report);
     report->region = region_describe(leader->region, arena);
     report->stats = stats;
+    const Region__Descriptor *descriptor = leader->region->descriptor;
+    report->next_region_id = descriptor->next_region_id;
+    report->frozen_for_epoch = descriptor->freeze != NULL ? descriptor->freeze->heir_epoch : 0;
+    report->is_start_pinned = descriptor->is_start_pinned;
+    report->is_start_dropped = descriptor->is_start_dropped;
     report->lagging_store_ids = ARENA_ARRAY(arena, uint64_t, report->region->n_replicas);
     for (size_t i = 0; i < report->region->n_replicas; i++) {
         if (state->lagging_members & BIT(i))
@@ -164,6 +181,8 @@ static void gather_held(struct heartbeat *heartbeat, Pd__HeartbeatRequest *reque
         held->region_id = region->id;
         held->replica_id = raft_group_replica_id(region->group);
         held->members_epoch = raft_group_members(region->group)->version;
+        held->range_epoch = region->descriptor->range_epoch;
+        held->start_key = bytes_of(arena_copy(arena, region->range.start));
     }
 }
 
@@ -183,7 +202,7 @@ static int obey(struct heartbeat *heartbeat, const Pd__HeartbeatResponse *respon
         order_carry_out(regions, response->orders[i]);
     heartbeat->order_retry_ms = response->n_orders > 0 ? MIN(2 * heartbeat->order_retry_ms + 2, ORDER_RETRY_MS_MAX) : 0;
     for (size_t i = 0; i < response->n_dropped; i++)
-        raft_host_remove(regions->host, response->dropped[i]->region_id, response->dropped[i]->replica_id);
+        order_drop_replica(regions, response->dropped[i]);
     return response->first_region != NULL ? regions_found(regions, response->first_region, err) : 0;
 }
 
@@ -199,6 +218,9 @@ static int beat(struct heartbeat *heartbeat, struct arena *arena, struct error *
     request.garbage_ts = sweeper_garbage_ts(regions);
     request.is_full = !heartbeat->is_pd_current;
     request.shuns_leaders = regions->is_leaving || raft_host_is_disk_stalled(regions->host);
+    sample_busy_time(heartbeat);
+    request.busy_percent = heartbeat->busy_percent;
+    request.split_bytes = regions->split_bytes;
     gather_reports(heartbeat, &request, arena);
     gather_held(heartbeat, &request, arena);
     if (regions->has_news)
@@ -239,6 +261,7 @@ void heartbeat_run(struct heartbeat *heartbeat, struct error *reason)
     static const struct rpc_handler handler = {RPC_KV_WAKE, on_wake};
     struct regions *regions = heartbeat->regions;
     rpc_serve(regions->rpc, &handler, 1, regions);
+    merge_serve(regions);
     for (;;) {
         struct arena arena = {0};
         bool has_failed = beat(heartbeat, &arena, reason) < 0;

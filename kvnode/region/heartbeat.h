@@ -15,6 +15,9 @@ struct heartbeat {
     uint64_t founding_until_ms;
     uint64_t order_retry_ms; /* 0 while pd has no orders */
     uint64_t next_audit_ms;
+    uint64_t busy_us;
+    uint64_t busy_sampled_ms;
+    uint32_t busy_percent;
 
     struct io_job space_job;
     bool is_asking_space;

@@ -13,8 +13,9 @@
 #define KEPT_ENCODED_BYTES_MAX (256 * KIB)
 
 static const unsigned leader_moves[LEADER_STATE_COUNT] = {
-    [LEADER_SERVING] = BIT(LEADER_SPLITTING) | BIT(LEADER_HANDING_OVER),
-    [LEADER_SPLITTING] = BIT(LEADER_SERVING),
+    [LEADER_SERVING] = BIT(LEADER_RESHAPING) | BIT(LEADER_HANDING_OVER),
+    [LEADER_RESHAPING] = BIT(LEADER_SERVING) | BIT(LEADER_FROZEN),
+    [LEADER_FROZEN] = BIT(LEADER_RESHAPING),
     [LEADER_HANDING_OVER] = BIT(LEADER_TRANSFERRING) | BIT(LEADER_SERVING),
     [LEADER_TRANSFERRING] = BIT(LEADER_SERVING),
 };
@@ -32,6 +33,7 @@ struct batch {
     VEC(Region__Sweep *) sweeps;
     uint64_t checksum_id;
     Region__Split *split;
+    Region__Merge *merge;
     Region__HandOver *hand_over;
 };
 
@@ -167,6 +169,7 @@ static void encode_entry(const struct leader *leader, const struct batch *batch,
     entry.fences = batch->fences.items;
     entry.n_fences = batch->fences.len;
     entry.split = batch->split;
+    entry.merge = batch->merge;
     entry.hand_over = batch->hand_over;
     out->len = 0;
     message_encode(&entry, out);
@@ -223,6 +226,21 @@ void leader_await_commit(struct leader *leader, uint64_t number, struct region_w
     list_append(&batch->waits, &wait->link);
 }
 
+/* G3 of merge.h */
+static void start_afresh(struct region *region)
+{
+    uint64_t now_ms = io_now_ms(region->regions->io);
+    region_drop_bequest(region);
+    region->bequest = (struct bequest){region->led_term, now_ms, .locks = region->merge_locks};
+    region->merge_locks = (struct buf){0};
+    mvcc_export_locks(&region->leader->mvcc, region->range, now_ms, &region->bequest.locks);
+    leader_leave_office(region);
+    leader_take_office(region);
+    region_drop_bequest(region);
+    if (region->leader != NULL)
+        leader_note_news(region->leader);
+}
+
 void leader_written(struct leader *leader, uint64_t index)
 {
     uint64_t number = 0;
@@ -238,6 +256,8 @@ void leader_written(struct leader *leader, uint64_t index)
         mvcc_written(&leader->mvcc, number);
         measure_if_due(leader);
     }
+    if (leader->absorbed_index != 0 && index >= leader->absorbed_index)
+        start_afresh(leader->region);
 }
 
 /* ---- Admission ---- */
@@ -281,7 +301,7 @@ bool leader_admits(struct leader *leader, bool may_write)
     return false;
 }
 
-/* ---- Fences, splits, transfers and members ---- */
+/* ---- Fences, splits, merges, transfers and members ---- */
 
 uint64_t leader_fence(struct leader *leader, struct key_range range, uint64_t min_schema_version)
 {
@@ -308,10 +328,47 @@ uint64_t leader_start_checksum(struct leader *leader, uint64_t id)
 uint64_t leader_split(struct leader *leader, const Region__Split *split)
 {
     ASSERT(descriptor_can_split(leader->region->descriptor, split));
-    move_to(leader, LEADER_SPLITTING);
+    move_to(leader, LEADER_RESHAPING);
     struct batch *batch = open_batch(leader);
     batch->split = message_copy(split, &batch->arena);
     return batch->number;
+}
+
+void leader_split_at(struct leader *leader, struct slice key, uint64_t child_id, bool is_even)
+{
+    ProtobufCBinaryData start_key = bytes_of(key);
+    Region__Split split = REGION__SPLIT__INIT;
+    split.child_start_keys = &start_key;
+    split.child_ids = &child_id;
+    split.n_child_start_keys = split.n_child_ids = 1;
+    split.is_even = is_even;
+    if (descriptor_can_split(leader->region->descriptor, &split))
+        leader_split(leader, &split);
+}
+
+void leader_merge(struct leader *leader, const Region__Merge *merge)
+{
+    move_to(leader, LEADER_RESHAPING);
+    struct batch *batch = open_batch(leader);
+    batch->merge = message_copy(merge, &batch->arena);
+}
+
+void leader_merge_applied(struct leader *leader, Region__Merge__Step step, uint64_t index)
+{
+    if (step == REGION__MERGE__STEP__ABSORB) {
+        leader->absorbed_index = index;
+        return;
+    }
+    leader_note_news(leader);
+    move_to(leader, step == REGION__MERGE__STEP__FREEZE ? LEADER_FROZEN : LEADER_SERVING);
+}
+
+void leader_end_halving(struct leader *leader)
+{
+    if (leader->halving != NULL)
+        arena_fini(&leader->halving->arena);
+    free(leader->halving);
+    leader->halving = NULL;
 }
 
 void leader_split_applied(struct leader *leader)
@@ -381,6 +438,7 @@ void leader_take_office(struct region *region)
     uint64_t now_ms = io_now_ms(regions->io);
     struct leader *leader = region->leader = MEM_NEW(struct leader);
     leader->region = region;
+    leader->state = region->descriptor->freeze != NULL ? LEADER_FROZEN : LEADER_SERVING;
     leader->propose_task.run = propose;
     leader->retry_timer.fire = propose_again;
     leader->transfer_timer.fire = advance_transfer;
@@ -423,6 +481,7 @@ void leader_leave_office(struct region *region)
             batch_free(batch);
     }
     mvcc_close(&leader->mvcc);
+    leader_end_halving(leader);
     io_task_cancel(&leader->propose_task);
     io_timer_stop(io_of(leader), &leader->retry_timer);
     io_timer_stop(io_of(leader), &leader->transfer_timer);

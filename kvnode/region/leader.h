@@ -2,16 +2,24 @@
  * entry has committed. All of its state dies with the term.
  *
  * R1. A step runs only under a lease, so the table and the store together are the newest state of the region.
- * R2. From the moment a split enters a batch until it is applied, no step runs. So no entry is evaluated under an
- *     epoch that it will not meet, and nothing is read here that a child's leader may already have overwritten.
+ * R2. From the moment a split or merge enters a batch until it is applied, no step runs. So no entry is evaluated under
+ *     an epoch that it will not meet, and nothing is read here that a child's leader may already have overwritten.
  * R3. Batches commit in order, or the leader ends: each was evaluated on top of those before it.
  * R4. While locks are being handed over no step runs either, so the next leader gets all of them. */
 #pragma once
 
 #include "kvnode/mvcc/mvcc.h"
+#include "kvnode/region/halving.h"
 #include "kvnode/region/region.h"
 
-enum leader_state { LEADER_SERVING, LEADER_SPLITTING, LEADER_HANDING_OVER, LEADER_TRANSFERRING, LEADER_STATE_COUNT };
+enum leader_state {
+    LEADER_SERVING,
+    LEADER_RESHAPING,
+    LEADER_FROZEN,
+    LEADER_HANDING_OVER,
+    LEADER_TRANSFERRING,
+    LEADER_STATE_COUNT
+};
 
 struct traffic {
     uint64_t written_bytes;
@@ -35,6 +43,8 @@ struct leader {
     struct mvcc mvcc;
     struct traffic traffic; /* since `report.sampled_ms`; whoever runs a step adds to it */
     struct report_state report;
+    struct halving *halving; /* NULL unless pd has asked for a split by load */
+    uint64_t halving_id;     /* of the last such order */
 
     struct list_link unmarked_link;
     struct list_link unmeasured_link;
@@ -50,6 +60,7 @@ struct leader {
     struct io_task propose_task;
     struct io_timer retry_timer;
     bool is_awaiting_lease;
+    uint64_t absorbed_index; /* of an entry that has widened the range; 0 if none */
     uint64_t successor;
     uint64_t next_transfer_ms;
     struct io_timer transfer_timer;
@@ -60,6 +71,7 @@ void leader_take_office(struct region *region);
 void leader_leave_office(struct region *region); /* harmless if it has no leader */
 void leader_written(struct leader *leader, uint64_t index);
 void leader_split_applied(struct leader *leader);
+void leader_merge_applied(struct leader *leader, Region__Merge__Step step, uint64_t index);
 void leader_note_news(struct leader *leader);
 
 /* NULL unless this store leads the region, and its range is still that of `range_epoch`. */
@@ -83,6 +95,18 @@ uint64_t leader_fence(struct leader *leader, struct key_range range, uint64_t mi
 uint64_t leader_note_sweep(struct leader *leader, const Region__Sweep *sweep);
 uint64_t leader_start_checksum(struct leader *leader, uint64_t id);
 uint64_t leader_split(struct leader *leader, const Region__Split *split);
+
+/* Splits in two, if the key is inside the region. It needs leader_admits(). */
+void leader_split_at(struct leader *leader, struct slice key, uint64_t child_id, bool is_even);
+/* It needs leader_admits(), or for a thaw leader_is_frozen(). */
+void leader_merge(struct leader *leader, const Region__Merge *merge);
+
+static inline bool leader_is_frozen(const struct leader *leader)
+{
+    return leader->state == LEADER_FROZEN;
+}
+
+void leader_end_halving(struct leader *leader);
 
 /* Hands the pessimistic locks and then the leadership to that store, or quietly does not. */
 void leader_transfer(struct leader *leader, uint64_t store_id);

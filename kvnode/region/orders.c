@@ -1,6 +1,9 @@
 #include "kvnode/region/orders.h"
 
-#include "kvnode/region/leader.h"
+#include <inttypes.h>
+
+#include "common/base/mem.h"
+#include "kvnode/region/merge.h"
 
 #define HAND_OVER_MS 2000
 #define HAND_OVER_POLL_MS 5
@@ -22,6 +25,31 @@ static void change_members(struct leader *leader, const Pd__Order *order)
     leader_change_members(leader, &next);
 }
 
+/* The order's first copy starts a sample of about a second, and a later one finds it complete. */
+static void split_by_load(struct leader *leader, uint64_t child_id)
+{
+    if (leader->halving_id != child_id) {
+        leader_end_halving(leader);
+        leader->halving_id = child_id;
+        leader->halving = MEM_NEW(struct halving);
+        leader->halving->stride = leader->report.per_second.requests / HALVING_SAMPLES + 1;
+    }
+    if (leader->halving == NULL || leader->halving->sample_count < HALVING_SAMPLES || !leader_admits(leader, false))
+        return;
+    struct slice key = halving_find_key(leader->halving);
+    io_log(leader->region->regions->io, LOG_INFO, "region %" PRIu64 " is hot: %s", leader->region->id,
+           key.len > 0 ? "splitting it" : "no key divides its load");
+    leader_split_at(leader, key, child_id, false);
+    leader_end_halving(leader);
+}
+
+void order_drop_replica(struct regions *regions, const Pd__HeldReplica *dropped)
+{
+    const struct region *region = regions_find(regions, dropped->region_id);
+    if (region != NULL && !merge_may_need(region))
+        raft_host_remove(regions->host, dropped->region_id, dropped->replica_id);
+}
+
 void order_carry_out(struct regions *regions, const Pd__Order *order)
 {
     struct leader *leader = leader_find(regions, order->region_id, order->range_epoch);
@@ -35,6 +63,25 @@ void order_carry_out(struct regions *regions, const Pd__Order *order)
     case PD__ORDER__KIND__PROMOTE:
     case PD__ORDER__KIND__REMOVE:
         change_members(leader, order);
+        break;
+    case PD__ORDER__KIND__SPLIT:
+        if (leader_admits(leader, false))
+            leader_split_at(leader, slice_of_bytes(order->key), order->new_id, false);
+        break;
+    case PD__ORDER__KIND__SPLIT_BY_LOAD:
+        split_by_load(leader, order->new_id);
+        break;
+    case PD__ORDER__KIND__FREEZE:
+        merge_freeze(leader);
+        break;
+    case PD__ORDER__KIND__ABSORB:
+        merge_absorb(leader);
+        break;
+    case PD__ORDER__KIND__RULE_OUT_MERGE:
+        merge_rule_out(leader);
+        break;
+    case PD__ORDER__KIND__THAW:
+        merge_thaw(leader);
         break;
     default:
         break;

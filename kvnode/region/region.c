@@ -145,6 +145,7 @@ static void on_closed(void *user)
     if (keymap_get(&regions->by_start, region->node.key) == &region->node)
         keymap_remove(&regions->by_start, &region->node);
     region_drop_bequest(region);
+    buf_fini(&region->merge_locks);
     arena_fini(&region->descriptor_arena);
     free(region);
 }
@@ -185,6 +186,26 @@ static size_t ranges_of(void *owner, struct slice bytes, struct arena *arena, st
     return SPACE_COUNT;
 }
 
+static uint64_t heir_of(void *owner, struct slice bytes)
+{
+    struct arena arena = {0};
+    const Region__Descriptor *descriptor = descriptor_decode(bytes, &arena);
+    uint64_t heir_id = descriptor != NULL && descriptor->freeze != NULL ? descriptor->freeze->heir_id : 0;
+    arena_fini(&arena);
+    return heir_id;
+}
+
+static bool has_absorbed(void *owner, struct slice heir_bytes, struct slice source_bytes)
+{
+    struct arena arena = {0};
+    const Region__Descriptor *heir = descriptor_decode(heir_bytes, &arena);
+    const Region__Descriptor *source = descriptor_decode(source_bytes, &arena);
+    bool has = heir != NULL && source != NULL && heir->range_epoch > source->range_epoch &&
+               key_range_contains(descriptor_range(heir), descriptor_range(source).start);
+    arena_fini(&arena);
+    return has;
+}
+
 static const char *address_of(void *owner, uint64_t store_id)
 {
     const struct regions *regions = owner;
@@ -204,6 +225,8 @@ int regions_open(struct regions *regions, const char *folder, uint64_t store_id,
         .changed = on_changed,
         .ranges = ranges_of,
         .address_of = address_of,
+        .heir_of = heir_of,
+        .has_absorbed = has_absorbed,
     };
     struct raft_host_options options = {
         .folder = folder,

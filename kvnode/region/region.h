@@ -71,6 +71,8 @@ struct region {
     struct leader *leader; /* NULL unless this replica serves */
     uint64_t led_term;     /* the last in which it did */
     struct bequest bequest;
+    struct buf merge_locks; /* from a freeze, on their way to the heir's leader */
+    bool is_checking_merge;
     struct list waits; /* see region_await_change() */
 };
 

@@ -89,13 +89,7 @@ static int split_in_half(struct measurement *measurement, struct error *err)
     if (leader == NULL)
         return 0;
 
-    ProtobufCBinaryData middle = bytes_of(measurement->middle);
-    Region__Split split = REGION__SPLIT__INIT;
-    split.child_start_keys = &middle;
-    split.child_ids = &child_id;
-    split.n_child_start_keys = split.n_child_ids = 1;
-    split.is_even = true;
-    leader_split(leader, &split);
+    leader_split_at(leader, measurement->middle, child_id, true);
     io_log(regions->io, LOG_INFO, "splitting region %" PRIu64 ", which holds %" PRIu64 " bytes", leader->region->id,
            measurement->size.bytes);
     return 0;

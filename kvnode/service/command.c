@@ -174,6 +174,18 @@ static void refuse_not_leader(struct command *command, uint64_t leader_store_id)
     turn_away(command, refusal);
 }
 
+/* The region may have been merged into the one that now has its keys. */
+static void refuse_absent(struct command *command)
+{
+    Kv__Refusal *refusal = refusal_new(command, KV__REFUSAL__REASON__NOT_LEADER);
+    const struct region *heir = command->has_span ? regions_from(command->service->regions, command->span.start) : NULL;
+    if (heir != NULL && key_range_contains(heir->range, command->span.start)) {
+        refusal->regions = ARENA_NEW(&command->request->arena, Meta__Region *);
+        refusal->regions[refusal->n_regions++] = region_describe(heir, &command->request->arena);
+    }
+    turn_away(command, refusal);
+}
+
 static void refuse_stale(struct command *command, const struct region *asked)
 {
     struct arena *arena = &command->request->arena;
@@ -383,7 +395,7 @@ static void run(struct command *command)
     struct regions *regions = command->service->regions;
     struct region *region = regions_find(regions, command->header->region_id);
     if (region == NULL) {
-        refuse_not_leader(command, 0);
+        refuse_absent(command);
         return;
     }
     struct leader *leader = region->leader;
@@ -401,6 +413,8 @@ static void run(struct command *command)
     } else {
         struct step step = {&leader->mvcc, &command->request->arena, io_now_ms(regions->io)};
         leader->traffic.requests++;
+        if (UNLIKELY(leader->halving != NULL) && command->has_span)
+            halving_offer(leader->halving, command->span);
         command->type->execute(command, leader, &step);
     }
 }

@@ -159,6 +159,22 @@ void map_end_move(struct map_region *region)
     tally(region, 1);
 }
 
+void map_set_errand(struct map *map, struct map_region *region, struct map_errand errand)
+{
+    map_end_errand(region);
+    region->errand = errand;
+    region->errand.key = slice_clone(errand.key);
+    list_append(&map->errands, &region->errand.link);
+    region->leader->has_new_orders = true;
+}
+
+void map_end_errand(struct map_region *region)
+{
+    list_remove(&region->errand.link);
+    slice_free(region->errand.key);
+    region->errand = (struct map_errand){0};
+}
+
 /* ---- Regions ---- */
 
 struct map_region *map_region(const struct map *map, uint64_t id)
@@ -210,7 +226,13 @@ bool map_is_complete(const struct map *map)
 bool map_has_dropped(const struct map *map, const Pd__HeldReplica *held)
 {
     const struct map_region *region = map_region(map, held->region_id);
-    if (region == NULL || region->members_epoch <= held->members_epoch)
+    if (region == NULL) {
+        /* A region keeps its start key until it is absorbed. */
+        struct slice key = slice_of_bytes(held->start_key);
+        const struct map_region *holder = map_first_in(map, (struct key_range){key});
+        return holder != NULL && slice_compare(holder->node.key, key) <= 0 && holder->range_epoch > held->range_epoch;
+    }
+    if (region->members_epoch <= held->members_epoch)
         return false;
     FOR_EACH_REPLICA (replica, region) {
         if (replica->id == held->replica_id)
@@ -222,7 +244,10 @@ bool map_has_dropped(const struct map *map, const Pd__HeldReplica *held)
 static void drop_region(struct map *map, struct map_region *region)
 {
     map_end_move(region);
+    map_end_errand(region);
     tally(region, -1);
+    list_remove(&region->hot_link);
+    list_remove(&region->frozen_link);
     list_remove(&region->leader_link);
     keymap_remove(&map->regions, &region->node);
     hashmap_remove(&map->regions_by_id, HASH_KEY(region->id));
@@ -324,8 +349,16 @@ struct map_region *map_put_region(struct map *map, struct map_store *leader, con
     struct map_region *region = map_region(map, meta->id);
     if (is_outdated(map, region, meta) || !has_sound_replicas(map, leader, meta))
         return NULL;
-    if (region == NULL || region->range_epoch != meta->range_epoch)
+    if (region == NULL || region->range_epoch != meta->range_epoch) {
         region = replace_range(map, region, meta);
+        region->shaped_ms = now_ms;
+        region->next_region_id = report->next_region_id;
+        region->frozen_for_epoch = report->frozen_for_epoch;
+        if (region->frozen_for_epoch != 0)
+            list_append(&map->frozen, &region->frozen_link);
+    }
+    region->is_start_pinned = report->is_start_pinned;
+    region->is_start_dropped = report->is_start_dropped;
 
     tally(region, -1);
     region->members_epoch = meta->members_epoch;
@@ -344,6 +377,11 @@ struct map_region *map_put_region(struct map *map, struct map_store *leader, con
     }
     if (report->stats != NULL)
         take_stats(region, report->stats, now_ms);
+    list_remove(&region->hot_link);
+    if (region->load > COLD_LOAD_MAX) {
+        list_append(&leader->hot_regions, &region->hot_link);
+        region->warm_ms = now_ms;
+    }
     tally(region, 1);
     return region;
 }

@@ -13,6 +13,8 @@
 #define STORE_SILENCE_MS_MAX (4 * HEARTBEAT_MS)
 /* A replica costs something however empty it is, so empty ones are spread too. */
 #define REPLICA_WEIGHT_BYTES MIB
+/* A region with no more load than this is cold. */
+#define COLD_LOAD_MAX 20
 
 struct store_tally {
     int64_t replicas;
@@ -41,8 +43,12 @@ struct map_store {
     bool shuns_leaders;
     uint64_t capacity_bytes; /* 0 if unknown */
     uint64_t available_bytes;
+    uint64_t split_bytes;
+    uint32_t busy_percent;
 
     struct list led_regions;
+    struct list hot_regions; /* those of them that are not cold */
+    uint64_t next_relief_ms;
     struct store_tally tally;
     bool has_new_orders;
     uint64_t next_copy_ms;
@@ -78,6 +84,15 @@ struct map_move {
     struct list_link link;
 };
 
+/* An order that changes a region's range epoch, which also ends it. */
+struct map_errand {
+    Pd__Order__Kind kind;
+    struct slice key; /* owned */
+    uint64_t new_id;
+    uint64_t deadline_ms;
+    struct list_link link;
+};
+
 struct map_region {
     uint64_t id;
     struct keymap_node node; /* by start key, which it owns */
@@ -94,9 +109,21 @@ struct map_region {
     int64_t load; /* in simple requests a second */
     int64_t write_load;
     uint64_t led_since_ms;
+    struct list_link hot_link;
+    uint64_t warm_ms;   /* when it was last not cold */
+    uint64_t shaped_ms; /* when this reign learned of its range epoch */
+
+    uint64_t next_region_id;
+    uint64_t frozen_for_epoch;
+    struct list_link frozen_link;
+    bool is_start_pinned;
+    bool is_start_dropped;
 
     struct map_move *move;  /* NULL if none is under way. A change of range ends it. */
     uint64_t held_until_ms; /* it was put where it is for a reason that balancing does not see */
+    uint64_t kept_until_ms; /* it holds an ID batch that is in use, so only a repair may move or merge it */
+    uint64_t next_split_ms;
+    struct map_errand errand;
 };
 
 /* A zeroed map is empty. */
@@ -107,6 +134,8 @@ struct map {
     struct keymap regions;
     struct hashmap regions_by_id;
     struct list moves;
+    struct list errands;
+    struct list frozen;
 };
 
 #define FOR_EACH_STORE(item, map) \
@@ -172,3 +201,8 @@ void map_set_goal(struct map *map, struct map_region *region, Pd__Move__Purpose 
 void map_set_step(struct map_region *region, struct move_step step, uint64_t now_ms);
 /* Does nothing if none is under way. */
 void map_end_move(struct map_region *region);
+
+/* Replaces the region's errand, and copies the key. */
+void map_set_errand(struct map *map, struct map_region *region, struct map_errand errand);
+/* Does nothing if it has none. */
+void map_end_errand(struct map_region *region);

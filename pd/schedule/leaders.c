@@ -27,7 +27,7 @@ static bool would_gain(const struct schedule *schedule, const struct map_region 
     if (!store_is_able(schedule, from))
         return true;
     return to->tally.leaders + 1 < from->tally.leaders && store_is_warm(schedule, to) &&
-           keeps_load_even(region->load, from->tally.load, to->tally.load);
+           !region_is_kept(schedule, region) && keeps_load_even(region->load, from->tally.load, to->tally.load);
 }
 
 /* Looks at a few of the store's regions, and at others the next time (S4). */
@@ -38,7 +38,7 @@ static bool give_one(struct schedule *schedule, struct map_store *from)
     for (size_t left = MIN(from->led_regions.len, CANDIDATES_MAX); left > 0; left--) {
         struct map_region *region = LIST_ITEM(list_pop(&from->led_regions), struct map_region, leader_link);
         list_append(&from->led_regions, &region->leader_link);
-        if (region->move != NULL || region->replica_count > schedule->replicas_per_region)
+        if (!region_is_free(region) || region->replica_count > schedule->replicas_per_region)
             continue;
         FOR_EACH_REPLICA (replica, region) {
             struct map_store *to = replica->store;

@@ -1,1 +1,1 @@
-pd_sources += files('leaders.c', 'moves.c', 'operator.c', 'replicas.c', 'rules.c', 'scatter.c', 'schedule.c')
+pd_sources += files('ids.c', 'leaders.c', 'load.c', 'merges.c', 'moves.c', 'operator.c', 'replicas.c', 'rules.c', 'scatter.c', 'schedule.c')

@@ -11,11 +11,13 @@
 
 #define COPIES_PER_STORE_MAX 4
 #define STEP_TIMEOUT_MS 10000
+#define ERRAND_TIMEOUT_MS 4000
 #define COPY_TIMEOUT_MS (10 * 60 * 1000)
 
 static const struct move_step waiting = {PD__ORDER__KIND__NONE};
 
-uint64_t schedule_take_id(struct schedule *schedule)
+/* 0 if there are none left. */
+static uint64_t take_id(struct schedule *schedule)
 {
     if (schedule->ids_left == 0)
         return 0;
@@ -82,7 +84,7 @@ static struct move_step step_to_add(struct schedule *schedule, const struct map_
         return waiting;
     charge_copy(schedule, store, region->stats.approximate_bytes);
     charge_copy(schedule, region->leader, region->stats.approximate_bytes);
-    return (struct move_step){PD__ORDER__KIND__ADD_STANDBY, store, schedule_take_id(schedule)};
+    return (struct move_step){PD__ORDER__KIND__ADD_STANDBY, store, take_id(schedule)};
 }
 
 /* ---- Advancing ---- */
@@ -168,4 +170,12 @@ void move_leader(struct schedule *schedule, struct map_region *region, Pd__Move_
     struct lineup goal = map_lineup(region);
     goal.leader = leader;
     move_start(schedule, region, purpose, &goal);
+}
+
+void errand_start(struct schedule *schedule, struct map_region *region, Pd__Order__Kind kind, struct slice key)
+{
+    bool is_split = kind == PD__ORDER__KIND__SPLIT || kind == PD__ORDER__KIND__SPLIT_BY_LOAD;
+    struct map_errand errand = {kind, key, is_split ? take_id(schedule) : 0, schedule->now_ms + ERRAND_TIMEOUT_MS};
+    if (!is_split || errand.new_id != 0)
+        map_set_errand(schedule->map, region, errand);
 }

@@ -27,6 +27,9 @@ bool replica_is_healthy(const struct schedule *schedule, const struct map_replic
 /* It has the right number of voters, all healthy, and no standby. */
 bool region_is_whole(const struct schedule *schedule, const struct map_region *region);
 bool region_is_held(const struct schedule *schedule, const struct map_region *region);
+bool region_is_kept(const struct schedule *schedule, const struct map_region *region);
+/* It has no move, no errand, and is not frozen. */
+bool region_is_free(const struct map_region *region);
 bool can_lead(const struct schedule *schedule, const struct map_region *region, const struct map_store *store);
 
 /* How many of the lineup's other stores are on the store's host, or in its zone. */
@@ -39,6 +42,7 @@ struct lineup lineup_without(const struct lineup *lineup, const struct map_store
 /* The store becomes the leader if there is none. */
 void lineup_add(struct lineup *lineup, struct map_store *store);
 
+bool load_is_negligible(int64_t amount, int64_t store_load);
 /* Whether moving `amount` of load leaves its receiver not much busier than its giver was. */
 bool keeps_load_even(int64_t amount, int64_t giver_load, int64_t receiver_load);
 
@@ -63,15 +67,20 @@ void move_leader(struct schedule *schedule, struct map_region *region, Pd__Move_
                  struct map_store *leader);
 /* Works out the next step of the region's move, or ends it. */
 void move_advance(struct schedule *schedule, struct map_region *region);
-/* 0 if there are none left. */
-uint64_t schedule_take_id(struct schedule *schedule);
+/* `key` is for a SPLIT. A split quietly does not start if there is no id for it. */
+void errand_start(struct schedule *schedule, struct map_region *region, Pd__Order__Kind kind, struct slice key);
 
-/* ---- The planners. Each that is given a region needs one with no move, and returns whether it has a plan for it. ----
+/* ---- The planners. Each that is given a region needs a free one, and returns whether it has a plan for it. ----
  */
 
 bool replicas_mend(struct schedule *schedule, struct map_region *region);
 bool replicas_balance(struct schedule *schedule, struct map_region *region);
+bool merges_plan(struct schedule *schedule, struct map_region *right);
+void merges_see_through(struct schedule *schedule);
 void leaders_balance(struct schedule *schedule);
+void load_balance(struct schedule *schedule);
+/* Those that are silent as of this time; all, for UINT64_MAX. */
+void ids_forget_writers(struct schedule *schedule, uint64_t now_ms);
 
 /* ---- scatter.c ---- */
 

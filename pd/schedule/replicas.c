@@ -126,7 +126,7 @@ static bool find_purpose(const struct schedule *schedule, const struct map_regio
 
 bool replicas_balance(struct schedule *schedule, struct map_region *region)
 {
-    if (!region_is_whole(schedule, region))
+    if (!region_is_whole(schedule, region) || region_is_kept(schedule, region))
         return false;
     struct lineup voters = map_lineup(region), goal;
     struct choice best = {0};

@@ -56,6 +56,16 @@ bool region_is_held(const struct schedule *schedule, const struct map_region *re
     return schedule->now_ms < region->held_until_ms;
 }
 
+bool region_is_kept(const struct schedule *schedule, const struct map_region *region)
+{
+    return schedule->now_ms < region->kept_until_ms;
+}
+
+bool region_is_free(const struct map_region *region)
+{
+    return region->move == NULL && region->errand.kind == PD__ORDER__KIND__NONE && region->frozen_for_epoch == 0;
+}
+
 bool can_lead(const struct schedule *schedule, const struct map_region *region, const struct map_store *store)
 {
     const struct map_replica *replica = map_replica_on(region, store);
@@ -105,11 +115,16 @@ void lineup_add(struct lineup *lineup, struct map_store *store)
 
 /* ---- Comparing ---- */
 
+bool load_is_negligible(int64_t amount, int64_t store_load)
+{
+    return amount <= COLD_LOAD_MAX + store_load / 100;
+}
+
 /* The allowance is below the least gain for which load is moved, so that two kinds of move cannot undo each other. */
 bool keeps_load_even(int64_t amount, int64_t giver_load, int64_t receiver_load)
 {
     return receiver_load + amount <= giver_load + LOAD_NOTICED / 2 + giver_load / 10 ||
-           amount <= LOAD_NOTICED / 10 + giver_load / 100;
+           load_is_negligible(amount, giver_load);
 }
 
 bool choice_offer(struct choice *choice, struct map_store *store, struct rank rank)

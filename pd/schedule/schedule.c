@@ -1,10 +1,12 @@
 /* When the planners run: on each tick a patrol takes them to the next stretch of regions. */
+#include "common/rpc/message.h"
 #include "pd/schedule/planners.h"
 
 #define PATROL_REGIONS 1024
 
 void schedule_fini(struct schedule *schedule)
 {
+    ids_forget_writers(schedule, UINT64_MAX);
     buf_fini(&schedule->patrol_key);
 }
 
@@ -29,7 +31,8 @@ static void survey_stores(struct schedule *schedule)
 
 static void inspect(struct schedule *schedule, struct map_region *region)
 {
-    if (region->move == NULL && map_store_is_up(region->leader, schedule->now_ms) && !replicas_mend(schedule, region))
+    if (region_is_free(region) && map_store_is_up(region->leader, schedule->now_ms) &&
+        !replicas_mend(schedule, region) && !merges_plan(schedule, region))
         replicas_balance(schedule, region);
 }
 
@@ -56,7 +59,14 @@ void schedule_tick(struct schedule *schedule, uint64_t now_ms)
         else
             map_end_move(move->region);
     }
+    LIST_FOR_EACH (region, &schedule->map->errands, struct map_region, errand.link) {
+        if (now_ms >= region->errand.deadline_ms)
+            map_end_errand(region);
+    }
+    ids_forget_writers(schedule, now_ms);
+    merges_see_through(schedule);
     survey_stores(schedule);
+    load_balance(schedule);
     patrol(schedule);
     leaders_balance(schedule);
 }
@@ -72,6 +82,8 @@ void schedule_hear(struct schedule *schedule, struct map_store *store, const Pd_
     store->heard_ms = now_ms;
     store->has_reported |= heartbeat->is_full;
     store->shuns_leaders = heartbeat->shuns_leaders;
+    store->busy_percent = heartbeat->busy_percent;
+    store->split_bytes = heartbeat->split_bytes;
     store->capacity_bytes = heartbeat->capacity_bytes;
     store->available_bytes = heartbeat->available_bytes;
     for (size_t i = 0; i < heartbeat->n_regions; i++) {
@@ -79,18 +91,20 @@ void schedule_hear(struct schedule *schedule, struct map_store *store, const Pd_
         if (region != NULL)
             move_advance(schedule, region);
     }
+    merges_see_through(schedule);
 }
 
-static Pd__Order *order_for(const struct map_region *region, struct arena *arena)
+static Pd__Order *order_for(const struct map_region *region, struct move_step step, struct arena *arena)
 {
     Pd__Order *order = ARENA_NEW(arena, Pd__Order);
     pd__order__init(order);
-    order->kind = region->move->step.kind;
+    order->kind = step.kind;
     order->region_id = region->id;
     order->range_epoch = region->range_epoch;
     order->members_epoch = region->members_epoch;
-    order->store_id = region->move->step.store->meta->id;
-    order->new_id = region->move->step.new_id;
+    order->store_id = step.store != NULL ? step.store->meta->id : 0;
+    order->new_id = step.new_id;
+    order->key = bytes_of(region->errand.key);
     return order;
 }
 
@@ -106,7 +120,12 @@ void schedule_answer(struct schedule *schedule, struct map_store *store, const P
         if (move->step.kind == PD__ORDER__KIND__NONE)
             move_advance(schedule, region);
         if (region->move != NULL && region->move->step.kind != PD__ORDER__KIND__NONE)
-            VEC_PUSH(arena, &orders, order_for(region, arena));
+            VEC_PUSH(arena, &orders, order_for(region, region->move->step, arena));
+    }
+    LIST_FOR_EACH (region, &schedule->map->errands, struct map_region, errand.link) {
+        struct move_step step = {region->errand.kind, .new_id = region->errand.new_id};
+        if (region->leader == store)
+            VEC_PUSH(arena, &orders, order_for(region, step, arena));
     }
     response->orders = orders.items;
     response->n_orders = orders.len;

@@ -30,6 +30,7 @@ struct schedule {
     /* The rest is private. */
     uint64_t now_ms;
     struct buf patrol_key;
+    struct list id_writers;
     size_t zone_count;    /* these two: of the stores that could take a replica at the last tick */
     int64_t least_weight; /* INT64_MAX if there were none */
 };
@@ -47,6 +48,8 @@ void schedule_answer(struct schedule *schedule, struct map_store *store, const P
 
 /* Spreads the regions in the range evenly, whatever else the stores hold. */
 void schedule_scatter(struct schedule *schedule, struct key_range range, uint64_t now_ms);
+/* Returns whether it is giving the writer's batches regions of their own. */
+bool schedule_place_ids(struct schedule *schedule, const Pd__PlaceIdsRequest *request, uint64_t now_ms);
 
 /* ---- For operators. These fail with ERR_BAD_REQUEST and the reason. ---- */
 

@@ -80,6 +80,14 @@ static int allocate_ids(struct reign *reign, struct rpc_request *request, struct
     return reply(request, &response);
 }
 
+static int place_ids(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    Pd__PlaceIdsResponse response = PD__PLACE_IDS_RESPONSE__INIT;
+    response.is_placing = schedule_place_ids(&reign->schedule, request->message, io_now_ms(reign->io));
+    reign_wake_stores(reign);
+    return reply(request, &response);
+}
+
 static int drop_counter(struct reign *reign, struct rpc_request *request, struct error *err)
 {
     const Pd__DropCounterRequest *asked = request->message;
@@ -204,6 +212,7 @@ static void run_on_leader(const struct service *service, struct rpc_request *req
     X(RPC_PD_TSO, issue_tsos) \
     X(RPC_PD_PUBLISH_SCHEMA, publish_schema) \
     X(RPC_PD_ALLOCATE_IDS, allocate_ids) \
+    X(RPC_PD_PLACE_IDS, place_ids) \
     X(RPC_PD_DROP_COUNTER, drop_counter) \
     X(RPC_PD_HOLD_SAFE_POINT, hold_safe_point) \
     X(RPC_PD_HEARTBEAT, heartbeat) \

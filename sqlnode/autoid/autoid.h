@@ -14,6 +14,9 @@ struct autoid_counter {
     uint64_t id;         /* pd's counter; the catalog gives each its own, never COUNTER_CLUSTER */
     uint64_t generation; /* a batch that was cached under a lower one is dropped */
     uint64_t batch_size; /* 0 for the default; 1 asks pd each time, so that ids rise across nodes */
+    /* Where the ids are row handles as they are: the table id in the rows' keys, so that pd can place them. Or 0. */
+    uint64_t keyed_table_id;
+    bool is_unsigned;
 };
 
 /* What may yield takes the calling loop's `io` and `pd`. */

@@ -16,6 +16,18 @@ static uint64_t largest_id(const struct type *type)
     return UINT64_C(1) << (type->id == TYPE_FLOAT ? FLT_MANT_DIG : DBL_MANT_DIG);
 }
 
+/* Lets pd place the batches, if rows lie in the order of their ids. */
+static void note_row_order(struct id_source *source)
+{
+    const struct table *table = source->table;
+    const struct index *handle = table->handle;
+    if (source->shard_bits == 0 && table->partitioning.partition_count == 1 && table_has_integer_handle(table) &&
+        handle->parts[0].column == source->column) {
+        source->counter.keyed_table_id = table->partitioning.partitions[0].id;
+        source->counter.is_unsigned = table->columns[source->column].type.is_unsigned;
+    }
+}
+
 struct id_source auto_id_source(const struct table *table)
 {
     const struct auto_id *auto_id = &table->auto_id;
@@ -31,6 +43,7 @@ struct id_source auto_id_source(const struct table *table)
         source.value_bits = auto_id->range_bits - !type->is_unsigned;
         source.counter_max = (UINT64_C(1) << (source.value_bits - source.shard_bits)) - 1;
     }
+    note_row_order(&source);
     return source;
 }
 
@@ -38,7 +51,7 @@ struct id_source row_id_source(const struct table *table)
 {
     /* AUTO_ID_CACHE=1 orders the ids that users see. Row ids stay cached. */
     uint64_t batch_size = table->auto_id_cache == 1 ? 0 : table->auto_id_cache;
-    return (struct id_source){
+    struct id_source source = {
         .table = table,
         .column = table->column_count - 1,
         .counter = {table->row_id_counter.id, table->row_id_counter.generation, batch_size},
@@ -47,6 +60,8 @@ struct id_source row_id_source(const struct table *table)
         .counter_max = INT64_MAX >> table->row_id_shard_bits_max,
         .is_row_id = true,
     };
+    note_row_order(&source);
+    return source;
 }
 
 static const struct type *type_of_ids(const struct id_source *source)

@@ -3,8 +3,9 @@
 import signal
 
 from harness.cluster import wait_for
-from harness.ctl import add_kvnode, ctl, run_ctl, store_of
+from harness.ctl import add_kvnode, ctl, leaders_of_ids, run_ctl, store_of
 from harness.inserts import Inserts, create_tables
+from harness.writers import Writers
 
 
 def create_still_table(client):
@@ -89,3 +90,25 @@ def test_ctl_lists_transfers_and_refuses(start_cluster):
     assert len(run_ctl(cluster, "stores").stdout.splitlines()) == 5
     assert ctl(cluster, "drain", store["id"])["role"] == "drained"
     assert ctl(cluster, "resume", store["id"])["role"] == "serving"
+
+
+def test_each_sqlnode_inserts_through_its_own_leader(start_cluster):
+    cluster = start_cluster("--kv", "4", "--sql", "3")
+    with cluster.connect() as client:
+        client.execute("CREATE TABLE t (id BIGINT AUTO_INCREMENT PRIMARY KEY, n INT)")
+        with Writers(cluster.sql_ports, "INSERT INTO t (n) VALUES " + ",".join(["(0)"] * 50), pause=0.05) as writers:
+            wait_for(lambda: len(leaders_of_ids(cluster, writers.last_ids)) == 3, "three leaders")
+        assert client.value("SELECT COUNT(*) FROM t") == writers.row_count
+
+
+def test_emptied_regions_merge(start_cluster):
+    cluster = start_cluster("--region-size", "128K", "--pd-flags=--merge-after=1")
+    with cluster.connect() as client:
+        client.execute("SET GLOBAL tidb_gc_life_time = '3s'")
+        client.execute("CREATE TABLE t (id INT PRIMARY KEY, filler TEXT)")
+        for first in range(0, 1000, 100):
+            client.execute("INSERT INTO t VALUES " + ",".join(f"({first + n}, REPEAT('x', 1000))" for n in range(100)))
+        wait_for(lambda: len(client.rows("SHOW TABLE t REGIONS")) >= 8, "splits by size")
+        client.execute("DELETE FROM t WHERE id % 10 > 0")
+        wait_for(lambda: len(client.rows("SHOW TABLE t REGIONS")) <= 4, "merges")
+        assert client.rows("SELECT COUNT(*), SUM(id) FROM t") == [(100, sum(range(0, 1000, 10)))]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 import subprocess
+from collections.abc import Iterable
 from typing import Any
 
 from harness.cluster import Cluster, Node, wait_for
@@ -24,6 +26,15 @@ def ctl(cluster: Cluster, *words: object) -> Any:
 
 def store_of(cluster: Cluster, node: Node) -> Any:
     return next((store for store in ctl(cluster, "stores") if store["address"] == node.addr), None)
+
+
+def leaders_of_ids(cluster: Cluster, ids: Iterable[int]) -> set[int]:
+    """The stores that lead these rows of the newest table."""
+    starts: list[tuple[int, int]] = []
+    for region in ctl(cluster, "regions"):
+        row = re.fullmatch(r"t_\d+_r_(\d+)", region["start"])
+        starts = [*starts, (int(row[1]), region["leader"])] if row else [(0, region["leader"])]
+    return {max(start for start in starts if start[0] <= id)[1] for id in ids}
 
 
 def add_kvnode(cluster: Cluster, *flags: str) -> Node:

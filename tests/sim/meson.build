@@ -24,7 +24,7 @@ sim_tests = {
     'sources': files('kvnode/caller.c', 'kvnode/region_cases.c', 'kvnode/service_test.c'),
     'dependencies': [suite, sim_cluster],
   },
-  'placement': {'sources': files('cluster/placement_test.c'), 'dependencies': [suite, sim_cluster]},
+  'placement': {'sources': files('cluster/placement_test.c', 'cluster/reshape_cases.c', 'cluster/scene.c'), 'dependencies': [suite, sim_cluster]},
   'raft': {
     'sources': files(
       'raft/cluster.c', 'raft/guard_cases.c', 'raft/host_cases.c', 'raft/log_cases.c', 'raft/puppet.c',

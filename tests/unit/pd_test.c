@@ -78,11 +78,12 @@ static bool has_dropped(const struct map *map, uint64_t region_id, uint64_t repl
     Pd__HeldReplica held = PD__HELD_REPLICA__INIT;
     held.region_id = region_id;
     held.replica_id = replica_id;
-    held.members_epoch = epoch;
+    held.members_epoch = held.range_epoch = epoch;
+    held.start_key = bytes_of(slice_of_string(region_id == 2 ? "m" : "c"));
     return map_has_dropped(map, &held);
 }
 
-START_TEST(a_replica_is_dropped_only_by_a_later_membership_without_it)
+START_TEST(a_replica_is_dropped_only_on_later_news)
 {
     struct map map = {0};
     add_stores(&map);
@@ -91,6 +92,8 @@ START_TEST(a_replica_is_dropped_only_by_a_later_membership_without_it)
     ck_assert(!has_dropped(&map, 1, 2, 3));
     ck_assert(!has_dropped(&map, 1, 9, 4)); /* it is being added */
     ck_assert(!has_dropped(&map, 2, 9, 3)); /* its region has yet to report */
+    ck_assert(has_dropped(&map, 3, 9, 3));  /* its region was absorbed */
+    ck_assert(!has_dropped(&map, 3, 9, 5)); /* its region has just split off */
     map_fini(&map);
 }
 
@@ -114,7 +117,7 @@ START_TEST(only_a_live_cycle_is_a_deadlock)
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, late_reports_do_not_undo_a_split_or_an_election);
-    tcase_add_test(tests, a_replica_is_dropped_only_by_a_later_membership_without_it);
+    tcase_add_test(tests, a_replica_is_dropped_only_on_later_news);
     add_schedule_cases(tests);
     tcase_add_test(tests, only_a_live_cycle_is_a_deadlock);
 }

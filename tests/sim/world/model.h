@@ -70,6 +70,7 @@ struct process {
     bool executing;
 
     struct io_timer turn;
+    uint64_t turn_count;
     uint64_t turn_is_for_ms; /* the deadline that `turn` is set for; 0 for waiting work */
     struct list events;      /* tasks for the start of the next turn */
     struct list posted;

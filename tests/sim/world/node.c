@@ -4,6 +4,7 @@
 #include "common/base/mem.h"
 #include "tests/sim/world/disk.h"
 
+#define TURN_COST_US 20 /* as io_busy_us() reports it; a turn takes no simulated time */
 #define MILLION 1000000
 #define WORLD_BEGINS_UNIX_US (UINT64_C(1800000000) * MILLION)
 #define HOUR_MS UINT64_C(3600000)
@@ -42,6 +43,11 @@ static uint64_t wall_us(struct io *io)
 {
     const struct sim_node *node = process_of(io)->node;
     return monotonic_us(node) + node->wall_offset_us;
+}
+
+static uint64_t busy_us(struct io *io)
+{
+    return process_of(io)->turn_count * TURN_COST_US;
 }
 
 static void write_log(struct io *io, const char *level, const char *line)
@@ -88,6 +94,7 @@ static void post(struct io *io, struct io_task *task)
 static const struct io_backend sim_backend = {
     .exact_now_ms = exact_now_ms,
     .wall_us = wall_us,
+    .busy_us = busy_us,
     .log = write_log,
     .halt = halt,
     .submit = jobs_submit,
@@ -162,6 +169,7 @@ static void take_turn(struct io_timer *timer)
         world_record(process->node, process->io.random.state, SLICE_NONE);
         process->io.now_ms = exact_now_ms(&process->io);
         process->executing = true;
+        process->turn_count++;
         jobs_complete(process);
         run_waiting(&process->events);
         run_waiting(&process->posted);

@@ -127,7 +127,7 @@ static void obey(struct model *model, const Pd__Order *order)
     } else if (order->kind == PD__ORDER__KIND__REMOVE) {
         remove_replica(model, region, at);
     }
-    region->members_epoch += order->kind != PD__ORDER__KIND__TRANSFER_LEADER;
+    region->members_epoch += order->store_id != 0 && order->kind != PD__ORDER__KIND__TRANSFER_LEADER;
     region->is_due = true;
     model->order_counts[order->kind]++;
 }
@@ -162,6 +162,7 @@ static void beat_all(struct model *model)
         Pd__HeartbeatResponse response = PD__HEARTBEAT_RESPONSE__INIT;
         heartbeat.capacity_bytes = CAPACITY_BYTES;
         heartbeat.available_bytes = store->available_bytes;
+        heartbeat.busy_percent = store->is_busy ? 100 : 0;
         heartbeat.shuns_leaders = store->shuns_leaders;
         heartbeat.regions = reports[id].items;
         heartbeat.n_regions = reports[id].len;

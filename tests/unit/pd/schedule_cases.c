@@ -161,6 +161,39 @@ START_TEST(a_scattered_range_spreads_and_stays_spread)
     model_free(model);
 }
 
+START_TEST(hot_leaders_part_and_balancing_leaves_them_apart)
+{
+    struct model *model = settled(3, 30);
+    size_t hot_count = 0;
+    for (size_t id = 1; hot_count < 6; id++) {
+        model->regions[id].requests = model->regions[id].leader == 1 ? 1000 : 0;
+        hot_count += model->regions[id].leader == 1;
+    }
+    model_run(model, 5000);
+    model_settle(model);
+    for (uint64_t id = 1; id <= 3; id++)
+        ck_assert_int_eq(model_tally(model, id)->load, 2000);
+    assert_even(model, 1, 10);
+    model_free(model);
+}
+
+START_TEST(only_a_busy_store_among_idle_ones_splits_by_load)
+{
+    struct model *model = model_new(3, 3);
+    model->regions[1].requests = 50000;
+    model_start_pd(model, (struct placement_policy){.busy_percent = 60});
+    const uint64_t *split_count = &model->order_counts[PD__ORDER__KIND__SPLIT_BY_LOAD];
+    model_run(model, 30000);
+    ck_assert_uint_eq(*split_count, 0);
+    model->stores[1].is_busy = model->stores[2].is_busy = model->stores[3].is_busy = true;
+    model_run(model, 30000);
+    ck_assert_uint_eq(*split_count, 0);
+    model->stores[model->regions[1].leader % 3 + 1].is_busy = false;
+    model_run(model, 5000);
+    ck_assert_uint_gt(*split_count, 0);
+    model_free(model);
+}
+
 static void assert_refused(struct model *model, uint64_t store_id, Pd__StoreRole role, const char *reason)
 {
     struct error err;
@@ -226,6 +259,8 @@ void add_schedule_cases(TCase *tests)
     tcase_add_test(tests, a_full_disk_sheds_and_a_tight_one_takes_nothing);
     tcase_add_test(tests, copies_keep_to_the_rate);
     tcase_add_test(tests, a_scattered_range_spreads_and_stays_spread);
+    tcase_add_test(tests, hot_leaders_part_and_balancing_leaves_them_apart);
+    tcase_add_test(tests, only_a_busy_store_among_idle_ones_splits_by_load);
     tcase_add_test(tests, a_store_is_drained_and_removed_only_where_that_is_safe);
     tcase_add_test(tests, a_large_cluster_converges);
 }
