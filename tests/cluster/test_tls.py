@@ -93,6 +93,12 @@ def test_nodes_with_certificates_form_a_cluster(secured):
     assert nodes == list(zip(["tidb", "pd", "tikv"], [node.addr for node in secured.nodes]))
 
 
+def test_shoal_ctl_needs_the_certificates(secured):
+    command = ["shoal", "ctl", "stores", "--pd", secured.role("pd")[0].addr]
+    assert secured.role("kvnode")[0].addr in run(*command, "--tls-dir", secured.folder / "tls").stdout
+    assert run(*command).returncode == 1
+
+
 def is_greeted(node, certificates):
     """A node sends its greeting to every peer that it admits."""
     context = unverified()
