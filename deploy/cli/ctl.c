@@ -25,6 +25,7 @@ static const struct ctl_command {
     {"stores", 0, "", ctl_stores, "List the stores"},
     {"regions", 0, "", ctl_regions, "List the regions, in key order"},
     {"moves", 0, "", ctl_moves, "List the moves under way"},
+    {"check", 0, "", ctl_check, "Compare the checksums of every region's replicas"},
     {"drain", 1, "STORE", ctl_drain, "Move everything off a store, and wait for that"},
     {"resume", 1, "STORE", ctl_resume, "Let a drained or draining store take regions again"},
     {"remove", 1, "STORE", ctl_remove, "Drain a store, and then remove it for good"},
@@ -104,7 +105,7 @@ static int run_errand(struct errand *errand, const struct ctl_settings *settings
         uv_io_free(ctl->io);
         return -1;
     }
-    struct rpc *rpc = rpc_new(ctl->io, 0);
+    struct rpc *rpc = ctl->rpc = rpc_new(ctl->io, 0);
     ctl->pd = pd_client_new(ctl->io, rpc, settings->pd);
     fiber_spawn(ctl->io, run_command, errand);
     uv_io_run(ctl->io);

@@ -8,6 +8,7 @@
 
 struct ctl {
     struct io *io;
+    struct rpc *rpc;
     struct pd_client *pd;
     bool wants_json;
     uint64_t arguments[CTL_ARGUMENTS_MAX];
@@ -27,6 +28,9 @@ MUST_CHECK int ctl_visit_regions(struct ctl *ctl, void (*visit)(void *argument, 
 MUST_CHECK int ctl_stores(struct ctl *ctl, struct error *err);
 MUST_CHECK int ctl_regions(struct ctl *ctl, struct error *err);
 MUST_CHECK int ctl_moves(struct ctl *ctl, struct error *err);
+
+/* ctl_check.c */
+MUST_CHECK int ctl_check(struct ctl *ctl, struct error *err);
 
 /* ctl_change.c */
 MUST_CHECK int ctl_drain(struct ctl *ctl, struct error *err);

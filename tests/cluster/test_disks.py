@@ -1,6 +1,7 @@
 """Disks that tear writes, rot, fail and fill up."""
 
 import contextlib
+import json
 import random
 import re
 import shutil
@@ -12,6 +13,7 @@ import pymysql
 import pytest
 
 from harness.cluster import is_running, wait_for
+from harness.ctl import ctl, run_ctl, store_of
 
 EXIT_HALTED = 3
 DISK_FULL = 9102
@@ -130,15 +132,46 @@ def test_damaged_table_file_is_never_served(start_cluster):
         table = Table(client)
         table.insert(100, size=5000)
     node.kill(signal.SIGTERM)
-    assert damage_table_files(node, table.rows[10]) > 0
+    assert damage_table_files(node, table.rows[2]) > 0
     node.start()
 
     def has_halted():
-        assert attempt(cluster, "SELECT v FROM t WHERE id = 10") is None
+        assert attempt(cluster, "SELECT v FROM t WHERE id = 2") is None
         return node.restarted.poll() == EXIT_HALTED
 
     wait_for(has_halted, "the halt")
     assert "checksum mismatch" in last_run(node)
+
+
+def test_damaged_store_is_found_and_rebuilt(start_cluster):
+    cluster = start_cluster("--log-size", "64K")
+    victim, other, _ = cluster.role("kvnode")
+    with cluster.connect() as client:
+        table = Table(client)
+        table.insert(100, size=5000)
+        assert {replica["verdict"] for replica in ctl(cluster, "check")} == {"equal"}
+        old_id = store_of(cluster, victim)["id"]
+        victim.kill(signal.SIGTERM)
+        assert damage_table_files(victim, table.rows[2]) > 0
+        victim.start()
+
+        # It cannot read its data, or has already halted over it.
+        wait_for(lambda: "has started" in last_run(victim), "the restart")
+        check = run_ctl(cluster, "check", "--format=json")
+        assert check.returncode == 1
+        assert {replica["store"] for replica in json.loads(check.stdout) if replica["error"]} == {old_id}
+        table.verify()
+
+        victim.kill()
+        shutil.rmtree(folder_of(victim))
+        victim.start()
+        wait_for(lambda: run_ctl(cluster, "remove", old_id).returncode == 0, "the removal")
+        replicas = ctl(cluster, "check")
+        assert {replica["verdict"] for replica in replicas} == {"equal"}
+        assert len({replica["store"] for replica in replicas} - {old_id}) == 3
+        other.kill()
+        table.insert()
+        table.verify()
 
 
 @pytest.mark.parametrize("role", ["pd", "kvnode"])
