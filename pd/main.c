@@ -8,6 +8,7 @@ static const struct option_spec options[] = {
     {"listen", OPTION_ADDRESS, FIELD(listen), "127.0.0.1:2379", "Where to listen"},
     {"advertise", OPTION_ADDRESS, FIELD(advertise), "", "This member's entry in --members, if that is not --listen"},
     {"members", OPTION_ADDRESSES, FIELD(members), "", "All 3 or 5 members, in the same order on each; omit for one"},
+    {"join", OPTION_ADDRESSES, FIELD(join), "", "Members of a running pd for this one to join, in place of --members"},
     {"replicas", OPTION_NUMBER, FIELD(replicas), "3", "Replicas of each region; fixed at the first start", 1, 7},
     TLS_DIR_OPTION(FIELD(tls_dir)),
     {"repair-after", OPTION_NUMBER, FIELD(policy.repair_after_s), "300",

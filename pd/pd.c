@@ -9,6 +9,7 @@
 
 #define ASK_TIMEOUT_MS 300
 #define ASK_INTERVAL_MS 200
+#define JOIN_TIMEOUT_MS 5000
 
 struct pd {
     struct io *io;
@@ -17,6 +18,9 @@ struct pd {
     bool has_folder;
     bool is_stopping;
     uint64_t node_id;
+    const char *address;
+    struct addresses founders; /* empty with --join */
+    struct pd_client *client;  /* only with --join */
     struct reign_options reign_options;
     struct service service;
 };
@@ -46,7 +50,6 @@ static void begin_reign(void *owner)
     struct pd *pd = owner;
     io_log(pd->io, LOG_INFO, "became the pd leader");
     learn_cluster_id(pd);
-    pd->reign_options.member_count = pd->service.members.len;
     pd->service.reign = reign_new(pd->io, pd->service.rpc, pd->service.ledger, &pd->reign_options);
 }
 
@@ -58,7 +61,23 @@ static void end_reign(void *owner)
     pd->service.reign = NULL;
 }
 
-static const struct ledger_handlers ledger_handlers = {begin_reign, end_reign, learn_cluster_id};
+static const char *address_of(void *owner, uint64_t node_id)
+{
+    return roster_address(&((struct pd *)owner)->service.roster, node_id);
+}
+
+static const struct ledger_handlers ledger_handlers = {begin_reign, end_reign, learn_cluster_id, address_of};
+
+static void follow_roster(void *argument)
+{
+    struct pd *pd = argument;
+    struct error err;
+    while (!pd->is_stopping) {
+        roster_refresh(&pd->service.roster, pd->service.ledger);
+        if (fiber_sleep(pd->io, ASK_INTERVAL_MS, &err) < 0)
+            return;
+    }
+}
 
 static int take_part(struct pd *pd, struct error *err)
 {
@@ -67,15 +86,18 @@ static int take_part(struct pd *pd, struct error *err)
         if (data_folder_save(&pd->folder, err) < 0)
             return -1;
     }
-    struct ledger_options options = {pd->folder.path, pd->service.members, pd->node_id, &ledger_handlers, pd};
-    return ledger_open(pd->io, pd->service.rpc, &options, &pd->service.ledger, err);
+    struct ledger_options options = {pd->folder.path, pd->founders.len, pd->node_id, &ledger_handlers, pd};
+    if (ledger_open(pd->io, pd->service.rpc, &options, &pd->service.ledger, err) < 0)
+        return -1;
+    fiber_spawn(pd->io, follow_roster, pd);
+    return 0;
 }
 
 /* ---- Checking the folder against the other members ---- */
 
 static int check_with_others(struct pd *pd, struct error *err)
 {
-    const struct addresses *members = &pd->service.members;
+    const struct addresses *members = &pd->founders;
     struct arena arena = {0};
     size_t foreign_count = 0;
     bool has_started_before = false;
@@ -96,7 +118,8 @@ static int check_with_others(struct pd *pd, struct error *err)
                          pd->folder.path);
     /* It has forgotten its votes and the entries that it acknowledged, so it could help to elect a stale leader. */
     if (has_started_before && pd->folder.node_id == 0)
-        return error_set(err, ERR_BAD_OPTION, "data folder %s is empty, but this pd member has held data before",
+        return error_set(err, ERR_BAD_OPTION,
+                         "data folder %s is empty, but this pd member has held data before; to replace it, use --join",
                          pd->folder.path);
     return 0;
 }
@@ -116,11 +139,59 @@ static void join_others(void *argument)
     } while (fiber_sleep(pd->io, ASK_INTERVAL_MS, &err) == 0 && !ledger_knows_leader(pd->service.ledger));
 }
 
+/* ---- Joining a running pd ---- */
+
+/* The id is saved before anyone hears of it, so an emptied folder never gets the id of a member that has voted. */
+static int take_new_id(struct pd *pd, struct arena *arena, struct error *err)
+{
+    Pd__AllocateIdsRequest request = PD__ALLOCATE_IDS_REQUEST__INIT;
+    request.floor = FOUNDERS_MAX;
+    request.count = 1;
+    const Pd__AllocateIdsResponse *response =
+        pd_call(pd->client, RPC_PD_ALLOCATE_IDS, &request, io_now_ms(pd->io) + JOIN_TIMEOUT_MS, arena, err);
+    if (response == NULL || pd->is_stopping)
+        return response == NULL ? -1 : error_set(err, ERR_SHUTDOWN, "The node is stopping");
+    pd->node_id = response->last_taken + 1;
+    pd->folder.cluster_id = rpc_cluster_id(pd->service.rpc);
+    return take_part(pd, err);
+}
+
+/* On every start, which also tells the others of a new address. */
+static int announce(struct pd *pd, struct arena *arena, struct error *err)
+{
+    if (pd->node_id == 0 && take_new_id(pd, arena, err) < 0)
+        return -1;
+    Pd__Member self = PD__MEMBER__INIT;
+    self.id = pd->node_id;
+    self.address = (char *)pd->address;
+    return pd_call(pd->client, RPC_PD_JOIN, &self, io_now_ms(pd->io) + JOIN_TIMEOUT_MS, arena, err) != NULL ? 0 : -1;
+}
+
+static void join_running(void *argument)
+{
+    struct pd *pd = argument;
+    struct arena arena = {0};
+    struct error err;
+    while (announce(pd, &arena, &err) < 0 && !pd->is_stopping) {
+        if (err.code != ERR_PD_TIMEOUT && err.code != ERR_STORE_BUSY) {
+            io_halt(pd->io, &err);
+            break;
+        }
+        io_log(pd->io, LOG_WARNING, "cannot join pd yet: %s", err.message);
+        if (fiber_sleep(pd->io, ASK_INTERVAL_MS, &err) < 0)
+            break;
+    }
+    arena_fini(&arena);
+}
+
 /* ---- Starting and stopping ---- */
 
 static int read_members(struct pd *pd, const struct pd_settings *settings, struct error *err)
 {
-    const char *self = settings->advertise[0] != '\0' ? settings->advertise : settings->listen;
+    const char *self = pd->address =
+        arena_printf(&pd->arena, "%s", settings->advertise[0] != '\0' ? settings->advertise : settings->listen);
+    if (settings->join != NULL && settings->join[0] != '\0')
+        return settings->members[0] != '\0' ? error_set(err, ERR_BAD_OPTION, "give --members or --join, not both") : 0;
     struct addresses members = addresses_split(settings->members[0] != '\0' ? settings->members : self, &pd->arena);
     if (members.len != 1 && members.len != 3 && members.len != 5)
         return error_set(err, ERR_BAD_OPTION, "--members must name 1, 3 or 5 addresses, not %zu", members.len);
@@ -134,7 +205,7 @@ static int read_members(struct pd *pd, const struct pd_settings *settings, struc
     }
     if (pd->node_id == 0)
         return error_set(err, ERR_BAD_OPTION, "--members does not name this member, %s; see --advertise", self);
-    pd->service.members = members;
+    pd->founders = members;
     return 0;
 }
 
@@ -143,20 +214,28 @@ static int open_all(struct pd *pd, const struct pd_settings *settings, struct er
     if (read_members(pd, settings, err) < 0 || data_folder_open(&pd->folder, pd->io, settings->data, "pd", err) < 0)
         return -1;
     pd->has_folder = true;
+    bool is_founder = pd->founders.len > 0;
+    if (!is_founder)
+        pd->node_id = pd->folder.node_id;
     if (pd->folder.node_id != 0 && pd->folder.node_id != pd->node_id)
         return error_set(err, ERR_BAD_OPTION,
                          "data folder %s belongs to member %" PRIu64 " of --members, but this is member %" PRIu64,
                          settings->data, pd->folder.node_id, pd->node_id);
 
     pd->service.rpc = rpc_new(pd->io, pd->folder.cluster_id);
+    pd->service.roster = (struct roster){pd->io, pd->service.rpc,
+                                         is_founder ? pd->founders : addresses_split(settings->join, &pd->arena)};
+    roster_init(&pd->service.roster, pd->founders);
     service_serve(&pd->service);
     if (rpc_listen(pd->service.rpc, settings->listen, err) < 0)
         return -1;
-    bool is_alone = pd->service.members.len == 1;
+    bool is_alone = pd->founders.len == 1;
     if ((is_alone || pd->folder.node_id != 0) && take_part(pd, err) < 0)
         return -1;
+    if (!is_founder)
+        pd->client = pd_client_new(pd->io, pd->service.rpc, settings->join);
     if (!is_alone)
-        fiber_spawn(pd->io, join_others, pd);
+        fiber_spawn(pd->io, is_founder ? join_others : join_running, pd);
     return 0;
 }
 
@@ -165,6 +244,7 @@ int pd_start(struct io *io, const struct pd_settings *settings, struct pd **star
     struct pd *pd = MEM_NEW(struct pd);
     pd->io = io;
     pd->reign_options.replicas_per_region = (uint32_t)settings->replicas;
+    pd->reign_options.roster = &pd->service.roster;
     pd->reign_options.policy = settings->policy;
     if (open_all(pd, settings, err) < 0) {
         pd_stop(pd);
@@ -192,6 +272,9 @@ void pd_stop(struct pd *pd)
 
     if (service->ledger != NULL)
         ledger_free(service->ledger);
+    roster_fini(&service->roster);
+    if (pd->client != NULL)
+        pd_client_free(pd->client);
     if (service->rpc != NULL)
         rpc_free(service->rpc);
     if (pd->has_folder)

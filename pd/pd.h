@@ -9,6 +9,7 @@ struct pd_settings {
     const char *listen;    /* --listen */
     const char *advertise; /* --advertise: this member's entry in `members`; empty for `listen` */
     const char *members;   /* --members: all members' addresses, in the same order on each; empty for one alone */
+    const char *join;      /* --join: members of a running pd, in place of `members`; empty or NULL for a founder */
     uint64_t replicas;     /* --replicas: of each region; fixed when the cluster is first started */
     const char *tls_dir;   /* --tls-dir: program_main() loads it */
     struct placement_policy policy;

@@ -30,6 +30,8 @@ static const struct ctl_command {
     {"resume", 1, "STORE", ctl_resume, "Let a drained or draining store take regions again"},
     {"remove", 1, "STORE", ctl_remove, "Drain a store, and then remove it for good"},
     {"transfer", 2, "REGION STORE", ctl_transfer, "Make the store the region's leader"},
+    {"members", 0, "", ctl_members, "List pd's members"},
+    {"remove-member", 1, "MEMBER", ctl_remove_member, "Remove a member of pd for good"},
 };
 
 struct ctl_settings {
@@ -125,7 +127,7 @@ static int run_errand(struct errand *errand, const struct ctl_settings *settings
 
 static const char *summary_of_commands(struct arena *arena)
 {
-    const char *text = "Looks at a running cluster, and changes it. Stores and regions are named by their ids.\n\n"
+    const char *text = "Looks at a running cluster, and changes it. Everything is named by its id.\n\n"
                        "Commands:";
     for (size_t i = 0; i < ARRAY_LEN(commands); i++)
         text = arena_printf(arena, "%s\n  %-24s %s", text,

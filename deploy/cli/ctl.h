@@ -28,11 +28,13 @@ MUST_CHECK int ctl_visit_regions(struct ctl *ctl, void (*visit)(void *argument, 
 MUST_CHECK int ctl_stores(struct ctl *ctl, struct error *err);
 MUST_CHECK int ctl_regions(struct ctl *ctl, struct error *err);
 MUST_CHECK int ctl_moves(struct ctl *ctl, struct error *err);
+MUST_CHECK int ctl_members(struct ctl *ctl, struct error *err);
 
 /* ctl_check.c */
 MUST_CHECK int ctl_check(struct ctl *ctl, struct error *err);
 
 /* ctl_change.c */
+MUST_CHECK int ctl_remove_member(struct ctl *ctl, struct error *err);
 MUST_CHECK int ctl_drain(struct ctl *ctl, struct error *err);
 MUST_CHECK int ctl_resume(struct ctl *ctl, struct error *err);
 MUST_CHECK int ctl_remove(struct ctl *ctl, struct error *err);

@@ -7,7 +7,7 @@
 #include "deploy/cli/ctl.h"
 
 #define POLL_MS 200
-#define TRANSFER_PATIENCE_MS 10000
+#define PATIENCE_MS 10000
 
 static int set_role(struct ctl *ctl, Pd__StoreRole role, struct error *err)
 {
@@ -79,7 +79,7 @@ int ctl_transfer(struct ctl *ctl, struct error *err)
     Pd__TransferLeaderRequest request = PD__TRANSFER_LEADER_REQUEST__INIT;
     request.region_id = ctl->arguments[0];
     request.to_store_id = ctl->arguments[1];
-    for (uint64_t deadline_ms = io_now_ms(ctl->io) + TRANSFER_PATIENCE_MS; io_now_ms(ctl->io) < deadline_ms;) {
+    for (uint64_t deadline_ms = io_now_ms(ctl->io) + PATIENCE_MS; io_now_ms(ctl->io) < deadline_ms;) {
         const Pd__TransferLeaderResponse *response = ctl_ask(ctl, RPC_PD_TRANSFER_LEADER, &request, err);
         if (response != NULL && response->is_done) {
             printf(ctl->wants_json ? "{\"region\": %" PRIu64 ", \"leader\": %" PRIu64 "}\n"
@@ -92,4 +92,31 @@ int ctl_transfer(struct ctl *ctl, struct error *err)
     }
     return error_set(err, ERR_TIMEOUT, "store %" PRIu64 " has not taken over region %" PRIu64, request.to_store_id,
                      request.region_id);
+}
+
+int ctl_remove_member(struct ctl *ctl, struct error *err)
+{
+    Pd__Member leaver = PD__MEMBER__INIT;
+    leaver.id = ctl->arguments[0];
+    if (ctl_ask(ctl, RPC_PD_REMOVE_MEMBER, &leaver, err) == NULL)
+        return -1;
+    for (uint64_t deadline_ms = io_now_ms(ctl->io) + PATIENCE_MS; io_now_ms(ctl->io) < deadline_ms;) {
+        /* Any member answers the second, so the first makes sure that it goes to the leader. */
+        Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
+        const Pd__MembersResponse *response = NULL;
+        if (fiber_sleep(ctl->io, POLL_MS, err) < 0 || ctl_ask(ctl, RPC_PD_GET_STORES, NULL, err) == NULL ||
+            (response = ctl_ask(ctl, RPC_PD_GET_MEMBERS, &request, err)) == NULL)
+            return -1;
+        bool is_listed = false;
+        for (size_t i = 0; i < response->n_members; i++)
+            is_listed |= response->members[i]->id == leaver.id;
+        if (!is_listed) {
+            printf(ctl->wants_json ? "{\"member\": %" PRIu64 ", \"role\": \"removed\"}\n"
+                                   : "Member %" PRIu64 " is removed. Stop its process.\n",
+                   leaver.id);
+            return 0;
+        }
+    }
+    return error_set(err, ERR_TIMEOUT, "member %" PRIu64 " will be removed once a majority of the others is up",
+                     leaver.id);
 }

@@ -113,3 +113,22 @@ int ctl_moves(struct ctl *ctl, struct error *err)
     listing_print(&listing, ctl->wants_json, stdout);
     return 0;
 }
+
+int ctl_members(struct ctl *ctl, struct error *err)
+{
+    static const char *const columns[] = {"id", "address", "role", "state"};
+    Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
+    const Pd__MembersResponse *response = ctl_ask(ctl, RPC_PD_GET_MEMBERS, &request, err);
+    if (response == NULL)
+        return -1;
+    struct listing listing = {&ctl->arena, columns, ARRAY_LEN(columns)};
+    for (size_t i = 0; i < response->n_members; i++) {
+        const Pd__Member *member = response->members[i];
+        listing_add_number(&listing, member->id);
+        listing_add_text(&listing, member->address);
+        listing_add_text(&listing, member->is_leader ? "leader" : member->is_voter ? "voter" : "joining");
+        listing_add_text(&listing, member->is_caught_up ? "up" : "behind");
+    }
+    listing_print(&listing, ctl->wants_json, stdout);
+    return 0;
+}

@@ -290,8 +290,8 @@ static size_t record_ranges(void *owner, struct slice descriptor, struct arena *
 
 static const char *address_of(void *owner, uint64_t node_id)
 {
-    const struct addresses *members = &((struct ledger *)owner)->options.members;
-    return node_id >= 1 && node_id <= members->len ? members->items[node_id - 1] : NULL;
+    const struct ledger *ledger = owner;
+    return ledger->options.handlers->address_of(ledger->options.owner, node_id);
 }
 
 static const struct raft_host_handlers host_handlers = {
@@ -303,6 +303,11 @@ static const struct raft_host_handlers host_handlers = {
     .ranges = record_ranges,
     .address_of = address_of,
 };
+
+struct raft_group *ledger_group(const struct ledger *ledger)
+{
+    return ledger->group;
+}
 
 bool ledger_knows_leader(const struct ledger *ledger)
 {
@@ -316,7 +321,7 @@ bool ledger_is_held_by(const struct ledger *ledger, uint64_t node_id)
 
 static void found_group(struct ledger *ledger)
 {
-    struct group_members members = {.len = ledger->options.members.len, .version = 1};
+    struct group_members members = {.len = ledger->options.founder_count, .version = 1};
     for (size_t i = 0; i < members.len; i++)
         members.items[i] = (struct group_member){.replica_id = i + 1, .node_id = i + 1, .is_voter = true};
     raft_host_found(ledger->host, GROUP_ID, &members, SLICE_LITERAL("pd"));
@@ -347,11 +352,14 @@ int ledger_open(struct io *io, struct rpc *rpc, const struct ledger_options *opt
     if (result < 0)
         return -1;
 
+    if (options->founder_count == 0)
+        return 0;
     if (ledger->group == NULL)
         found_group(ledger);
-    else if (raft_group_members(ledger->group)->len != options->members.len)
+    else if (raft_group_members(ledger->group)->version == 1 &&
+             raft_group_members(ledger->group)->len != options->founder_count)
         return error_set(err, ERR_BAD_OPTION, "%s belongs to a pd of %zu members, but --members names %zu",
-                         options->folder, raft_group_members(ledger->group)->len, options->members.len);
+                         options->folder, raft_group_members(ledger->group)->len, options->founder_count);
     return 0;
 }
 

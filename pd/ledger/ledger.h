@@ -11,6 +11,8 @@
 /* A key is one of these bytes and a big-endian id, which is 0 where there is only one such record. */
 enum record_kind {
     RECORD_CLUSTER = 'c',        /* pd_record.Cluster */
+    RECORD_MEMBER_CHANGES = 'l', /* a number: how often those of the next kind have changed */
+    RECORD_MEMBER = 'm',         /* pd_record.Member */
     RECORD_COUNTER = 'n',        /* a number: the highest id reserved */
     RECORD_STORE_ROLE = 'r',     /* a number: pd.StoreRole */
     RECORD_STORE = 's',          /* meta.Store */
@@ -26,17 +28,20 @@ struct ledger_handlers {
     void (*ended)(void *owner);
     /* On any member: its store has new records. */
     void (*written)(void *owner);
+    /* NULL while unknown. */
+    const char *(*address_of)(void *owner, uint64_t node_id);
 };
 
 struct ledger_options {
     const char *folder;
-    struct addresses members; /* borrowed; node id 1 is the first */
+    size_t founder_count; /* their node ids are from 1; 0 on a member that joins a running group */
     uint64_t node_id;
     const struct ledger_handlers *handlers;
     void *owner;
 };
 
-/* Founds the group if the folder has none. It sets `*ledger` even if it fails: stop and free that as usual. */
+/* A founder founds the group if the folder has none. It sets `*ledger` even if it fails: stop and free that as usual.
+ */
 MUST_CHECK int ledger_open(struct io *io, struct rpc *rpc, const struct ledger_options *options, struct ledger **ledger,
                            struct error *err);
 /* Yields, for a second at most, until another member leads. */
@@ -45,6 +50,8 @@ void ledger_hand_over(struct ledger *ledger);
 void ledger_stop(struct ledger *ledger);
 void ledger_free(struct ledger *ledger);
 
+/* NULL while this member has no data. Never NULL during a reign. */
+struct raft_group *ledger_group(const struct ledger *ledger);
 bool ledger_knows_leader(const struct ledger *ledger);
 /* On the leader: whether that member has the log. */
 bool ledger_is_held_by(const struct ledger *ledger, uint64_t node_id);

@@ -1,1 +1,1 @@
-pd_sources += files('reign.c', 'service.c')
+pd_sources += files('reign.c', 'roster.c', 'service.c')

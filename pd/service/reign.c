@@ -25,7 +25,7 @@ static bool has_started(const PdRecord__Cluster *cluster, uint64_t node_id)
 static void record_started_members(struct reign *reign)
 {
     PdRecord__Cluster *cluster = reign->cluster;
-    for (uint64_t node_id = 1; node_id <= reign->member_count; node_id++) {
+    for (uint64_t node_id = 1; node_id <= FOUNDERS_MAX; node_id++) {
         if (has_started(cluster, node_id) || !ledger_is_held_by(reign->ledger, node_id))
             continue;
         uint64_t *ids = ARENA_ARRAY(&reign->arena, uint64_t, cluster->n_started_node_ids + 1);
@@ -68,6 +68,7 @@ static void on_tick(struct io_timer *timer)
     struct reign *reign = CONTAINER_OF(timer, struct reign, tick);
     uint64_t now_ms = io_now_ms(reign->io);
     record_started_members(reign);
+    roster_take_step(reign->roster, reign->ledger);
     supply_ids(reign);
     schedule_tick(&reign->schedule, now_ms);
     reign_wake_stores(reign);
@@ -87,7 +88,7 @@ struct reign *reign_new(struct io *io, struct rpc *rpc, struct ledger *ledger, c
 {
     uint32_t replicas_per_region = options->replicas_per_region;
     struct reign *reign = MEM_NEW(struct reign);
-    *reign = (struct reign){io, rpc, ledger, options->member_count, .tick.fire = on_tick};
+    *reign = (struct reign){io, rpc, ledger, options->roster, .tick.fire = on_tick};
     timestamps_init(&reign->timestamps, io, ledger);
     counters_init(&reign->counters, ledger);
     ledger_for_each(ledger, RECORD_STORE, &meta__store__descriptor, load_store, reign);

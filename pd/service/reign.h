@@ -6,10 +6,10 @@
 #include "pd/cluster/safe_point.h"
 #include "pd/cluster/waits.h"
 #include "pd/schedule/schedule.h"
-#include "proto/pd_record.pb-c.h"
+#include "pd/service/roster.h"
 
 struct reign_options {
-    size_t member_count;
+    struct roster *roster;
     uint32_t replicas_per_region; /* for a new cluster */
     struct placement_policy policy;
 };
@@ -18,7 +18,7 @@ struct reign {
     struct io *io;
     struct rpc *rpc;
     struct ledger *ledger;
-    size_t member_count;
+    struct roster *roster;
     struct arena arena;
     PdRecord__Cluster *cluster; /* in `arena` */
     uint64_t cluster_mark;      /* of its last change */

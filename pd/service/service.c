@@ -18,8 +18,7 @@ static void get_members(void *owner, struct rpc_request *request)
     const struct service *service = owner;
     Pd__MembersResponse response = PD__MEMBERS_RESPONSE__INIT;
     response.cluster_id = rpc_cluster_id(service->rpc);
-    response.addresses = (char **)service->members.items;
-    response.n_addresses = service->members.len;
+    roster_describe(&service->roster, service->ledger, &response, &request->arena);
     response.is_leader = is_ready(service);
     if (service->ledger != NULL) {
         const PdRecord__Cluster *cluster =
@@ -173,6 +172,21 @@ static int scatter(struct reign *reign, struct rpc_request *request, struct erro
     return reply_empty(request);
 }
 
+static int join(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    if (roster_join(reign->roster, reign->ledger, request->message, err) < 0 || ledger_sync(reign->ledger, err) < 0)
+        return -1;
+    return reply_empty(request);
+}
+
+static int remove_member(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__Member *asked = request->message;
+    if (roster_remove(reign->roster, reign->ledger, asked->id, err) < 0 || ledger_sync(reign->ledger, err) < 0)
+        return -1;
+    return reply_empty(request);
+}
+
 static int detect_deadlock(struct reign *reign, struct rpc_request *request, struct error *err)
 {
     const Pd__DeadlockRequest *asked = request->message;
@@ -221,6 +235,8 @@ static void run_on_leader(const struct service *service, struct rpc_request *req
     X(RPC_PD_GET_MOVES, get_moves) \
     X(RPC_PD_SET_STORE_ROLE, set_store_role) \
     X(RPC_PD_TRANSFER_LEADER, transfer_leader) \
+    X(RPC_PD_JOIN, join) \
+    X(RPC_PD_REMOVE_MEMBER, remove_member) \
     X(RPC_PD_SCATTER, scatter) \
     X(RPC_PD_DETECT_DEADLOCK, detect_deadlock)
 

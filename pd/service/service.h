@@ -2,10 +2,11 @@
 #pragma once
 
 #include "pd/service/reign.h"
+#include "pd/service/roster.h"
 
 struct service {
     struct rpc *rpc;
-    struct addresses members;
+    struct roster roster;
     struct ledger *ledger; /* NULL until the member may take part */
     struct reign *reign;   /* NULL unless it leads */
 };

@@ -3,7 +3,7 @@
 import signal
 
 from harness.cluster import wait_for
-from harness.ctl import add_kvnode, ctl, leaders_of_ids, run_ctl, store_of
+from harness.ctl import add_kvnode, add_node, ctl, leaders_of_ids, run_ctl, store_of
 from harness.inserts import Inserts, create_tables
 from harness.writers import Writers
 
@@ -93,10 +93,10 @@ def test_ctl_lists_transfers_and_refuses(start_cluster):
 
 
 def test_each_sqlnode_inserts_through_its_own_leader(start_cluster):
-    cluster = start_cluster("--kv", "4", "--sql", "3")
+    cluster = start_cluster("--kv", "4", "--sql", "3", "--pd-flags=--spread-ids-above=300")
     with cluster.connect() as client:
         client.execute("CREATE TABLE t (id BIGINT AUTO_INCREMENT PRIMARY KEY, n INT)")
-        with Writers(cluster.sql_ports, "INSERT INTO t (n) VALUES " + ",".join(["(0)"] * 50), pause=0.05) as writers:
+        with Writers(cluster.sql_ports, "INSERT INTO t (n) VALUES " + ",".join(["(0)"] * 200), pause=0.2) as writers:
             wait_for(lambda: len(leaders_of_ids(cluster, writers.last_ids)) == 3, "three leaders")
         assert client.value("SELECT COUNT(*) FROM t") == writers.row_count
 
@@ -112,3 +112,21 @@ def test_emptied_regions_merge(start_cluster):
         client.execute("DELETE FROM t WHERE id % 10 > 0")
         wait_for(lambda: len(client.rows("SHOW TABLE t REGIONS")) <= 4, "merges")
         assert client.rows("SELECT COUNT(*), SUM(id) FROM t") == [(100, sum(range(0, 1000, 10)))]
+
+
+def test_pd_grows_and_its_founder_leaves(start_cluster):
+    cluster = start_cluster()
+    [founder] = cluster.role("pd")
+    assert "no majority" in run_ctl(cluster, "remove-member", 1).stderr
+    with cluster.connect() as client:
+        create_tables(client)
+        with Inserts(cluster.sql_ports) as inserts:
+            for _ in range(2):
+                add_node(cluster, "pd", f"--join={founder.addr}")
+            wait_for(lambda: [member["role"] for member in ctl(cluster, "members")].count("voter") == 2, "two voters")
+            assert ctl(cluster, "remove-member", 1) == {"member": 1, "role": "removed"}
+            founder.kill()
+            inserts.await_progress()
+        assert inserts.errors == []
+        inserts.verify(client)
+    assert sorted(member["role"] for member in ctl(cluster, "members")) == ["leader", "voter"]

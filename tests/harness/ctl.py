@@ -37,17 +37,22 @@ def leaders_of_ids(cluster: Cluster, ids: Iterable[int]) -> set[int]:
     return {max(start for start in starts if start[0] <= id)[1] for id in ids}
 
 
-def add_kvnode(cluster: Cluster, *flags: str) -> Node:
-    """Start one more, like the last, and wait until pd lists it. The cluster stops it."""
-    last = cluster.role("kvnode")[-1]
-    name = f"kvnode{len(cluster.role('kvnode')) + 1}"
+def add_node(cluster: Cluster, role: str, *flags: str) -> Node:
+    """Start one more, like the last of its role. The cluster stops it."""
+    last = cluster.role(role)[-1]
+    name = f"{role}{len(cluster.role(role)) + 1}"
     host, port = last.addr.split(":")
     address = f"{host}:{int(port) + 1}"
     changes = {last.addr: address, last.name: name, last.option("--data"): str(cluster.folder / name)}
     argv = [changes.get(word, word) for word in last.argv]
-    node = Node("kvnode", name, 0, [*argv, *flags], address, cluster.folder / f"{name}.log")
+    node = Node(role, name, 0, [*argv, *flags], address, cluster.folder / f"{name}.log")
     node.log.touch()
     node.start()
     cluster.nodes.append(node)
-    wait_for(lambda: store_of(cluster, node), f"{name} to join")
+    return node
+
+
+def add_kvnode(cluster: Cluster, *flags: str) -> Node:
+    node = add_node(cluster, "kvnode", *flags)
+    wait_for(lambda: store_of(cluster, node) is not None, f"{node.name} to join")
     return node

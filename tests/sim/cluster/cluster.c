@@ -22,7 +22,8 @@ static int start_pd(void *owner, struct io *io, struct error *err)
         .data = "/data",
         .listen = member->address,
         .advertise = "",
-        .members = buf_string(&member->cluster->pd_addresses),
+        .members = member->join != NULL ? "" : buf_string(&member->cluster->pd_addresses),
+        .join = member->join,
         .replicas = MIN(member->cluster->shape.counts[ROLE_KV], REPLICAS_MAX),
         .policy = member->cluster->shape.policy,
     };

@@ -23,6 +23,7 @@ struct member {
     enum role role;
     char name[16]; /* pd1, kv2, sql3 */
     char address[24];
+    const char *join; /* for a pd that is not to be a founder */
 
     /* While it is up, by role. */
     struct pd *pd;

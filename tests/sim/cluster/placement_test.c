@@ -98,6 +98,57 @@ START_TEST(leaders_leave_a_stalled_disk_and_stay_away)
     scene_end(&scene);
 }
 
+static const Pd__MembersResponse *list_members(struct scene *scene)
+{
+    Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
+    struct error err;
+    census_take(&scene->census, scene->cluster);
+    const Pd__MembersResponse *response =
+        ask_pd(scene->cluster, RPC_PD_GET_MEMBERS, &request, &scene->census.arena, &err);
+    ck_assert(response != NULL && response->is_leader);
+    return response;
+}
+
+static bool remove_member(struct scene *scene, uint64_t id)
+{
+    Pd__Member request = PD__MEMBER__INIT;
+    request.id = id;
+    struct error err;
+    bool is_done = ask_pd(scene->cluster, RPC_PD_REMOVE_MEMBER, &request, &scene->census.arena, &err) != NULL;
+    ck_assert_msg(is_done || strstr(err.message, "no majority") != NULL, "%s", err.message);
+    return is_done;
+}
+
+/* Each loses its disk in turn, and all lose power at a different point of each change. */
+START_TEST(every_member_of_pd_is_replaced)
+{
+    struct scene scene = scene_with_rows(3, 3, (struct placement_policy){0});
+    struct cluster *cluster = scene.cluster;
+    for (uint64_t id = 1; id <= 3; id++) {
+        struct member *member = cluster_member(cluster, ROLE_PD, id - 1);
+        sim_node_stop(member->node, SIM_POWER_CUT);
+        sim_disk_wipe(member->node);
+        world_run_for(cluster->world, 3000);
+        ck_assert(id == 3 || !remove_member(&scene, 3));
+        ck_assert(remove_member(&scene, id));
+        member->join = buf_string(&cluster->pd_addresses);
+        member_start(member);
+        world_run_for(cluster->world, (uint64_t)_i * 150 + id * 40);
+        for (size_t i = 0; i < 3; i++)
+            sim_node_stop(cluster_member(cluster, ROLE_PD, i)->node, SIM_POWER_CUT);
+        cluster_heal(cluster);
+        world_run_for(cluster->world, 8000);
+
+        const Pd__MembersResponse *listed = list_members(&scene);
+        ck_assert_uint_eq(listed->n_members, 3);
+        for (size_t i = 0; i < listed->n_members; i++)
+            ck_assert(listed->members[i]->id > id && listed->members[i]->is_voter && listed->members[i]->is_caught_up);
+        as_client(&scene, write_keys);
+    }
+    as_client(&scene, check_keys);
+    scene_end(&scene);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_scatter_waits_for_no_heartbeat, 0, 2);
@@ -107,5 +158,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_lost_store_is_replaced_and_deletes_its_replicas_if_it_returns);
     tcase_add_test(tests, a_store_with_an_emptied_disk_takes_its_own_place);
     tcase_add_test(tests, leaders_leave_a_stalled_disk_and_stay_away);
+    tcase_add_loop_test(tests, every_member_of_pd_is_replaced, 0, 5);
     add_reshape_cases(tests);
 }
