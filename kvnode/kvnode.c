@@ -41,7 +41,9 @@ static int open_regions(struct kvnode *kvnode, struct error *err)
     if (folder_create(kvnode->io, path, err) < 0)
         return -1;
     peers_load(&kvnode->regions.peers, kvnode->io, path_in_folder(kvnode, "PEERS"));
-    return regions_open(&kvnode->regions, path, kvnode->self.id, kvnode->log_bytes_max, err);
+    if (regions_open(&kvnode->regions, path, kvnode->self.id, kvnode->log_bytes_max, kvnode->folder.has_log, err) < 0)
+        return -1;
+    return data_folder_note_log(&kvnode->folder, err);
 }
 
 /* The id is saved before anyone hears of it, so a crash in between only wastes one. */

@@ -86,8 +86,11 @@ static int take_part(struct pd *pd, struct error *err)
         if (data_folder_save(&pd->folder, err) < 0)
             return -1;
     }
-    struct ledger_options options = {pd->folder.path, pd->founders.len, pd->node_id, &ledger_handlers, pd};
-    if (ledger_open(pd->io, pd->service.rpc, &options, &pd->service.ledger, err) < 0)
+    struct ledger_options options = {
+        pd->folder.path, pd->founders.len, pd->node_id, &ledger_handlers, pd, pd->folder.has_log,
+    };
+    if (ledger_open(pd->io, pd->service.rpc, &options, &pd->service.ledger, err) < 0 ||
+        data_folder_note_log(&pd->folder, err) < 0)
         return -1;
     fiber_spawn(pd->io, follow_roster, pd);
     return 0;

@@ -30,6 +30,7 @@ static int read_identity(struct data_folder *folder, const char *path, struct bu
     if (role == NULL || !read_number(identity, "cluster", &folder->cluster_id) ||
         !read_number(identity, "node", &folder->node_id))
         return error_set(err, ERR_CORRUPT, "%s is damaged", path);
+    folder->has_log = g_key_file_get_boolean(identity, GROUP, "log", NULL);
     if (strcmp(role, folder->role) != 0)
         return error_set(err, ERR_BAD_OPTION, "%s holds the data of a %s, not of a %s", folder->path, role,
                          folder->role);
@@ -78,9 +79,18 @@ int data_folder_open(struct data_folder *folder, struct io *io, const char *path
 int data_folder_save(struct data_folder *folder, struct error *err)
 {
     g_autofree char *path = g_build_filename(folder->path, IDENTITY_NAME, NULL);
-    g_autofree char *text = g_strdup_printf("[" GROUP "]\nformat=%d\nrole=%s\ncluster=%" PRIu64 "\nnode=%" PRIu64 "\n",
-                                            DATA_FORMAT_VERSION, folder->role, folder->cluster_id, folder->node_id);
+    g_autofree char *text =
+        g_strdup_printf("[" GROUP "]\nformat=%d\nrole=%s\ncluster=%" PRIu64 "\nnode=%" PRIu64 "\nlog=%d\n",
+                        DATA_FORMAT_VERSION, folder->role, folder->cluster_id, folder->node_id, folder->has_log);
     return file_replace(folder->io, path, slice_of_string(text), err);
+}
+
+int data_folder_note_log(struct data_folder *folder, struct error *err)
+{
+    if (folder->has_log)
+        return 0;
+    folder->has_log = true;
+    return data_folder_save(folder, err);
 }
 
 void data_folder_close(struct data_folder *folder)

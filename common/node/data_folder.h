@@ -10,6 +10,7 @@ struct data_folder {
     char *path;
     uint64_t cluster_id; /* 0 until saved */
     uint64_t node_id;    /* likewise */
+    bool has_log;        /* a Raft log was made here, so a missing one has been lost */
 
     struct io *io;
     const char *role;
@@ -22,4 +23,6 @@ MUST_CHECK int data_folder_open(struct data_folder *folder, struct io *io, const
                                 struct error *err);
 /* Makes both ids durable. Blocks. */
 MUST_CHECK int data_folder_save(struct data_folder *folder, struct error *err);
+/* Call it once the Raft log exists, and before the node sends anything. May block. */
+MUST_CHECK int data_folder_note_log(struct data_folder *folder, struct error *err);
 void data_folder_close(struct data_folder *folder);

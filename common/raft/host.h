@@ -66,6 +66,7 @@ struct raft_host_options {
     uint64_t node_id;
     uint64_t election_ms; /* the same on all nodes; 0 for the default, 1000 */
     size_t log_bytes_max; /* the log is trimmed to about this; 0 for the default */
+    bool must_exist;      /* refuses to start a new log */
     const struct raft_host_handlers *handlers;
     void *owner;
 };

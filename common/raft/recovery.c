@@ -172,8 +172,8 @@ static int load_checkpoint(struct recovery *recovery, struct buf *contents, stru
     if (file_load(host->io, path, contents, err) < 0) {
         if (err->code != ERR_FILE_NOT_FOUND)
             return -1;
-        if (stamped != 0)
-            return error_set(err, ERR_CORRUPT, "The store has data, but '%s' is missing", path);
+        if (stamped != 0 || host->options.must_exist)
+            return error_set(err, ERR_CORRUPT, "This node has held data before, but '%s' is missing", path);
         if (create_files(host, path, contents, err) < 0)
             return -1;
     }

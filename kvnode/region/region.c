@@ -214,7 +214,7 @@ static const char *address_of(void *owner, uint64_t store_id)
 
 /* ---- Starting and stopping ---- */
 
-int regions_open(struct regions *regions, const char *folder, uint64_t store_id, size_t log_bytes_max,
+int regions_open(struct regions *regions, const char *folder, uint64_t store_id, size_t log_bytes_max, bool must_exist,
                  struct error *err)
 {
     static const struct raft_host_handlers handlers = {
@@ -232,6 +232,7 @@ int regions_open(struct regions *regions, const char *folder, uint64_t store_id,
         .folder = folder,
         .node_id = store_id,
         .log_bytes_max = log_bytes_max,
+        .must_exist = must_exist,
         .handlers = &handlers,
         .owner = regions,
     };

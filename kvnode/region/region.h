@@ -90,7 +90,7 @@ static inline void region_waits_end(struct list *waits, const struct error *err)
 
 /* Starts the Raft host, and opens the regions that the store holds. */
 MUST_CHECK int regions_open(struct regions *regions, const char *folder, uint64_t store_id, size_t log_bytes_max,
-                            struct error *err);
+                            bool must_exist, struct error *err);
 /* Ends every wait. Follow with io_drain(), then regions_fini(). */
 void regions_stop(struct regions *regions);
 void regions_fini(struct regions *regions);

@@ -342,6 +342,7 @@ int ledger_open(struct io *io, struct rpc *rpc, const struct ledger_options *opt
         .folder = arena_printf(&arena, "%s/raft", options->folder),
         .node_id = options->node_id,
         .log_bytes_max = LOG_BYTES_MAX,
+        .must_exist = options->must_exist,
         .handlers = &host_handlers,
         .owner = ledger,
     };

@@ -38,6 +38,7 @@ struct ledger_options {
     uint64_t node_id;
     const struct ledger_handlers *handlers;
     void *owner;
+    bool must_exist; /* refuses to start a new log */
 };
 
 /* A founder founds the group if the folder has none. It sets `*ledger` even if it fails: stop and free that as usual.

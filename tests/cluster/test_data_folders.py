@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,15 @@ def test_folders_of_others(start_cluster):
     old.start()
     with old.connect() as client:
         client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+
+
+def test_folder_that_lost_its_log(start_cluster):
+    cluster = start_cluster("--kv", "1")
+    for node in cluster.role("kvnode") + cluster.role("pd"):
+        node.kill()
+        for part in ("raft", "store"):
+            shutil.rmtree(Path(node.option("--data"), part))
+            assert "has held data before" in refusal(node.argv)
 
 
 def test_pd_member_that_lost_its_folder(start_cluster):
