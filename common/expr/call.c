@@ -125,17 +125,20 @@ static struct value run_body(struct eval *eval, const struct expr *call, const s
     struct value *arguments = call->argument_count <= ARRAY_LEN(on_stack)
                                   ? on_stack
                                   : ARENA_ARRAY(eval->arena, struct value, call->argument_count);
+    size_t argument_bytes = 0;
     for (size_t i = 0; i < call->argument_count; i++) {
         struct value value = expr_value(eval, call->arguments[i], row);
+        argument_bytes += value.len;
         size_t reserved = eval->arena->reserved_bytes;
         arguments[i] =
             value_is_null(value) ? value : eval_charged(eval, reserved, convert_argument(eval, call, i, value));
         if (value_is_null(arguments[i]) && (call->builtin->flags & FN_TAKES_NULL) == 0)
             return VALUE_OF_NULL;
     }
+    if (eval_should_stop(eval, argument_bytes))
+        return VALUE_OF_NULL;
     size_t reserved = eval->arena->reserved_bytes;
-    return eval_has_failed(eval) ? VALUE_OF_NULL
-                                 : eval_charged(eval, reserved, call->builtin->body(eval, call, arguments));
+    return eval_charged(eval, reserved, call->builtin->body(eval, call, arguments));
 }
 
 bool constant_integer(struct eval *eval, const struct expr *expr, int64_t *number)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/expr/report.h"
+#include "common/io/fiber.h"
 
 #define SPENT_PACKETS_MAX 8
 #define SPENT_BYTES_ALWAYS_ALLOWED (64 * MIB)
@@ -36,10 +37,21 @@ void warnings_clear(struct warnings *warnings)
     *warnings = (struct warnings){0};
 }
 
+static bool pause_evaluation(struct effort *effort)
+{
+    struct eval *eval = CONTAINER_OF(effort, struct eval, effort);
+    if (eval->shared_loop != NULL)
+        fiber_yield(eval->shared_loop);
+    if (eval->interrupted != NULL && *eval->interrupted)
+        eval_fail(eval, ERR_QUERY_INTERRUPTED, "Query execution was interrupted");
+    return eval_has_failed(eval);
+}
+
 void eval_init(struct eval *eval, struct arena *arena)
 {
     *eval = (struct eval){
         .arena = arena,
+        .effort.pause = pause_evaluation,
         .sql_mode = MODE_DEFAULT,
         .collation = COLLATION_DEFAULT,
         .max_allowed_packet = 64 * MIB,
@@ -57,6 +69,7 @@ void eval_start_statement(struct eval *eval, int64_t now_micros)
 {
     eval->now_micros = now_micros;
     eval->sequence_count = 0;
+    eval->effort.steps = 0;
     eval->spent_bytes = 0;
 }
 
@@ -107,13 +120,6 @@ struct value eval_warn(struct eval *eval, enum error_code code, const char *form
 struct value eval_fail_with(struct eval *eval, const struct error *err)
 {
     return eval_fail(eval, err->code, "%s", err->message);
-}
-
-bool eval_should_stop(struct eval *eval)
-{
-    if (eval->interrupted != NULL && *eval->interrupted)
-        eval_fail(eval, ERR_QUERY_INTERRUPTED, "Query execution was interrupted");
-    return eval_has_failed(eval);
 }
 
 void eval_spend(struct eval *eval, size_t bytes)

@@ -1,11 +1,13 @@
 /* What expressions are bound and evaluated in: settings, the running statement, and its warnings. */
 #pragma once
 
+#include "common/base/effort.h"
 #include "common/base/rng.h"
 #include "common/expr/sql_mode.h"
 #include "common/types/time_zone.h"
 
 struct eval;
+struct io;
 
 enum warning_level { LEVEL_NOTE, LEVEL_WARNING, LEVEL_ERROR };
 
@@ -89,6 +91,7 @@ struct eval {
     uint8_t default_week_format;
     const struct session_hooks *session; /* NULL where there is no session */
     const _Atomic bool *interrupted;     /* may be NULL */
+    struct io *shared_loop;              /* if only one fiber evaluates here, its loop: a long evaluation then yields */
 
     /* The running statement. */
     int64_t now_micros; /* since 1970, UTC */
@@ -104,6 +107,7 @@ struct eval {
     /* Private. */
     struct error failure; /* the first error of the evaluation under way */
     size_t spent_bytes;   /* of the arena, by that evaluation */
+    struct effort effort;
     struct random_sequence sequences[16];
     size_t sequence_count;
 };

@@ -22,8 +22,12 @@ static inline bool eval_has_failed(const struct eval *eval)
     return eval->failure.code != ERR_NONE;
 }
 
-/* Fails with ERR_QUERY_INTERRUPTED, and returns true, if the statement was killed. For loops that may run long. */
-bool eval_should_stop(struct eval *eval);
+/* Counts work, in the steps of effort.h, and may yield. Returns whether the evaluation has failed, as it soon does with
+ * ERR_QUERY_INTERRUPTED once the statement is killed. */
+static inline bool eval_should_stop(struct eval *eval, size_t steps)
+{
+    return effort_add(&eval->effort, steps) || eval_has_failed(eval);
+}
 
 /* Each result is within max_allowed_packet, but a tree may have thousands, and none is freed before the last. So this
  * fails with ERR_OUT_OF_MEMORY once one evaluation has made the arena grow by several times that. */

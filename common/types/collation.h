@@ -1,6 +1,7 @@
 /* Collations. There is one object for each, so compare them by address. */
 #pragma once
 
+#include "common/base/effort.h"
 #include "common/types/charset.h"
 
 enum collation_index {
@@ -49,11 +50,13 @@ void collation_sort_key(const struct collation *collation, struct slice text, st
 /* Appends bytes that start the sort key of every string that starts with `prefix`. */
 void collation_sort_key_prefix(const struct collation *collation, struct slice prefix, struct buf *out);
 
-/* LIKE. `escape` is a code point, or LIKE_NO_ESCAPE. */
+/* LIKE. `escape` is a code point, or LIKE_NO_ESCAPE. False also if `effort` gives up. */
 #define LIKE_NO_ESCAPE UINT32_MAX
-bool collation_like(const struct collation *collation, struct slice text, struct slice pattern, uint32_t escape);
+bool collation_like(const struct collation *collation, struct slice text, struct slice pattern, uint32_t escape,
+                    struct effort *effort);
 /* The text that every match of the pattern starts with, in `arena`. */
 struct slice collation_like_prefix(const struct collation *collation, struct slice pattern, uint32_t escape,
                                    struct arena *arena);
-/* The first part of `text` that equals `wanted`; its `data` is NULL if there is none. */
-struct slice collation_find(const struct collation *collation, struct slice text, struct slice wanted);
+/* The first part of `text` that equals `wanted`; its `data` is NULL if there is none, or if `effort` gives up. */
+struct slice collation_find(const struct collation *collation, struct slice text, struct slice wanted,
+                            struct effort *effort);

@@ -53,7 +53,8 @@ static struct slice skip_to_candidate(const struct collation *collation, struct 
 }
 
 /* Only the latest % is ever retried: whatever an earlier one could swallow, it can too. */
-bool collation_like(const struct collation *collation, struct slice text, struct slice pattern, uint32_t escape)
+bool collation_like(const struct collation *collation, struct slice text, struct slice pattern, uint32_t escape,
+                    struct effort *effort)
 {
     struct slice retry_text = SLICE_NONE;
     struct slice retry_pattern = SLICE_NONE;
@@ -76,7 +77,7 @@ bool collation_like(const struct collation *collation, struct slice text, struct
         } else if (text.len == 0) {
             return true;
         }
-        if (retry_text.len == 0)
+        if (retry_text.len == 0 || effort_add(effort, 1 + retry_text.len - text.len))
             return false;
         take_character(collation, &retry_text);
         pattern = retry_pattern;
@@ -97,14 +98,15 @@ struct slice collation_like_prefix(const struct collation *collation, struct sli
     return slice_of(prefix, len);
 }
 
-struct slice collation_find(const struct collation *collation, struct slice text, struct slice wanted)
+struct slice collation_find(const struct collation *collation, struct slice text, struct slice wanted,
+                            struct effort *effort)
 {
     if (wanted.len == 0)
         return slice_of(text.data != NULL ? text.data : (const uint8_t *)"", 0);
     if (collation->weights == NULL)
         return slice_of(text.len == 0 ? NULL : memmem(text.data, text.len, wanted.data, wanted.len), wanted.len);
     /* As in MySQL, a match has as many bytes as what is wanted. */
-    for (; text.len >= wanted.len; take_character(collation, &text)) {
+    for (; text.len >= wanted.len && !effort_add(effort, wanted.len); take_character(collation, &text)) {
         if (collation_compare(collation, slice_of(text.data, wanted.len), wanted) == 0)
             return slice_of(text.data, wanted.len);
     }

@@ -136,7 +136,7 @@ static size_t closeness(const char *host, const char *ip, bool is_loopback)
         return SIZE_MAX;
     if (is_loopback && name_equal(host, "localhost"))
         return SIZE_MAX - 1;
-    if (!collation_like(COLLATION_SYSTEM, slice_of_string(ip), slice_of_string(host), '\\'))
+    if (!collation_like(COLLATION_SYSTEM, slice_of_string(ip), slice_of_string(host), '\\', NULL))
         return 0;
     return strcmp(host, "%") == 0 ? 1 : 2 + strcspn(host, "%_");
 }

@@ -82,7 +82,7 @@ bool name_matches(const char *pattern, const char *name)
 {
     struct tree_key folded_pattern, folded_name;
     return collation_like(&collations[COLLATE_UTF8MB4_BIN], key_of_names(&folded_name, 0, name, NULL),
-                          key_of_names(&folded_pattern, 0, pattern, NULL), '\\');
+                          key_of_names(&folded_pattern, 0, pattern, NULL), '\\', NULL);
 }
 
 static struct slice key_put_id(struct tree_key *key, uint64_t id)

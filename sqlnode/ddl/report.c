@@ -34,7 +34,7 @@ void report_begin(struct report *report, const char *const *names, size_t count,
 
 bool report_may_want(const struct report *report, struct slice first)
 {
-    return report->like == NULL || collation_like(REPORT_COLLATION, first, slice_of_string(report->like), '\\');
+    return report->like == NULL || collation_like(REPORT_COLLATION, first, slice_of_string(report->like), '\\', NULL);
 }
 
 static int send_row(struct report *report)

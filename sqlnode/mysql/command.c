@@ -43,7 +43,8 @@ static void list_fields(struct connection *connection, struct reader *request)
         reply_error(connection, &err);
     } else {
         for (size_t i = 0; i < count; i++) {
-            if (pattern.len > 0 && !collation_like(COLLATION_SYSTEM, slice_of_string(columns[i].name), pattern, '\\'))
+            if (pattern.len > 0 &&
+                !collation_like(COLLATION_SYSTEM, slice_of_string(columns[i].name), pattern, '\\', NULL))
                 continue;
             size_t start = packet_begin(connection);
             put_column_definition(connection, &columns[i]);

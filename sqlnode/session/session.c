@@ -24,6 +24,7 @@ struct session *session_new(struct session_loop *loop, struct session_client *cl
 
     struct context *context = &session->context;
     context_init(context, &loop->services);
+    context->eval.shared_loop = loop->services.io;
     context->eval.session = &session_hooks;
     context->connection_id = login->connection_id;
     context->counts_found_rows = login->counts_found_rows;

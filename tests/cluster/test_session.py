@@ -40,6 +40,23 @@ def test_global_variables_reach_every_sqlnode_and_survive_restarts(start_cluster
         assert other.value("SELECT @@time_zone") == "SYSTEM"
 
 
+def test_costly_expressions_share_their_thread_and_can_be_killed(start_cluster, background):
+    cluster = start_cluster("--kv", "1", "--threads", "1")
+    with cluster.connect() as victim, cluster.connect() as killer:
+        victim.execute("CREATE TABLE t (a INT)")
+        victim.execute("INSERT INTO t VALUES " + ", ".join(["(1)"] * 1000))
+        for query in [
+            "SELECT REPEAT('a', 2000000) LIKE CONCAT('%', REPEAT('a', 1000000), '_b')",
+            "SELECT LOCATE(CONCAT(REPEAT('a', 1000000), 'b'), REPEAT('a', 2000000) COLLATE utf8mb4_0900_ai_ci)",
+            "SELECT JSON_CONTAINS(CONCAT('[', REPEAT('1,', 99999), '2]'), CONCAT('[', REPEAT('2,', 99999), '2]'))",
+            "SELECT SUM(SHA2(REPEAT(x.a + y.a, 9000000), 512) = '') FROM t x, t y",
+            "SELECT SUM(CONCAT(REPEAT('a', 16 + x.a + y.a), '!') REGEXP '^(a+)+$') FROM t x, t y",
+        ]:
+            running = background(victim.error, query)
+            killer.execute("KILL QUERY %s", await_statement(killer, query)["Id"])
+            assert running.result() == 1317
+
+
 @pytest.mark.parametrize("killer_node", [0, 1])
 def test_kill(connect, database, background, killer_node):
     victim, holder, killer = connect(0), connect(0), connect(killer_node)

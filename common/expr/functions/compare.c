@@ -291,8 +291,8 @@ static struct value like(struct eval *eval, const struct expr *call, const struc
         return eval_fail(eval, ERR_WRONG_ARGUMENTS, "Incorrect arguments to ESCAPE");
     if (value_is_null(text) || value_is_null(pattern))
         return VALUE_OF_NULL;
-    return value_of_int(
-        collation_like(argument_type(call, 0)->collation, value_slice(text), value_slice(pattern), escape));
+    return value_of_int(collation_like(argument_type(call, 0)->collation, value_slice(text), value_slice(pattern),
+                                       escape, &eval->effort));
 }
 
 static int resolve_like(struct eval *eval, struct expr *call, struct error *err)

@@ -202,7 +202,7 @@ static bool contains(struct eval *eval, struct slice whole, struct slice part)
                                ? json_tag(offered) == json_tag(wanted) && contains(eval, offered, wanted)
                                : contains(eval, offered, wanted);
             }
-            if (!is_found || eval_should_stop(eval))
+            if (!is_found || eval_should_stop(eval, json_count(whole)))
                 return false;
         }
         return true;
@@ -244,7 +244,8 @@ static struct value overlaps(struct eval *eval, const struct expr *call, const s
     struct slice b = value_slice(arguments[1]);
     bool are_objects = json_tag(a) == JSON_OBJECT && json_tag(b) == JSON_OBJECT;
     bool is_shared = false;
-    for (size_t i = 0; i < (are_objects ? json_count(a) : element_count(a)) && !is_shared && !eval_should_stop(eval);
+    for (size_t i = 0; i < (are_objects ? json_count(a) : element_count(a)) && !is_shared &&
+                       !eval_should_stop(eval, are_objects ? 1 : b.len);
          i++) {
         size_t index = are_objects ? json_find_key(b, json_key(a, i)) : 0;
         is_shared = are_objects ? index < json_count(b) && json_compare(json_child(a, i), json_child(b, index)) == 0
@@ -290,7 +291,8 @@ static void search_in(struct search *search, struct slice json, bool is_allowed)
 {
     is_allowed |= hashmap_get(&search->roots, HASH_KEY(json.data)) != NULL;
     if (is_allowed && json_tag(json) == JSON_STRING &&
-        collation_like(search->collation, value_slice(json_scalar(json)), search->pattern, search->escape)) {
+        collation_like(search->collation, value_slice(json_scalar(json)), search->pattern, search->escape,
+                       &search->eval->effort)) {
         struct json_writer writer = {0};
         json_write_scalar(&writer, JSON_STRING, value_of_string(buf_slice(&search->path)));
         VEC_PUSH(search->eval->arena, &search->found, json_finish(&writer, search->eval->arena));

@@ -5,6 +5,7 @@
 
 #include "common/expr/coerce.h"
 
+#define SHORT_MATCH_STEPS 10000
 #define MATCH_STEPS_MAX 10000000
 #define MATCH_HEAP_KIB_MAX 8192
 
@@ -118,7 +119,6 @@ static bool matcher_init(struct matcher *matcher, struct eval *eval, const struc
     /* On the heap: a constant pattern's arena may be shared between threads. */
     matcher->match = pcre2_match_data_create(groups + 1, NULL);
     matcher->limits = pcre2_match_context_create(NULL);
-    pcre2_set_match_limit(matcher->limits, MATCH_STEPS_MAX);
     pcre2_set_heap_limit(matcher->limits, MATCH_HEAP_KIB_MAX);
     return true;
 }
@@ -129,14 +129,23 @@ static void matcher_fini(struct matcher *matcher)
     pcre2_match_context_free(matcher->limits);
 }
 
-static bool matcher_next(struct matcher *matcher)
+static int match_within(struct matcher *matcher, uint32_t steps)
 {
     uint32_t options = PCRE2_NO_UTF_CHECK | (matcher->follows_empty ? PCRE2_NOTEMPTY_ATSTART : 0);
-    int status = pcre2_match(matcher->code, matcher->text.data, matcher->text.len, matcher->next, options,
-                             matcher->match, matcher->limits);
+    pcre2_set_match_limit(matcher->limits, steps);
+    return pcre2_match(matcher->code, matcher->text.data, matcher->text.len, matcher->next, options, matcher->match,
+                       matcher->limits);
+}
+
+/* PCRE2 does not tell what a match cost, so a short try finds the ones that deserve a pause first. */
+static bool matcher_next(struct matcher *matcher)
+{
+    int status = match_within(matcher, SHORT_MATCH_STEPS);
+    if (status == PCRE2_ERROR_MATCHLIMIT && !eval_should_stop(matcher->eval, EFFORT_STEPS_PER_PAUSE))
+        status = match_within(matcher, MATCH_STEPS_MAX);
     if (status < 0 && status != PCRE2_ERROR_NOMATCH)
         eval_fail(matcher->eval, ERR_REGEXP_TIMEOUT, "Timeout exceeded in regular expression match.");
-    if (status < 0 || eval_should_stop(matcher->eval))
+    if (status < 0 || eval_should_stop(matcher->eval, 1))
         return false;
     const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(matcher->match);
     matcher->start = bounds[0];

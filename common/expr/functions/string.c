@@ -142,7 +142,7 @@ static struct value substring(struct eval *eval, const struct expr *call, const 
 /* Removes and returns what precedes the first exact `delimiter`, which goes too. NULL `data` if there is none. */
 static struct slice take_until(struct slice *text, struct slice delimiter)
 {
-    struct slice found = collation_find(COLLATION_BINARY, *text, delimiter);
+    struct slice found = collation_find(COLLATION_BINARY, *text, delimiter, NULL);
     if (found.data == NULL)
         return SLICE_NONE;
     struct slice before = slice_of(text->data, (size_t)(found.data - text->data));
@@ -208,7 +208,7 @@ static struct value locate(struct eval *eval, const struct expr *call, const str
     if (start < 1 || (uint64_t)start - 1 > charset_count(charset_of(call), text))
         return value_of_int(0);
     text = skip_characters(call, text, (uint64_t)start - 1);
-    struct slice found = collation_find(call->collation, text, value_slice(arguments[1 - subject]));
+    struct slice found = collation_find(call->collation, text, value_slice(arguments[1 - subject]), &eval->effort);
     if (found.data == NULL)
         return value_of_int(0);
     return value_of_int(start + (text.len == 0
