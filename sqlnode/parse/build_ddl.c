@@ -122,12 +122,28 @@ struct ast_option *build_sequence_option(struct parser *p, enum ast_option_kind 
     return option;
 }
 
+/* These options change no result, but a value that MySQL refuses is still a mistake. */
+static void check_tuning(struct parser *p, struct slice word, struct slice value, struct span value_span)
+{
+    if (word_position(word, "COMPRESSION") == 0) {
+        if (value.len > 0 && word_position(value, "NONE ZLIB LZ4") < 0)
+            parser_unsupported(p, "this kind of compression");
+    } else if (word_position(word, "PACK_KEYS STATS_AUTO_RECALC STATS_PERSISTENT") >= 0) {
+        parser_expect(p, value_span, "0 1 DEFAULT");
+    } else if (word_position(word, "STATS_SAMPLE_PAGES") < 0 ||
+               word_position(parser_text(p, value_span), "DEFAULT") < 0) {
+        build_number(p, value_span);
+    }
+}
+
 struct ast_option *build_table_option(struct parser *p, struct span name, struct slice value, struct span value_span)
 {
     static const enum ast_option_kind text_kinds[] = {AST_OPTION_ENGINE, AST_OPTION_ROW_FORMAT, AST_OPTION_ATTRIBUTES};
     static const enum ast_option_kind number_kinds[] = {AST_OPTION_AUTO_ID_CACHE, AST_OPTION_AUTO_RANDOM_BASE,
                                                         AST_OPTION_SHARD_ROW_ID_BITS, AST_OPTION_PRE_SPLIT_REGIONS};
     struct slice word = parser_text(p, name);
+    if (word_position(word, "ROW_FORMAT") == 0)
+        parser_expect(p, value_span, "DEFAULT DYNAMIC FIXED COMPRESSED REDUNDANT COMPACT");
     int position = word_position(word, "ENGINE ROW_FORMAT ATTRIBUTES");
     if (position >= 0)
         return build_text_option(p, text_kinds[position], parser_name(p, value));
@@ -140,6 +156,7 @@ struct ast_option *build_table_option(struct parser *p, struct span name, struct
                                        "AVG_ROW_LENGTH CHECKSUM COMPRESSION DELAY_KEY_WRITE KEY_BLOCK_SIZE MAX_ROWS "
                                        "MIN_ROWS PACK_KEYS PAGE_CHECKSUM STATS_AUTO_RECALC STATS_PERSISTENT "
                                        "STATS_SAMPLE_PAGES TABLE_CHECKSUM");
+    check_tuning(p, word, value, value_span);
     return build_text_option(p, AST_OPTION_STORAGE_TUNING, tuning);
 }
 
