@@ -82,6 +82,9 @@ void load_balance(struct schedule *schedule);
 /* Those that are silent as of this time; all, for UINT64_MAX. */
 void ids_forget_writers(struct schedule *schedule, uint64_t now_ms);
 
+/* Whether balancing may send it one more replica now. */
+bool store_takes_balance(const struct schedule *schedule, const struct map_store *store);
+
 /* ---- scatter.c ---- */
 
 /* Deals regions out to the stores, so that each gets about as many of these leaders and replicas as any other. */

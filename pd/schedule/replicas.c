@@ -124,6 +124,12 @@ static bool find_purpose(const struct schedule *schedule, const struct map_regio
            (from != region->leader || keeps_load_even(region->load, from->tally.load, to->tally.load));
 }
 
+bool store_takes_balance(const struct schedule *schedule, const struct map_store *store)
+{
+    return store->tally.arrivals < BALANCE_ARRIVALS_MAX && store_is_warm(schedule, store) &&
+           store_free_space(store) == SPACE_AMPLE;
+}
+
 bool replicas_balance(struct schedule *schedule, struct map_region *region)
 {
     if (!region_is_whole(schedule, region) || region_is_kept(schedule, region))
@@ -139,8 +145,7 @@ bool replicas_balance(struct schedule *schedule, struct map_region *region)
         struct lineup rest = lineup_without(&voters, from);
         FOR_EACH_STORE (to, schedule->map) {
             Pd__Move__Purpose purpose;
-            if (to->tally.arrivals >= BALANCE_ARRIVALS_MAX || to == from || !store_is_warm(schedule, to) ||
-                store_free_space(to) != SPACE_AMPLE || !lineup_admits(&rest, to) ||
+            if (to == from || !store_takes_balance(schedule, to) || !lineup_admits(&rest, to) ||
                 !find_purpose(schedule, region, &rest, from, to, &purpose))
                 continue;
             if (choice_offer(&best, to, (struct rank){{purpose, to->tally.weight - from->tally.weight}})) {

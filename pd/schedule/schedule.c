@@ -20,7 +20,7 @@ static void survey_stores(struct schedule *schedule)
     schedule->zone_count = 0;
     schedule->least_weight = INT64_MAX;
     FOR_EACH_STORE (store, schedule->map) {
-        if (!store_is_warm(schedule, store) || store_free_space(store) != SPACE_AMPLE)
+        if (!store_takes_balance(schedule, store))
             continue;
         schedule->zone_count += !is_zone_seen[store->zone];
         is_zone_seen[store->zone] = true;
@@ -32,8 +32,8 @@ static void survey_stores(struct schedule *schedule)
 static void inspect(struct schedule *schedule, struct map_region *region)
 {
     if (region_is_free(region) && map_store_is_up(region->leader, schedule->now_ms) &&
-        !replicas_mend(schedule, region) && !merges_plan(schedule, region))
-        replicas_balance(schedule, region);
+        !replicas_mend(schedule, region) && !merges_plan(schedule, region) && replicas_balance(schedule, region))
+        survey_stores(schedule);
 }
 
 static void patrol(struct schedule *schedule)

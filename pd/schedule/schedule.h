@@ -31,7 +31,7 @@ struct schedule {
     uint64_t now_ms;
     struct buf patrol_key;
     struct list id_writers;
-    size_t zone_count;    /* these two: of the stores that could take a replica at the last tick */
+    size_t zone_count;    /* these two: of the stores that could take a replica at the last survey */
     int64_t least_weight; /* INT64_MAX if there were none */
 };
 
