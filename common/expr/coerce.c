@@ -263,6 +263,17 @@ int expr_merge_types(struct eval *eval, const char *operation, const struct expr
     return merge_types(eval, operation, exprs, count, type, &derived, err);
 }
 
+int expr_merge_column(struct eval *eval, const struct expr *const *exprs, size_t count, struct type *type,
+                      struct error *err)
+{
+    struct derived_collation derived;
+    if (merge_types(eval, "UNION", exprs, count, type, &derived, err) < 0)
+        return -1;
+    if (derived.coercibility == COERCE_NONE)
+        return error_set(err, ERR_CANT_AGGREGATE_N_COLLATIONS, "Illegal mix of collations for operation 'UNION'");
+    return 0;
+}
+
 int call_merge_results(struct eval *eval, struct expr *call, const struct expr *const *results, size_t count,
                        struct error *err)
 {

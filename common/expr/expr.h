@@ -153,9 +153,12 @@ MUST_CHECK int expr_variable(struct eval *eval, enum variable_scope scope, const
 MUST_CHECK int expr_set_user_variable(struct eval *eval, const char *name, const struct expr *operand,
                                       const struct expr **result, struct error *err);
 
-/* The type of a column of UNION or VALUES; expr_convert() each branch to it. `operation` is for messages. */
+/* The type that holds the values of them all; expr_convert() each to it. `operation` is for messages. */
 MUST_CHECK int expr_merge_types(struct eval *eval, const char *operation, const struct expr *const *exprs, size_t count,
                                 struct type *type, struct error *err);
+/* The same for a column of UNION or VALUES, whose branches must settle on a collation. */
+MUST_CHECK int expr_merge_column(struct eval *eval, const struct expr *const *exprs, size_t count, struct type *type,
+                                 struct error *err);
 /* Casts `operands` in place, as a comparison of them would: for IN (SELECT ...) and USING. */
 MUST_CHECK int expr_make_comparable(struct eval *eval, const char *operation, const struct expr **operands,
                                     size_t count, struct error *err);

@@ -17,7 +17,7 @@ static int merge_column(struct binder *binder, const char *name, const struct ex
                         struct fields *fields)
 {
     struct type type;
-    if (expr_merge_types(binder->eval, "UNION", values, count, &type, binder->err) < 0)
+    if (expr_merge_column(binder->eval, values, count, &type, binder->err) < 0)
         return -1;
     enum coercibility firmest = COERCE_IGNORABLE;
     for (size_t i = 0; i < count; i++) {

@@ -184,14 +184,19 @@ static struct plan *find_lookup(struct join_graph *graph, const struct ordering 
     if (input->lookup_inputs == partners)
         return input->lookup;
     const struct plan *table = table_under(input->logical);
+    if (table == NULL)
+        return NULL;
+    /* Columns that are computed above the table have no values yet when its ranges are made. */
+    struct slot_set stored = plan_slot_set(graph->planner->arena, table);
     struct exprs equalities = {0};
-    for (size_t i = 0; table != NULL && i < graph->conditions.len; i++) {
+    for (size_t i = 0; i < graph->conditions.len; i++) {
         const struct join_condition *condition = &graph->conditions.items[i];
-        if (role_of(graph, ordering, condition, position) == ROLE_MATCH &&
-            key_side(condition, position, ordering->joined) >= 0)
+        int side = key_side(condition, position, ordering->joined);
+        if (role_of(graph, ordering, condition, position) == ROLE_MATCH && side >= 0 &&
+            expr_reads_only(condition->expr->arguments[side], &stored))
             VEC_PUSH(graph->planner->arena, &equalities, condition->expr);
     }
-    struct plan *reader = table != NULL ? choose_lookup(graph->planner, table, &equalities) : NULL;
+    struct plan *reader = choose_lookup(graph->planner, table, &equalities);
     input->lookup_inputs = partners;
     input->lookup = reader != NULL ? with_table(graph->planner, input->logical, reader) : NULL;
     return input->lookup;

@@ -74,6 +74,25 @@ static struct plan *push_through_compute(struct planner *planner, struct plan *c
 
 /* ---- Groups, partitions of windows, and unions ---- */
 
+/* Whether it could tell apart keys that are equal, such as 'a' and 'A', or 1 and 1.0 in JSON. */
+static bool may_split_group(const struct expr *expr, const struct slot_set *keys)
+{
+    if (expr->kind == EXPR_COLUMN)
+        return slot_set_has(keys, expr->slot) &&
+               (expr->type.id == TYPE_JSON ||
+                (type_is_string(&expr->type) && expr->type.collation != COLLATION_BINARY));
+    bool compares = (expr->op >= OP_EQ && expr->op <= OP_GE) || expr->op == OP_IN || expr->op == OP_BETWEEN ||
+                    expr->op == OP_IS_NULL;
+    for (size_t i = 0; i < expr->argument_count; i++) {
+        const struct expr *argument = expr->arguments[i];
+        bool is_compared_as_key =
+            compares && argument->kind == EXPR_COLUMN && argument->type.collation == expr->arguments[0]->type.collation;
+        if (!is_compared_as_key && may_split_group(argument, keys))
+            return true;
+    }
+    return false;
+}
+
 /* A condition on the first `key_count` keys alone keeps or drops whole groups. */
 static struct plan *push_through_keys(struct planner *planner, struct plan *plan, size_t key_count,
                                       struct exprs conditions)
@@ -89,7 +108,7 @@ static struct plan *push_through_keys(struct planner *planner, struct plan *plan
         const struct expr *condition = conditions.items[i];
         struct slots read = {0};
         expr_add_slots(planner->arena, condition, &read);
-        bool is_movable = !is_volatile(condition);
+        bool is_movable = !is_volatile(condition) && !may_split_group(condition, &keys);
         for (size_t j = 0; j < read.len; j++)
             is_movable &= slot_set_has(&keys, read.items[j]) || !slot_set_has(&own, read.items[j]);
         struct exprs *place = is_movable ? &below : &above;

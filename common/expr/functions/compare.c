@@ -2,6 +2,7 @@
 #include "common/expr/functions/compare.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* Shorter lists are scanned. */
@@ -74,11 +75,16 @@ static const struct expr *as_stored(struct eval *eval, const struct expr *consta
     return is_its_name && value.u != 0 ? expr_literal(eval, value) : NULL;
 }
 
+static size_t tested_argument(const struct expr *call)
+{
+    return call->argument_count == 2 && call->arguments[0]->kind == EXPR_CONSTANT;
+}
+
 /* Two digits meet a YEAR as a year. Names meet an ENUM for equality as their numbers, so that an index serves. */
 static void adapt_constants(struct eval *eval, struct expr *call)
 {
     size_t count = call->argument_count;
-    size_t column = count == 2 && call->arguments[0]->kind == EXPR_CONSTANT;
+    size_t column = tested_argument(call);
     const struct type *type = argument_type(call, column);
     bool is_equality = call->op <= OP_NE || call->op == OP_IN;
     if (type->id != TYPE_YEAR && (type->id != TYPE_ENUM || !is_equality))
@@ -92,6 +98,23 @@ static void adapt_constants(struct eval *eval, struct expr *call)
             adapted[i] = call->arguments[i];
     }
     call->arguments = adapted;
+}
+
+/* Doubles that are whole numbers meet a BIGINT column as integers, since several of its values are the same double. */
+static void adapt_whole_doubles(struct eval *eval, struct expr *call)
+{
+    const struct expr *column = call->arguments[tested_argument(call)];
+    if (column->kind != EXPR_COLUMN || column->type.id != TYPE_BIGINT)
+        return;
+    for (size_t i = 0; i < call->argument_count; i++) {
+        const struct expr *constant = call->arguments[i];
+        if (constant->kind != EXPR_CONSTANT || constant->value.kind != VALUE_DOUBLE)
+            continue;
+        double number = constant->value.d;
+        if (number == trunc(number) && number >= -0x1p63 && number < 0x1p64)
+            call_arguments(call)[i] =
+                expr_literal(eval, number < 0x1p63 ? value_of_int((int64_t)number) : value_of_uint((uint64_t)number));
+    }
 }
 
 /* A comparison refuses a constant string that is no date, where IN and BETWEEN only warn. */
@@ -117,6 +140,7 @@ static int resolve_comparable(struct eval *eval, struct expr *call, struct error
             return -1;
     }
     adapt_constants(eval, call);
+    adapt_whole_doubles(eval, call);
     if (expr_make_comparable(eval, call->name, call_arguments(call), call->argument_count, err) < 0)
         return -1;
     for (size_t i = 1; i < call->argument_count; i++)
@@ -338,6 +362,8 @@ static int resolve_extreme(struct eval *eval, struct expr *call, struct error *e
             continue;
         dated = dated != NULL ? dated : memcpy(ARENA_NEW(eval->arena, struct type), type, sizeof(*type));
         *dated = type_merge(dated, type, NULL);
+        if (dated->id == TYPE_TIMESTAMP)
+            dated->id = TYPE_DATETIME; /* the others may lie outside its range */
     }
     for (size_t i = 0; dated != NULL && dated->id != TYPE_DATE && i < call->argument_count; i++) {
         unsigned scale = expr_second_scale(eval, call->arguments[i], false);

@@ -76,7 +76,7 @@ static struct value hex(struct eval *eval, const struct expr *call, const struct
 {
     const struct type *type = argument_type(call, 0);
     if (type->id <= TYPE_DOUBLE || type->id == TYPE_YEAR)
-        return in_base(eval, (uint64_t)convert_to_integer(eval, arguments[0], type), 16);
+        return in_base(eval, (uint64_t)convert_to_signed(eval, arguments[0], type), 16);
     struct slice bytes = convert_to_own_text(eval, arguments[0], type);
     if (!result_fits_packet(eval, 2 * (int128_t)bytes.len, "hex"))
         return VALUE_OF_NULL;
