@@ -12,8 +12,8 @@
 
 #define REGION_BYTES_DEFAULT (96 * MIB)
 #define CACHE_BYTES_DEFAULT (128 * MIB)
-/* Large enough that writes seldom stall. It takes memory only as it fills. */
-#define WRITE_BUFFER_BYTES (32 * MIB)
+/* Each flush sets off a compaction of most of the store, so flushes should be rare. It takes memory only as it fills. */
+#define WRITE_BUFFER_BYTES (64 * MIB)
 #define JOIN_TIMEOUT_MS 5000
 #define JOIN_RETRY_MS 100
 
