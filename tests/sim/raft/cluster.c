@@ -169,7 +169,13 @@ static int start_program(void *owner, struct io *io, struct error *err)
     node->io = io;
     node->opens = 0;
     node->rpc = rpc_new(io, 1);
-    struct raft_host_options options = {RAFT_FOLDER, node->id, 0, node->cluster->log_bytes_max, &handlers, node};
+    struct raft_host_options options = {
+        .folder = RAFT_FOLDER,
+        .node_id = node->id,
+        .log_bytes_max = node->cluster->log_bytes_max,
+        .handlers = &handlers,
+        .owner = node,
+    };
     if (rpc_listen(node->rpc, node->address, err) < 0 ||
         raft_host_open(io, node->rpc, node->store, &options, &node->host, err) < 0) {
         stop_program(node);
