@@ -1,6 +1,9 @@
 #include "kvnode/engine/engine.h"
 
 #define SHOWN_KEY_BYTES_MAX ((size_t)64)
+#define WALK_STEPS_PER_KEY 12
+#define WALK_STEPS_AT_FIRST 64
+#define WALK_PAUSE_KEYS 256
 
 void engine_fini(struct engine *engine)
 {
@@ -36,13 +39,63 @@ int engine_old_version(struct engine *engine, struct store_cursor *cursor, struc
     return history_at(engine, cursor, is_on_key, version, err);
 }
 
+void engine_begin_walk(struct engine *engine)
+{
+    engine->walk = (struct engine_walk){.cursor = store_cursor_new(engine->store, NULL, true)};
+}
+
+void engine_end_walk(struct engine *engine)
+{
+    if (engine->walk.cursor != NULL)
+        store_cursor_free(engine->walk.cursor);
+    engine->walk.cursor = NULL;
+}
+
+/* Moves to the first record from `store_key` on, or returns false where the keys lie too far apart. */
+static bool walk_to(struct engine_walk *walk, struct slice store_key)
+{
+    if (walk->lookups_left > 0) {
+        walk->lookups_left--;
+        return false;
+    }
+    if (!walk->is_placed) {
+        walk->is_on_key = store_cursor_seek(walk->cursor, store_key);
+        walk->is_placed = true;
+        walk->steps_left = WALK_STEPS_AT_FIRST;
+    }
+    walk->steps_left += WALK_STEPS_PER_KEY;
+    while (walk->is_on_key && slice_compare(store_cursor_key(walk->cursor), store_key) < 0) {
+        if (walk->steps_left-- == 0) {
+            walk->is_placed = false;
+            walk->lookups_left = WALK_PAUSE_KEYS;
+            return false;
+        }
+        walk->is_on_key = store_cursor_next(walk->cursor);
+    }
+    return true;
+}
+
+static int find_record(struct engine *engine, struct slice store_key, struct arena *arena, struct slice *record,
+                       struct error *err)
+{
+    struct engine_walk *walk = &engine->walk;
+    if (LIKELY(walk->cursor == NULL) || !walk_to(walk, store_key))
+        return store_get(engine->store, NULL, store_key, arena, record, err);
+    *record = SLICE_NONE;
+    if (!walk->is_on_key)
+        return store_cursor_status(walk->cursor, err);
+    if (slice_equal(store_cursor_key(walk->cursor), store_key))
+        *record = arena_copy(arena, store_cursor_value(walk->cursor));
+    return 0;
+}
+
 int engine_version(struct engine *engine, struct slice key, uint64_t read_ts, struct arena *arena,
                    struct version *version, struct error *err)
 {
     struct slice store_key = layout_key(SPACE_NEWEST, key, &engine->key);
     struct slice record;
     *version = (struct version){0};
-    if (store_get(engine->store, NULL, store_key, arena, &record, err) < 0)
+    if (find_record(engine, store_key, arena, &record, err) < 0)
         return -1;
     if (record.data != NULL && !version_decode(record, version))
         return engine_corrupt(store_key, err);

@@ -7,11 +7,20 @@
 #include "common/io/store.h"
 #include "kvnode/engine/layout.h"
 
+struct engine_walk {
+    struct store_cursor *cursor; /* NULL unless a walk is under way */
+    bool is_placed;              /* at the first record from the last key on */
+    bool is_on_key;
+    size_t steps_left;
+    size_t lookups_left; /* before the cursor gets another try */
+};
+
 /* One thread's way to the store. Set `store`; the rest starts zeroed. */
 struct engine {
     struct store *store;
     struct buf key;
     struct buf record;
+    struct engine_walk walk;
 };
 
 void engine_fini(struct engine *engine);
@@ -27,7 +36,11 @@ struct fate {
 /* The newest version up to `read_ts`. */
 MUST_CHECK int engine_version(struct engine *engine, struct slice key, uint64_t read_ts, struct arena *arena,
                               struct version *version, struct error *err);
-/* The same among the overwritten versions alone. The result is valid until the cursor moves. */
+/* Between these, engine_version() must be given rising keys, and may miss later writes. It then steps from one to the
+ * next where they lie close: that is faster than lookups, and a run of those makes LevelDB compact what it searched. */
+void engine_begin_walk(struct engine *engine);
+void engine_end_walk(struct engine *engine);
+/* Like engine_version(), among the overwritten versions alone. The result is valid until the cursor moves. */
 MUST_CHECK int engine_old_version(struct engine *engine, struct store_cursor *cursor, struct slice key,
                                   uint64_t read_ts, struct version *version, struct error *err);
 /* Of the newest commit that only locked the key; 0 if there is none. */

@@ -8,6 +8,8 @@
 
 /* One phase moves every replaced version in one batch. Past this it takes two, whose commit can go in parts. */
 #define REPLACED_BYTES_MAX MVCC_BATCH_BYTES
+/* Fewer do not repay a cursor's first seek. */
+#define WALKED_KEYS_MIN 200
 
 struct checked_key {
     struct key_ref ref;
@@ -123,16 +125,26 @@ static void write_key(struct step *step, const struct prewrite *prewrite, const 
                      });
 }
 
+static int check_keys(struct step *step, const struct prewrite *prewrite, struct check *check, struct error *err)
+{
+    int result = 0;
+    if (prewrite->mutation_count >= WALKED_KEYS_MIN)
+        engine_begin_walk(&step->mvcc->engine);
+    for (size_t i = 0; i < prewrite->mutation_count && result == 0 && step->verdict == VERDICT_DONE; i++) {
+        result = check_key(step, prewrite, &prewrite->mutations[i], &check->keys[i], check, err);
+        if (check->replaced_bytes > REPLACED_BYTES_MAX)
+            arena_reset(&step->mvcc->scratch);
+    }
+    engine_end_walk(&step->mvcc->engine);
+    return result;
+}
+
 static int check_and_write(struct step *step, const struct prewrite *prewrite, struct prewritten *result,
                            struct error *err)
 {
     struct check check = {.keys = arena_alloc(step->arena, prewrite->mutation_count * sizeof(struct checked_key))};
-    for (size_t i = 0; i < prewrite->mutation_count && step->verdict == VERDICT_DONE; i++) {
-        if (check_key(step, prewrite, &prewrite->mutations[i], &check.keys[i], &check, err) < 0)
-            return -1;
-        if (check.replaced_bytes > REPLACED_BYTES_MAX)
-            arena_reset(&step->mvcc->scratch);
-    }
+    if (check_keys(step, prewrite, &check, err) < 0)
+        return -1;
     if (!check.is_proven_new && check.first_unlocked != NULL) {
         struct fate fate;
         if (records_fate(step, check.first_unlocked->ref, prewrite->claim.start_ts, &fate, err) < 0)

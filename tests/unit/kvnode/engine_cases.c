@@ -153,6 +153,42 @@ static void model_fini(struct model *model)
     test_store_close(&model->store);
 }
 
+static struct slice numbered_key(uint64_t number, uint8_t key[2])
+{
+    store_be(key, number, 2);
+    return slice_of(key, 2);
+}
+
+/* Every even key is stored. The strides are short, too long for the cursor, and short again until past the end. */
+START_TEST(a_walk_finds_close_and_distant_keys)
+{
+    const uint64_t stored_end = 12000;
+    struct test_store store = test_store_open();
+    struct engine engine = {.store = store.store};
+    struct arena arena = {0};
+    struct buf batch = {0};
+    uint8_t key[2];
+    for (uint64_t number = 0; number < stored_end; number += 2) {
+        struct version version = {1, number + 2, numbered_key(number, key)};
+        engine_put_version(&engine, version.value, &version, &(struct version){0}, &batch);
+    }
+    test_store_write(&store, &batch);
+
+    engine_begin_walk(&engine);
+    for (uint64_t number = 0; number<stored_end + 20; number += number> 100 && number < 10000 ? 1001 : 3) {
+        struct version version;
+        bool is_stored = number % 2 == 0 && number < stored_end;
+        assert_succeeds(engine_version(&engine, numbered_key(number, key), UINT64_MAX, &arena, &version, &err));
+        ck_assert_uint_eq(version.commit_ts, is_stored ? number + 2 : 0);
+        ck_assert_slice_eq(version.value, is_stored ? numbered_key(number, key) : SLICE_NONE);
+    }
+    engine_end_walk(&engine);
+    buf_fini(&batch);
+    arena_fini(&arena);
+    engine_fini(&engine);
+    test_store_close(&store);
+}
+
 START_TEST(point_reads_and_fates_match_a_model)
 {
     struct model model;
@@ -319,6 +355,7 @@ void add_engine_cases(TCase *tests)
     tcase_add_test(tests, the_stored_format_stays_as_it_is);
     tcase_add_test(tests, versions_keep_timestamps_of_every_length);
     tcase_add_test(tests, a_range_of_keys_is_one_range_in_each_space);
+    tcase_add_test(tests, a_walk_finds_close_and_distant_keys);
     tcase_add_loop_test(tests, point_reads_and_fates_match_a_model, 1, 3);
     tcase_add_loop_test(tests, paged_scans_match_a_model, 1, 3);
     tcase_add_loop_test(tests, the_middle_key_halves_the_bytes_of_all_versions, 1, 3);
