@@ -1,9 +1,9 @@
 /* A backfill goes through the rows in rounds. After each, all rows before the resume key are done.
  *
- * Stores take keys much faster in order, and a batch of neighbouring keys commits in one phase. So where only entries
- * are to be written, a round sorts those of many rows before it deals them out to batches. A row that is rewritten must
- * commit together with its entries, and a foreign key must be checked in the row's own snapshot; there a batch is a run
- * of rows. */
+ * Stores take keys much faster in order, and a batch of neighbouring keys that fits one request commits in one phase.
+ * So a round sorts what many rows need before it deals that out to batches, and new column values get a pass of their
+ * own, before the pass that writes entries. Only a foreign key must be checked in the row's own snapshot; there a batch
+ * is a run of rows. */
 #include "sqlnode/ddl/backfill.h"
 
 #include "common/base/mem.h"
@@ -11,10 +11,14 @@
 #include "sqlnode/ddl/backfill_batch.h"
 #include "sqlnode/exec/exec.h"
 #include "sqlnode/table/keys.h"
+#include "sqlnode/txn/dispatch.h"
 
-#define BATCH_BYTES (512 * KIB)
+/* Leaves room in a request for the entry that takes a batch past its share. */
+#define BATCH_BYTES (BATCH_BYTES_MAX / 16 * 15)
 #define PARALLEL_BATCHES 8
 #define ROUND_BATCHES_MAX 64
+/* Rows come sorted, and any write to one of them conflicts, so long rounds would only lose more often. */
+#define REWRITING_ROUND_BATCHES_MAX 16
 
 struct pending_entry {
     struct entry entry;
@@ -27,6 +31,9 @@ struct round {
     struct key_range rest; /* the rows that it has not read */
     uint64_t row_count;
     VEC(struct pending_entry) entries; /* empty where a batch is a run of rows */
+    size_t weight;
+    size_t dealt_count;
+    size_t dealt_weight;
 
     struct backfill_batch *batches;
     size_t batch_count;
@@ -70,7 +77,7 @@ static struct backfill_batch *add_batch(struct round *round)
 static int take_row(struct round *round, struct backfill_batch *batch, struct stored_row row)
 {
     VEC_PUSH(&batch->arena, &batch->rows, {arena_copy(&batch->arena, row.key), arena_copy(&batch->arena, row.value)});
-    return batch->rows.len == BACKFILL_BATCH_KEYS || batch->arena.reserved_bytes > 2 * BATCH_BYTES;
+    return batch->rows.len == BATCH_KEYS_MAX || batch->arena.reserved_bytes > 2 * BATCH_BYTES;
 }
 
 static void read_runs_of_rows(struct round *round)
@@ -78,9 +85,15 @@ static void read_runs_of_rows(struct round *round)
     while (round->batch_count < PARALLEL_BATCHES && round->failed == NULL &&
            slice_compare(round->rest.start, round->rest.end) < 0) {
         struct backfill_batch *batch = add_batch(round);
-        if (batch_begin(batch) < 0 || read_rows(round, batch, BACKFILL_BATCH_KEYS, take_row) < 0)
+        if (batch_begin(batch) < 0 || read_rows(round, batch, BATCH_KEYS_MAX, take_row) < 0)
             round->failed = batch;
     }
+}
+
+/* In bytes, but so that a batch's limit on them also bounds its keys. */
+static size_t entry_weight(const struct entry *entry)
+{
+    return MAX(entry->key.len + entry->value.len, BATCH_BYTES_MAX / BATCH_KEYS_MAX);
 }
 
 static int take_entries(struct round *round, struct backfill_batch *reader, struct stored_row stored)
@@ -100,9 +113,10 @@ static int take_entries(struct round *round, struct backfill_batch *reader, stru
         entry->key = arena_copy(arena, entry->key);
         entry->value = arena_copy(arena, entry->value);
         VEC_PUSH(arena, &round->entries, {*entry, row_key});
+        round->weight += entry_weight(entry);
     }
-    return round->entries.len + count > round->batch_count * BACKFILL_BATCH_KEYS ||
-           arena->reserved_bytes > round->batch_count * 2 * BATCH_BYTES;
+    /* Rows that need nothing count too, or progress would not show. */
+    return round->weight >= round->batch_count * BATCH_BYTES || round->row_count >= round->batch_count * BATCH_KEYS_MAX;
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -125,17 +139,21 @@ static void read_sorted_entries(struct round *round)
         if (batch_begin(batch) < 0)
             round->failed = batch;
     }
-    if (round->failed == NULL && read_rows(round, batch, round->batch_count * BACKFILL_BATCH_KEYS, take_entries) < 0)
+    if (round->failed == NULL && read_rows(round, batch, round->batch_count * BATCH_KEYS_MAX, take_entries) < 0)
         round->failed = batch;
-    if (round->failed == NULL && round->entries.len > 1)
+    if (round->failed == NULL && round->entries.len > 1 && !round->backfill->rewrites_rows)
         fiber_run_job(round->backfill->context.services->io, IO_LANE_BACKGROUND, sort_entries, round);
 }
 
-static int put_share_of_entries(const struct round *round, struct backfill_batch *batch)
+static int put_share_of_entries(struct round *round, struct backfill_batch *batch)
 {
-    size_t share = MAX((round->entries.len + round->batch_count - 1) / round->batch_count, BACKFILL_BATCH_KEYS / 8);
-    size_t first = MIN((size_t)(batch - round->batches) * share, round->entries.len);
-    size_t end = MIN(first + share, round->entries.len);
+    size_t share = MAX((round->weight + round->batch_count - 1) / round->batch_count, BATCH_BYTES / 8);
+    size_t first = round->dealt_count;
+    while (round->dealt_count < round->entries.len && round->dealt_weight < round->taken_count * share)
+        round->dealt_weight += entry_weight(&round->entries.items[round->dealt_count++].entry);
+    size_t end = round->dealt_count;
+    if (round->backfill->rewrites_rows)
+        batch->rows_before += first;
     for (size_t i = first; i < end; i++)
         VEC_PUSH(&batch->arena, &batch->rows, {round->entries.items[i].row_key});
     for (size_t i = first; i < end; i++) {
@@ -165,7 +183,7 @@ static int run_round(struct backfill *backfill, struct slice end, struct error *
     struct backfill_progress *progress = backfill->progress;
     struct round round = {.backfill = backfill, .batches = MEM_ARRAY(struct backfill_batch, ROUND_BATCHES_MAX)};
     round.rest = (struct key_range){arena_copy(&round.arena, buf_slice(&progress->resume_key)), end};
-    if (backfill->rewrites_rows || backfill->references.len > 0)
+    if (backfill->references.len > 0)
         read_runs_of_rows(&round);
     else
         read_sorted_entries(&round);
@@ -175,9 +193,9 @@ static int run_round(struct backfill *backfill, struct slice end, struct error *
     fiber_group_join(io, &group);
 
     /* A long round gives other writers more time to get in its way. */
-    backfill->round_batches = round.lost_count > round.batch_count / 4
-                                  ? MAX(backfill->round_batches / 2, 2)
-                                  : MIN(backfill->round_batches * 4, ROUND_BATCHES_MAX);
+    size_t batches_max = backfill->rewrites_rows ? REWRITING_ROUND_BATCHES_MAX : ROUND_BATCHES_MAX;
+    backfill->round_batches = round.lost_count > round.batch_count / 4 ? MAX(backfill->round_batches / 2, 2)
+                                                                       : MIN(backfill->round_batches * 4, batches_max);
     int result = round.failed == NULL ? 0 : -1;
     if (result == 0) {
         progress->row_count += round.row_count;
@@ -241,18 +259,40 @@ static bool has_derived_hidden_column(const struct table *table)
     return false;
 }
 
+static bool has_hidden_entries_or_references(const struct table *table)
+{
+    bool has_some = table->next_partitioning.partition_count > 0;
+    for (size_t i = 0; i < table->index_count; i++)
+        has_some |= table->indexes[i].state != STATE_PUBLIC;
+    for (size_t i = 0; i < table->foreign_key_count; i++)
+        has_some |= table->foreign_keys[i].state != STATE_PUBLIC;
+    return has_some;
+}
+
 bool backfill_is_needed(const struct table *table)
 {
-    bool is_needed = table->next_partitioning.partition_count > 0 || has_derived_hidden_column(table);
+    bool is_needed = has_derived_hidden_column(table) || has_hidden_entries_or_references(table);
     for (size_t i = 0; i < table->column_count; i++)
         is_needed |= table->columns[i].refuses_null;
-    for (size_t i = 0; i < table->index_count; i++)
-        is_needed |= table->indexes[i].state != STATE_PUBLIC;
     for (size_t i = 0; i < table->check_count; i++)
         is_needed |= table->checks[i].state != STATE_PUBLIC;
-    for (size_t i = 0; i < table->foreign_key_count; i++)
-        is_needed |= table->foreign_keys[i].state != STATE_PUBLIC;
     return is_needed;
+}
+
+static int compare_progress(const struct backfill_progress *progress, const Catalog__Job *job)
+{
+    if (progress->has_rewritten_rows != job->has_rewritten_rows)
+        return progress->has_rewritten_rows ? 1 : -1;
+    return slice_compare(buf_slice(&progress->resume_key), slice_of_bytes(job->resume_key));
+}
+
+void backfill_note_progress(const struct backfill_progress *progress, Catalog__Job *job)
+{
+    if (compare_progress(progress, job) <= 0)
+        return;
+    job->has_rewritten_rows = progress->has_rewritten_rows;
+    job->row_count = progress->row_count;
+    job->resume_key = bytes_of(buf_slice(&progress->resume_key));
 }
 
 static void find_new_references(struct backfill *backfill)
@@ -267,6 +307,24 @@ static void find_new_references(struct backfill *backfill)
     }
 }
 
+static int run_passes(struct backfill *backfill, struct error *refusal, struct error *err)
+{
+    struct backfill_progress *progress = backfill->progress;
+    if (has_derived_hidden_column(backfill->table) && !progress->has_rewritten_rows) {
+        backfill->rewrites_rows = true;
+        if (fill_each_partition(backfill, refusal, err) < 0)
+            return -1;
+        if (refusal->code != ERR_NONE || !has_hidden_entries_or_references(backfill->table))
+            return 0;
+        backfill->rewrites_rows = false;
+        progress->has_rewritten_rows = true;
+        progress->row_count = 0;
+        progress->resume_key.len = 0;
+    }
+    find_new_references(backfill);
+    return fill_each_partition(backfill, refusal, err);
+}
+
 static int run_in_context(struct backfill *backfill, const Catalog__Job *job, struct error *refusal, struct error *err)
 {
     struct context *context = &backfill->context;
@@ -277,19 +335,18 @@ static int run_in_context(struct backfill *backfill, const Catalog__Job *job, st
     backfill->table = schema_find_table_by_id(context->schema, job->table_id);
     if (backfill->table == NULL || backfill->table->schema_version != job->schema_version)
         return error_set(err, ERR_SCHEMA_CHANGED, "Another sqlnode has taken the job further");
-    backfill->rewrites_rows = has_derived_hidden_column(backfill->table);
-    find_new_references(backfill);
     if (!backfill_is_needed(backfill->table) || table_bind(context, backfill->table, statement_bind_stored,
                                                            &context->arena, &backfill->maker.bound, refusal) < 0)
         return 0;
 
     struct backfill_progress *progress = backfill->progress;
-    if (slice_compare(slice_of_bytes(job->resume_key), buf_slice(&progress->resume_key)) > 0) {
+    if (compare_progress(progress, job) < 0) {
+        progress->has_rewritten_rows = job->has_rewritten_rows;
         progress->row_count = job->row_count;
         progress->resume_key.len = 0;
         buf_put(&progress->resume_key, slice_of_bytes(job->resume_key));
     }
-    return fill_each_partition(backfill, refusal, err);
+    return run_passes(backfill, refusal, err);
 }
 
 int backfill_run(const struct services *services, const Catalog__Job *job, struct backfill_progress *progress,

@@ -7,12 +7,16 @@
 
 struct backfill_progress {
     _Atomic bool should_stop;
+    bool has_rewritten_rows; /* the rest is then about the second pass */
     uint64_t row_count;
     struct buf resume_key; /* the rows before it are done */
 };
 
 /* Whether any hidden part of the table depends on its rows. */
 bool backfill_is_needed(const struct table *table);
+
+/* Unless the record is further. It then borrows from `progress`. */
+void backfill_note_progress(const struct backfill_progress *progress, Catalog__Job *job);
 
 /* Yields. Goes on from where the job's record or `progress` says, whichever is further. Returns 0 once every row is
  * done, or with `refusal` filled if one stands against the change. After a failure it may be repeated. */

@@ -70,10 +70,15 @@ int batch_derive(struct backfill_batch *batch, struct stored_row stored, uint64_
     const struct bound_table *bound = backfill->maker.bound;
     *row = ARENA_ARRAY(arena, struct value, backfill->table->column_count);
     if (table_decode_row(backfill->table, stored.key, stored.value, NULL, arena, *row, &batch->err) < 0 ||
-        row_derive(&backfill->context, bound, *row, true, row_number, arena, &batch->err) < 0 ||
+        (backfill->rewrites_rows &&
+         row_derive(&backfill->context, bound, *row, true, row_number, arena, &batch->err) < 0) ||
         row_check(&backfill->context, bound, *row, true, arena, &batch->err) < 0 ||
         row_entries(&backfill->maker, *row, false, !backfill->rewrites_rows, arena, entries, &batch->err) < 0)
         return refuse(batch);
+    for (size_t i = 0, count = table_entry_count(backfill->table); backfill->rewrites_rows && i < count; i++) {
+        if (i > 0 || slice_equal((*entries)[i].value, stored.value))
+            (*entries)[i].key = SLICE_NONE;
+    }
     return 0;
 }
 
@@ -93,8 +98,7 @@ static int fill_row(struct backfill_batch *batch, struct stored_row stored, uint
         return -1;
     for (size_t i = 0, count = table_entry_count(backfill->table); i < count; i++) {
         const struct entry *entry = &entries[i];
-        if (entry->key.data == NULL ||
-            (entry->state == STATE_PUBLIC && (i > 0 || slice_equal(entry->value, stored.value))))
+        if (entry->key.data == NULL)
             continue;
         if (batch->takes_locks && entry_is_contested(entry))
             VEC_PUSH(&batch->arena, &batch->lookups, {row, *entry});

@@ -7,15 +7,12 @@
 #include "sqlnode/table/entries.h"
 #include "sqlnode/table/reference.h"
 
-/* As many as travel in one request, so that a batch within one region commits in one phase. */
-#define BACKFILL_BATCH_KEYS 2048
-
 struct backfill {
     struct context context;
     struct entry_maker maker;
     const struct table *table;
     struct backfill_progress *progress;
-    bool rewrites_rows;
+    bool rewrites_rows;               /* the pass under way stores new column values, and nothing else */
     VEC(struct reference) references; /* the new foreign keys */
     size_t round_batches;
 };
@@ -42,7 +39,7 @@ struct backfill_batch {
 MUST_CHECK int batch_begin(struct backfill_batch *batch);
 void batch_fini(struct backfill_batch *batch);
 
-/* Checks a row against the new rules, and gives its hidden entries, and its own if the job rewrites rows. */
+/* Checks a row against the new rules, and gives the entries that this pass must write; the others have no key. */
 MUST_CHECK int batch_derive(struct backfill_batch *batch, struct stored_row stored, uint64_t row_number,
                             struct arena *arena, struct value **row, struct entry **entries);
 /* For a batch without locks. */

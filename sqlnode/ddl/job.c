@@ -111,14 +111,6 @@ static void remember(struct drive *drive, const Catalog__Job *job)
     drive->arena = arena;
 }
 
-static void note_progress(const struct drive *drive, Catalog__Job *job)
-{
-    if (drive->progress.row_count < job->row_count || drive->progress.resume_key.len == 0)
-        return;
-    job->row_count = drive->progress.row_count;
-    job->resume_key = bytes_of(buf_slice(&drive->progress.resume_key));
-}
-
 static bool beat(Catalog__Job *job, uint64_t now_ts, void *argument)
 {
     struct drive *drive = argument;
@@ -126,7 +118,7 @@ static bool beat(Catalog__Job *job, uint64_t now_ts, void *argument)
     if (job->owner != drive->owner)
         return cancels;
     job->heartbeat_ts = now_ts;
-    note_progress(drive, job);
+    backfill_note_progress(&drive->progress, job);
     return true;
 }
 
@@ -205,7 +197,7 @@ static int step_within(struct drive *drive, struct revision *revision, struct er
         error_format(refusal, ERR_QUERY_INTERRUPTED, "Query execution was interrupted");
     if (refusal->code == ERR_NONE && job->is_cancelled)
         error_format(refusal, ERR_DDL_JOB_CANCELLED, "Cancelled DDL job");
-    note_progress(drive, job);
+    backfill_note_progress(&drive->progress, job);
     revision->job = job;
     if (phase_advance(revision, refusal, err) < 0 || revision_commit(revision, err) < 0)
         return -1;
