@@ -410,7 +410,9 @@ int alter_column(struct definition *definition, const struct ast_alter *change, 
     else if (set_default(definition, &column, change->default_value, err) < 0)
         return -1;
     if (column.default_kind != DEFAULT_NONE && table->auto_id.kind != AUTO_ID_NONE && table->auto_id.column == position)
-        return error_set(err, ERR_INVALID_DEFAULT, "Invalid default value for '%s'", column.name);
+        return table->auto_id.kind == AUTO_ID_RANDOM
+                   ? refuse_auto_random("it does not go with DEFAULT", err)
+                   : error_set(err, ERR_INVALID_DEFAULT, "Invalid default value for '%s'", column.name);
     if (check_name(column.name, NAME_OF_COLUMN, err) < 0)
         return -1;
     return replace_column(definition, position, column, NULL, position, err);

@@ -1,5 +1,6 @@
 /* Primary keys and indexes. */
 #include "sqlnode/ddl/definition.h"
+#include "sqlnode/ddl/sql_text.h"
 
 #define INDEX_COMMENT_CHARS_MAX 1024
 
@@ -65,6 +66,18 @@ int add_index(struct definition *definition, struct index index, struct error *e
     return 0;
 }
 
+static int refuse_expression_part(const struct definition *definition, const struct ast_expr *expr, struct error *err)
+{
+    const struct table *table = definition->table;
+    const char *text;
+    if (table->auto_id.kind == AUTO_ID_INCREMENT &&
+        expression_text(definition->context, expr, ERR_GENERATED_COLUMN_FUNCTION, definition->arena, &text, err) == 0 &&
+        text_reads_column(text, table->columns[table->auto_id.column].name, definition->arena))
+        return error_set(err, ERR_EXPRESSION_INDEX_READS_AUTO_ID,
+                         "An index on an expression cannot refer to an auto-increment column.");
+    return refuse_unsupported("index on an expression; index a generated column instead", err);
+}
+
 int find_key_columns(const struct definition *definition, struct ast_key_parts ast, struct index *index,
                      struct error *err)
 {
@@ -77,7 +90,7 @@ int find_key_columns(const struct definition *definition, struct ast_key_parts a
     for (index->part_count = 0; index->part_count < ast.len; index->part_count++) {
         const struct ast_key_part *part = &ast.items[index->part_count];
         if (part->column == NULL)
-            return refuse_unsupported("index on an expression; index a generated column instead", err);
+            return refuse_expression_part(definition, part->expr, err);
         const struct column *column = table_find_column(table, part->column);
         if (column == NULL || column->id == ROW_ID_COLUMN_ID)
             return error_set(err, ERR_KEY_COLUMN_MISSING, "Key column '%s' doesn't exist in table", part->column);

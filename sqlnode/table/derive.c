@@ -1,5 +1,7 @@
 #include "sqlnode/table/derive.h"
 
+#include <inttypes.h>
+
 int column_convert(struct context *context, const struct column *column, struct value *value, const struct type *from,
                    uint64_t row_number, struct arena *arena, struct error *err)
 {
@@ -34,9 +36,16 @@ int column_replace_null(struct context *context, const struct column *column, bo
     return 0;
 }
 
-static int refuse_null(struct error *err)
+static int refuse_truncation(const struct column *column, uint64_t row_number, struct error *err)
 {
-    return error_set(err, ERR_INVALID_USE_OF_NULL, "Invalid use of NULL value");
+    return error_set(err, ERR_DATA_TRUNCATED, "Data truncated for column '%s' at row %" PRIu64, column->name,
+                     row_number);
+}
+
+/* MySQL copies such strings without the checks of an assignment, and so has another error for one that is too long. */
+static bool differs_only_in_length(const struct type *a, const struct type *b)
+{
+    return a->id == b->id && a->collation == b->collation && (a->id == TYPE_CHAR || a->id == TYPE_VARCHAR);
 }
 
 static int convert_source(struct context *context, const struct table *table, const struct column *column,
@@ -56,10 +65,10 @@ static int convert_source(struct context *context, const struct table *table, co
     context->eval.time_zone = own_zone;
     if (zone != NULL)
         time_zone_free(zone);
-    if (result < 0)
+    if (result < 0 && (err->code != ERR_DATA_TOO_LONG || !differs_only_in_length(&source->type, &column->type)))
         return -1;
-    if (column_replace_null(context, column, context->eval.is_strict, value, err) < 0)
-        return refuse_null(err);
+    if (result < 0 || column_replace_null(context, column, context->eval.is_strict, value, err) < 0)
+        return refuse_truncation(column, row_number, err);
     return 0;
 }
 
@@ -106,7 +115,7 @@ int row_check(struct context *context, const struct bound_table *bound, const st
     const struct table *table = bound->table;
     for (size_t i = 0; table->job_id != 0 && i < table->public_column_count; i++) {
         if (table->columns[i].refuses_null && value_is_null(row[i]))
-            return refuse_null(err);
+            return error_set(err, ERR_INVALID_USE_OF_NULL, "Invalid use of NULL value");
     }
     struct arena *outer = context->eval.arena;
     context->eval.arena = arena;

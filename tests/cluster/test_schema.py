@@ -5,18 +5,22 @@ import os
 import random
 import re
 import signal
+import struct
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
 
+from harness import kv
 from harness.cluster import wait_for
 
 IS_LONG = os.environ.get("SHOAL_LONG_TESTS") == "1"
 ROWS = int(os.environ.get("SHOAL_SCHEMA_ROWS", 20000 if IS_LONG else 300))
 SEED = int(os.environ.get("SHOAL_SEED", random.randrange(1 << 32)))
 DUPLICATE, DEADLOCK, INTERRUPTED, SCHEMA_CHANGED, CANCELLED = 1062, 1213, 1317, 8028, 8214
+COUNTS_DIFFER, ENTRIES_DIFFER, PD_TIMEOUT, UNAVAILABLE = 8003, 8223, 9001, 9005
 
 
 def fill(client, rows):
@@ -29,16 +33,17 @@ def fill(client, rows):
 class Writer:
     """Changes its own share of the rows at random, and remembers what was acknowledged."""
 
-    def __init__(self, client, share, shares):
+    def __init__(self, client, share, ids, failures):
         self.client = client
-        self.ids = range(share, ROWS, shares)
+        self.ids = ids
+        self.failures = failures
         self.rows = {i: (i, i) for i in self.ids}
         self.random = random.Random(SEED + share)
         self.count = 0
 
     def change_a_row(self):
         row_id = self.random.choice(self.ids)
-        u, v = row_id + ROWS * self.random.randrange(100), self.random.randrange(100)
+        u, v = row_id + self.ids.stop * self.random.randrange(100), self.random.randrange(100)
         if row_id not in self.rows:
             sql, row = f"INSERT INTO t (id, u, v) VALUES ({row_id}, {u}, {v})", (u, v)
         elif self.random.random() < 0.3:
@@ -49,7 +54,7 @@ class Writer:
             for statement in self.random.choice([[sql], ["BEGIN", sql, "COMMIT"]]):
                 self.client.execute(statement)
         except pymysql.OperationalError as error:
-            if error.args[0] not in (SCHEMA_CHANGED, DEADLOCK):
+            if error.args[0] not in self.failures:
                 raise
             self.client.execute("ROLLBACK")
             return
@@ -63,10 +68,12 @@ class Writer:
 
 
 @contextlib.contextmanager
-def writing(clients, checker):
+def writing(clients, checker, rows=ROWS, failures=(SCHEMA_CHANGED, DEADLOCK)):
     """On leaving, the table must hold just what was acknowledged, and its indexes must agree with it."""
     print("SHOAL_SEED", SEED)
-    writers = [Writer(client, share, len(clients)) for share, client in enumerate(clients)]
+    writers = [
+        Writer(client, share, range(share, rows, len(clients)), failures) for share, client in enumerate(clients)
+    ]
     stop = threading.Event()
     with ThreadPoolExecutor(len(writers)) as pool:
         runs = [pool.submit(writer.run, stop) for writer in writers]
@@ -202,6 +209,74 @@ def test_a_job_outlives_its_owner(start_cluster):
         assert change_while(signal.SIGSTOP, "ALTER TABLE t MODIFY v DECIMAL(12)") is None
         assert change_while(signal.SIGKILL, "ALTER TABLE t MODIFY v CHAR(12), ADD UNIQUE INDEX by_u (u)") is not None
     assert "`v` char(12)" in definition(admin) and "UNIQUE KEY `by_u`" in definition(admin)
+
+
+@pytest.mark.skipif(not IS_LONG, reason="takes minutes, in an optimised build")
+def test_a_million_rows_change_through_a_pause_and_a_death(start_cluster):
+    rows = 1_000_000
+    cluster = start_cluster("--sql", "3")
+    admin = cluster.connect(0, read_timeout=1800)
+    fill(admin, rows)
+
+    def pause(node):
+        node.send(signal.SIGSTOP)
+        time.sleep(30)
+        node.send(signal.SIGCONT)
+
+    def find_busy_job():
+        [job, *_] = admin.records("ADMIN SHOW DDL JOBS")
+        return job["SCHEMA_STATE"] == "write reorganization" and job["ROW_COUNT"] > rows // 4 and job["JOB_ID"]
+
+    def change_on(sqlnode, changes, fault):
+        started = time.monotonic()
+        with ThreadPoolExecutor(1) as pool:
+            result = pool.submit(cluster.connect(sqlnode, read_timeout=1800).execute, f"ALTER TABLE t {changes}")
+            job_id = wait_for(find_busy_job, "the backfill", 1800)
+            fault(cluster.role("sqlnode")[sqlnode])
+            wait_for(lambda: job_state(admin, job_id) in ("synced", "rollback done"), "the job to end", 1800)
+        print(f"{changes}: {time.monotonic() - started:.1f} s")
+        assert job_state(admin, job_id) == "synced"
+        admin.execute("ADMIN CHECK TABLE t")
+        return result.exception()
+
+    # The paused sqlnode is one of the two that write; the killed one is not, so every write has a known outcome.
+    failures = (SCHEMA_CHANGED, DEADLOCK, PD_TIMEOUT, UNAVAILABLE)
+    with writing([cluster.connect(0), cluster.connect(1)], admin, rows, failures):
+        assert change_on(1, "MODIFY v DECIMAL(12), ADD UNIQUE INDEX by_u (u)", pause) is None
+        admin.execute("DROP INDEX by_u ON t")
+        assert change_on(2, "MODIFY v CHAR(12), ADD UNIQUE INDEX by_u (u)", lambda node: node.kill()) is not None
+    assert "`v` char(12)" in definition(admin) and "UNIQUE KEY `by_u`" in definition(admin)
+
+
+def test_admin_check_finds_missing_wrong_and_spare_entries(start_cluster):
+    cluster = start_cluster("--kv", "1")
+    client = cluster.connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, u INT, UNIQUE KEY by_u (u))")
+    client.execute("INSERT INTO t VALUES (1, 10)")
+
+    def ordered(number):
+        return struct.pack(">Q", number + 2**63)
+
+    def set_entry(u, row_id):
+        def try_write():
+            [region] = client.records("SELECT * FROM information_schema.tikv_region_status WHERE index_name = 'by_u'")
+            key = b"t" + ordered(region["TABLE_ID"]) + b"_i" + ordered(region["INDEX_ID"]) + b"\x03" + ordered(u)
+            value = row_id and b"\x01" + kv.sized(ordered(row_id))
+            client.execute("BEGIN")
+            ts = int(client.value("SELECT @@tidb_current_ts"))
+            client.execute("ROLLBACK")
+            return kv.try_write(cluster.role("kvnode")[0], region["REGION_ID"], region["EPOCH_VERSION"], ts, key, value)
+
+        wait_for(try_write, "a write to the index")
+
+    set_entry(10, None)
+    assert client.error("ADMIN CHECK TABLE t") == ENTRIES_DIFFER
+    set_entry(10, 2)
+    assert client.error("ADMIN CHECK TABLE t") == ENTRIES_DIFFER
+    set_entry(10, 1)
+    client.execute("ADMIN CHECK TABLE t")
+    set_entry(20, 1)
+    assert client.error("ADMIN CHECK TABLE t") == COUNTS_DIFFER
 
 
 def test_a_transaction_cannot_commit_past_a_new_index(connect):
