@@ -2,6 +2,7 @@
 #include <glib.h>
 
 #include "common/expr/functions/calendar.h"
+#include "common/node/tso.h"
 
 /* 3001-01-18 23:59:59 UTC, the last moment that FROM_UNIXTIME and its kin take. */
 #define UNIX_SECONDS_MAX INT64_C(32536771199)
@@ -244,6 +245,25 @@ static int resolve_from_unixtime(struct eval *eval, struct expr *call, struct er
     return (call->argument_count == 1 ? result_from_seconds : result_formatted)(eval, call, err);
 }
 
+static struct value tso_time(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    if (arguments[0].i <= 0)
+        return VALUE_OF_NULL;
+    int64_t micros = (int64_t)tso_ms(arguments[0].u) * 1000;
+    return time_zone_to_local(eval->time_zone, datetime_from_epoch_micros(micros));
+}
+
+static int resolve_tso_time(struct eval *eval, struct expr *call, struct error *err)
+{
+    call->type = type_temporal(TYPE_DATETIME, SECOND_SCALE_MAX);
+    return 0;
+}
+
+static struct value tso_counter(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    return arguments[0].i <= 0 ? VALUE_OF_NULL : value_of_int(arguments[0].i % (INT64_C(1) << TSO_LOGICAL_BITS));
+}
+
 static bool open_zone(struct eval *eval, struct value name, struct time_zone **zone)
 {
     struct error ignored;
@@ -316,6 +336,8 @@ const struct builtin date_builtins[] = {
     {"UNIX_TIMESTAMP", 0, 1, {ARG_ANY},                     resolve_unix_timestamp, unix_timestamp},
     {"FROM_UNIXTIME",  1, 2, {ARG_EXACT, ARG_MORE_TEXT},    resolve_from_unixtime,  from_unixtime, 0, TYPE_DATETIME},
     {"CONVERT_TZ",     3, 3, {ARG_DAY, ARG_UTF8},           result_like_first,      convert_tz, 0, TYPE_DATETIME},
+    {"TIDB_PARSE_TSO", 1, 1, {ARG_INT},                     resolve_tso_time,       tso_time},
+    {"TIDB_PARSE_TSO_LOGICAL", 1, 1, {ARG_INT},             result_int,             tso_counter},
     {0},
 };
 /* clang-format on */
