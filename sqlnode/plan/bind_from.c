@@ -139,6 +139,7 @@ int name_query(struct binder *binder, struct query query, const char *alias, con
             "In definition of view, derived table or common table expression, SELECT list and column names "
             "list have different column counts");
     struct named_table table = {.alias = alias};
+    struct definitions copies = {0};
     for (size_t i = 0; i < query.fields.len; i++) {
         struct field *field = arena_alloc(binder->arena, sizeof(*field));
         *field = *query.fields.items[i];
@@ -146,13 +147,18 @@ int name_query(struct binder *binder, struct query query, const char *alias, con
         field->type.is_bit_literal = false;
         field->database = NULL;
         field->table_alias = alias;
+        /* To a subquery it is an outer column, like those of any other table in this FROM clause. */
+        binder->planner.statement->slots.items[field->slot].depth = binder->query_depth;
         for (size_t j = 0; j < i; j++) {
             if (name_equal(table.fields.items[j]->name, field->name))
                 return bind_fail(binder, ERR_DUP_FIELD_NAME, "Duplicate column name '%s'", field->name);
+            /* ROLLUP may set one of them to NULL without the other. */
+            if (table.fields.items[j]->slot == field->slot)
+                field->slot = define_new_slot(binder, &copies, slot_expr(&binder->planner, field->slot));
         }
         VEC_PUSH(binder->arena, &table.fields, field);
     }
-    name_relation(binder, query.plan, table, relation);
+    name_relation(binder, plan_compute(&binder->planner, query.plan, copies), table, relation);
     return 0;
 }
 

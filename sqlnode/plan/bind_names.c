@@ -24,13 +24,18 @@ uint32_t new_slot_like(struct binder *binder, struct type type, const char *name
     return slot;
 }
 
-uint32_t define_slot(struct binder *binder, struct definitions *definitions, const struct expr *expr)
+uint32_t define_new_slot(struct binder *binder, struct definitions *definitions, const struct expr *expr)
 {
-    if (expr->kind == EXPR_COLUMN && slot_info(&binder->planner, expr->slot)->depth >= binder->query_depth)
-        return expr->slot;
     uint32_t slot = new_slot_like(binder, expr->type, NULL, expr->coercibility);
     VEC_PUSH(binder->arena, definitions, (struct definition){slot, expr});
     return slot;
+}
+
+uint32_t define_slot(struct binder *binder, struct definitions *definitions, const struct expr *expr)
+{
+    bool is_own_column =
+        expr->kind == EXPR_COLUMN && slot_info(&binder->planner, expr->slot)->depth >= binder->query_depth;
+    return is_own_column ? expr->slot : define_new_slot(binder, definitions, expr);
 }
 
 struct field *new_field(struct binder *binder, const char *name, uint32_t slot)

@@ -155,6 +155,8 @@ uint32_t new_slot(struct binder *binder, struct type type, const char *name);
 uint32_t new_slot_like(struct binder *binder, struct type type, const char *name, enum coercibility coercibility);
 /* The slot of a column of the current query; otherwise a new one, whose definition is appended. */
 uint32_t define_slot(struct binder *binder, struct definitions *definitions, const struct expr *expr);
+/* The same, but always a slot of its own. */
+uint32_t define_new_slot(struct binder *binder, struct definitions *definitions, const struct expr *expr);
 struct field *new_field(struct binder *binder, const char *name, uint32_t slot);
 const struct expr *field_expr(struct binder *binder, const struct field *field);
 /* Guards recursion; a success is paired with `binder->call_depth--`. */

@@ -8,7 +8,7 @@ struct slot_info {
     struct type type;
     const char *name;               /* for printing, or NULL */
     const struct source *source;    /* if it is a column of a table */
-    unsigned depth;                 /* of the query that defines it */
+    unsigned depth;                 /* of the query that defines it, or has it in its FROM clause */
     enum coercibility coercibility; /* a computed string holds to its collation no more firmly than its expression */
 };
 
