@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import itertools
 import random
 import sys
@@ -15,8 +16,8 @@ import pymysql
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from differential.expressions import Expression, Generator  # noqa: E402
-from differential.samples import COLUMNS, STORED, setup_statements  # noqa: E402
-from harness.cluster import CLIENT_ERRORS, Client  # noqa: E402
+from differential.samples import COLUMNS, STORED, sample_database, setup_statements  # noqa: E402
+from harness.cluster import CLIENT_ERRORS  # noqa: E402
 from harness.golden import render_type, render_value  # noqa: E402
 
 DATABASE = "differential_expressions"
@@ -42,18 +43,14 @@ class Server:
     """A connection to a database of sample rows, which lasts for a `with` block."""
 
     def __init__(self, port: int, seed: int) -> None:
-        self.client = Client(port, None, use_unicode=False, conv={})
-        for step in ("DROP DATABASE IF EXISTS", "CREATE DATABASE", "USE"):
-            self.client.execute(f"{step} {DATABASE}")
-        for statement in ["SET NAMES utf8mb4 COLLATE utf8mb4_bin", "SET time_zone = '+02:00'", *setup_statements(seed)]:
-            self.client.execute(statement)
+        self.stack = contextlib.ExitStack()
+        self.client = self.stack.enter_context(sample_database(port, DATABASE, setup_statements(seed)))
 
     def __enter__(self) -> Server:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self.client:
-            self.client.execute(f"DROP DATABASE {DATABASE}")
+        self.stack.close()
 
     def execute(self, sql: str) -> None:
         self.client.execute(sql)

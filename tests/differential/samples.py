@@ -1,7 +1,11 @@
 """The table that generated expressions read, and the literals that they use."""
 
+import contextlib
 import random
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+
+from harness.cluster import Client
 
 ROW_COUNT = 12
 
@@ -92,18 +96,36 @@ STORED = [
 ]
 
 
-def setup_statements(seed: int) -> list[str]:
-    rng = random.Random(seed)
-    definitions = ", ".join(f"{column.name} {column.type} NULL" for column in COLUMNS)
-    rows = [
+def column_definitions() -> str:
+    return ", ".join(f"{column.name} {column.type} NULL" for column in COLUMNS)
+
+
+def random_rows(rng: random.Random, count: int) -> str:
+    return ", ".join(
         f"({row}, " + ", ".join(rng.choice([*column.values, "NULL"]) for column in COLUMNS) + ")"
-        for row in range(ROW_COUNT)
-    ]
+        for row in range(count)
+    )
+
+
+@contextlib.contextmanager
+def sample_database(port: int, name: str, statements: Iterable[str]) -> Iterator[Client]:
+    """A connection, which gives values as bytes, to a database that lasts for a `with` block."""
+    with Client(port, None, use_unicode=False, conv={}) as client:
+        for step in ("DROP DATABASE IF EXISTS", "CREATE DATABASE", "USE"):
+            client.execute(f"{step} {name}")
+        for statement in ["SET NAMES utf8mb4 COLLATE utf8mb4_bin", "SET time_zone = '+02:00'", *statements]:
+            client.execute(statement)
+        yield client
+        client.execute(f"DROP DATABASE {name}")
+
+
+def setup_statements(seed: int) -> list[str]:
+    definitions = column_definitions()
     keys = ", ".join(f"KEY ({column.name})" for column in COLUMNS if column.kind != "json")
     return [
         f"CREATE TABLE indexed (id INT PRIMARY KEY, {definitions}, {keys})",
         f"CREATE TABLE t (id INT PRIMARY KEY, {definitions})",
         f"CREATE TABLE stored_values (id INT PRIMARY KEY, {definitions})",
-        "INSERT INTO t VALUES " + ", ".join(rows),
+        f"INSERT INTO t VALUES {random_rows(random.Random(seed), ROW_COUNT)}",
         "INSERT INTO indexed SELECT * FROM t",
     ]

@@ -1,0 +1,123 @@
+#!/usr/bin/python3
+"""Compare Shoal with MySQL on random queries, and with itself with and without indexes, splits and pushdown."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pymysql
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from differential.queries import ROW_COUNTS, Queries, schema, simpler_queries, without_marks  # noqa: E402
+from differential.samples import sample_database  # noqa: E402
+from harness.cluster import CLIENT_ERRORS, Client  # noqa: E402
+
+Answer = Counter[str]
+Setups = dict[str, Client]
+
+# MySQL's plainest plans have the fewest faults.
+PLAIN_PLANS = "SET optimizer_switch = '{}'".format(
+    "semijoin=off,materialization=off,derived_merge=off,derived_condition_pushdown=off,block_nested_loop=off"
+)
+PADDED_NUMBER = re.compile(r"-?\d+\.\d*0")
+
+
+def canonical(value: bytes | None) -> str:
+    """Any of the values that compare equal may stand for a group."""
+    if value is None:
+        return "NULL"
+    text = value.decode(errors="replace").lower().replace("á", "a").replace("ß", "s").replace("ss", "s").rstrip(" ")
+    text = text.rstrip("0").removesuffix(".") if PADDED_NUMBER.fullmatch(text) else text
+    return "0" if text in ("-0", "0000") else text
+
+
+def answer(client: Client, query: str) -> Answer:
+    try:
+        rows = Counter(client.rows(without_marks(query)))
+    except pymysql.DatabaseError as error:
+        if error.args[0] in CLIENT_ERRORS:
+            raise RuntimeError(without_marks(query)) from error
+        return Counter([f"error {error.args[0]}"])
+    result: Answer = Counter()
+    for row, count in rows.items():
+        result[" | ".join(map(canonical, row))] += count
+    return result
+
+
+def rewrite_some_rows() -> Iterator[str]:
+    """Leaves a transaction open that has changed rows, and changed them back."""
+    yield "BEGIN"
+    for table in ROW_COUNTS:
+        yield f"UPDATE {table} SET id = id + 1000 WHERE id IN (1, 4, 5, 30)"
+        yield f"UPDATE {table} SET id = id - 1000 WHERE id >= 1000"
+
+
+@contextlib.contextmanager
+def open_setups(shoal_port: int, mysql_port: int | None, seed: int) -> Iterator[Setups]:
+    """Connections to the same rows. All must agree with the plain one."""
+    with contextlib.ExitStack() as stack:
+
+        def load(port: int, name: str, statements: Iterable[str]) -> Client:
+            return stack.enter_context(sample_database(port, f"differential_{name}_{seed}", statements))
+
+        setups = {"MySQL": load(mysql_port, "mysql", [PLAIN_PLANS, *schema(seed, False)])} if mysql_port else {}
+        setups["plain"] = load(shoal_port, "plain", ["SET shoal_enable_pushdown = OFF", *schema(seed, False)])
+        setups["pushdown"] = load(shoal_port, "pushdown", schema(seed, False))
+        setups["indexes"] = load(shoal_port, "indexes", schema(seed, True))
+        setups["uncommitted"] = load(shoal_port, "uncommitted", [*schema(seed, True), *rewrite_some_rows()])
+        yield setups
+
+
+def shrink(query: str, first: Client, second: Client) -> str:
+    for simpler in simpler_queries(query):
+        if answer(first, simpler) != answer(second, simpler):
+            return shrink(simpler, first, second)
+    return query
+
+
+def describe(query: str, setups: Setups, first: str, second: str) -> str:
+    query = shrink(query, setups[first], setups[second])
+    ours, theirs = answer(setups[first], query), answer(setups[second], query)
+    surplus = {first: ours - theirs, second: theirs - ours}
+    return without_marks(query) + "".join(f"\n  only {name}: {rows.most_common(3)}" for name, rows in surplus.items())
+
+
+def differences(setups: Setups, seed: int, count: int, outcomes: Counter[str]) -> Iterator[str]:
+    """Counts in `outcomes` the queries that gave rows, no rows or an error."""
+    generator = Queries(seed)
+    names = list(setups)
+    for _ in range(count):
+        query = generator.query()
+        answers = {name: answer(client, query) for name, client in setups.items()}
+        row = next(iter(answers["plain"]), None)
+        outcomes["empty" if row is None else row if row.startswith("error") else "rows"] += 1
+        if other := next((name for name in reversed(names) if answers[name] != answers["plain"]), None):
+            yield describe(query, setups, other, "plain")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mysql", type=int, metavar="PORT")
+    parser.add_argument("--shoal", type=int, required=True, metavar="PORT")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--queries", type=int, default=1000)
+    options = parser.parse_args()
+    outcomes: Counter[str] = Counter()
+    count = 0
+    with open_setups(options.shoal, options.mysql, options.seed) as setups:
+        for difference in differences(setups, options.seed, options.queries, outcomes):
+            count += 1
+            print(difference, flush=True)
+    print(f"seed {options.seed}: {count} differences in {options.queries} queries; {dict(outcomes)}")
+    return 1 if count else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
