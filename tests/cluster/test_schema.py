@@ -212,6 +212,7 @@ def test_a_job_outlives_its_owner(start_cluster):
 
 
 @pytest.mark.skipif(not IS_LONG, reason="takes minutes, in an optimised build")
+@pytest.mark.timeout(3600)
 def test_a_million_rows_change_through_a_pause_and_a_death(start_cluster):
     rows = 1_000_000
     cluster = start_cluster("--sql", "3")
