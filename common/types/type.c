@@ -346,10 +346,10 @@ static struct type merge_numbers(const struct type *a, const struct type *b)
 {
     if (type_class(a) == CLASS_REAL || type_class(b) == CLASS_REAL) {
         const struct type *other = a->id == TYPE_FLOAT ? b : a;
-        /* In MySQL an INT widens a FLOAT, but a BIGINT, such as the 0 of IFNULL(f, 0), does not. */
+        /* In MySQL an INT widens a FLOAT, but a BIGINT after it, such as the 0 of IFNULL(f, 0), does not. */
         bool stays_float =
-            (a->id == TYPE_FLOAT || b->id == TYPE_FLOAT) && (other->id == TYPE_FLOAT || other->id == TYPE_YEAR ||
-                                                             other->id <= TYPE_MEDIUMINT || other->id == TYPE_BIGINT);
+            (a->id == TYPE_FLOAT || b->id == TYPE_FLOAT) &&
+            (other->id == TYPE_FLOAT || other->id == TYPE_YEAR || other->id <= TYPE_MEDIUMINT || b->id == TYPE_BIGINT);
         struct type real = type_of(stays_float ? TYPE_FLOAT : TYPE_DOUBLE);
         real.scale = MAX(a->scale, b->scale);
         return real;
