@@ -154,8 +154,10 @@ static int put_share_of_entries(struct round *round, struct backfill_batch *batc
     size_t end = round->dealt_count;
     if (round->backfill->rewrites_rows)
         batch->rows_before += first;
-    for (size_t i = first; i < end; i++)
+    for (size_t i = first; i < end; i++) {
         VEC_PUSH(&batch->arena, &batch->rows, {round->entries.items[i].row_key});
+        VEC_PUSH(&batch->arena, &batch->entry_keys, round->entries.items[i].entry.key);
+    }
     for (size_t i = first; i < end; i++) {
         if (batch_put_entry(batch, &round->entries.items[i].entry) < 0)
             return -1;

@@ -5,6 +5,7 @@
 
 /* A batch holds many locks, so it gives way soon. */
 #define LOCK_WAIT_MS 200
+#define RETRIES_WITHOUT_LOCKS 2
 
 /* A key that must be read before the batch can commit. */
 struct lookup {
@@ -152,7 +153,7 @@ int batch_fill_rows(struct backfill_batch *batch)
     return 0;
 }
 
-static int run_with_locks(struct backfill_batch *batch, const struct stored_row *rows, size_t count)
+static int begin_and_read_rows(struct backfill_batch *batch, const struct stored_row *rows, size_t count)
 {
     struct slice *keys = ARENA_ARRAY(&batch->arena, struct slice, count);
     struct slice *values = ARENA_ARRAY(&batch->arena, struct slice, count);
@@ -162,7 +163,48 @@ static int run_with_locks(struct backfill_batch *batch, const struct stored_row 
         return -1;
     for (size_t i = 0; i < count; i++)
         VEC_PUSH(&batch->arena, &batch->rows, {keys[i], values[i]});
-    return batch_fill_rows(batch) < 0 ? -1 : batch_commit(batch);
+    return 0;
+}
+
+static int run_with_locks(struct backfill_batch *batch, const struct stored_row *rows, size_t count)
+{
+    return begin_and_read_rows(batch, rows, count) < 0 || batch_fill_rows(batch) < 0 ? -1 : batch_commit(batch);
+}
+
+/* A row that no longer gives its entry's key was changed by a writer, which made the new entry itself. */
+static int put_entries_again(struct backfill_batch *retry, const struct backfill_batch *lost)
+{
+    if (begin_and_read_rows(retry, lost->rows.items, lost->rows.len) < 0)
+        return -1;
+    size_t entry_count = table_entry_count(retry->backfill->table);
+    for (size_t i = 0; i < retry->rows.len; i++) {
+        struct value *row;
+        struct entry *entries;
+        if (retry->rows.items[i].value.data == NULL)
+            continue;
+        if (batch_derive(retry, retry->rows.items[i], lost->rows_before + i + 1, &retry->arena, &row, &entries) < 0)
+            return -1;
+        for (const struct entry *entry = entries; entry < entries + entry_count; entry++) {
+            if (slice_equal(entry->key, lost->entry_keys.items[i]) && batch_put_entry(retry, entry) < 0)
+                return -1;
+        }
+    }
+    return batch_commit(retry);
+}
+
+/* Locks on rows would have to be committed too, at several times the cost of the entries. */
+static int retry_without_locks(struct backfill_batch *batch)
+{
+    for (int i = 0; i < RETRIES_WITHOUT_LOCKS && batch->err.code == ERR_WRITE_CONFLICT; i++) {
+        struct backfill_batch retry = {batch->backfill};
+        int result = put_entries_again(&retry, batch);
+        batch_fini(&retry);
+        if (result == 0)
+            return 0;
+        batch->err = retry.err;
+        batch->is_refused = retry.is_refused;
+    }
+    return -1;
 }
 
 static bool has_lost_a_race(const struct backfill_batch *batch)
@@ -176,6 +218,8 @@ static bool has_lost_a_race(const struct backfill_batch *batch)
 /* In smaller pieces for as long as those lose too. */
 int batch_recover(struct backfill_batch *batch)
 {
+    if (batch->entry_keys.len > 0 && retry_without_locks(batch) == 0)
+        return 0;
     if (!has_lost_a_race(batch))
         return -1;
     for (size_t done = 0, rows_max = batch->rows.len; done < batch->rows.len;) {

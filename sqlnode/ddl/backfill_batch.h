@@ -1,6 +1,6 @@
 /* One transaction of a backfill. It first runs without locks: a writer that changes a row also writes or locks every
- * key that the batch would write for the row's old values, so a stale batch cannot commit. Only a batch that has lost
- * such a race, or has met a key that exists, runs again with locks and reads. Whatever takes a batch may yield. */
+ * key that the batch would write for the row's old values, so a stale batch cannot commit. Only a batch that keeps
+ * losing such races, or has met a key that exists, runs with locks. Whatever takes a batch may yield. */
 #pragma once
 
 #include "sqlnode/ddl/backfill.h"
@@ -27,8 +27,9 @@ struct backfill_batch {
     struct backfill *backfill;
     struct txn *txn;
     struct arena arena;
-    VEC(struct stored_row) rows; /* what it is about; running again needs only their keys */
-    uint64_t rows_before;        /* for messages */
+    VEC(struct stored_row) rows;  /* what it is about; running again needs only their keys */
+    VEC(struct slice) entry_keys; /* if it is a share of sorted entries: the one for each of `rows` */
+    uint64_t rows_before;         /* for messages */
     bool takes_locks;
     VEC(struct lookup) lookups;
 
