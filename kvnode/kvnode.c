@@ -12,7 +12,7 @@
 
 #define REGION_BYTES_DEFAULT (96 * MIB)
 #define CACHE_BYTES_DEFAULT (128 * MIB)
-/* Each flush sets off a compaction of most of the store, so flushes should be rare. It takes memory only as it fills. */
+/* A flush sets off a compaction of most of the store, so it should be rare. Memory is taken only as it fills. */
 #define WRITE_BUFFER_BYTES (64 * MIB)
 #define JOIN_TIMEOUT_MS 5000
 #define JOIN_RETRY_MS 100
