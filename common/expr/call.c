@@ -97,7 +97,7 @@ static struct value convert_argument(struct eval *eval, const struct expr *call,
     case ARG_EXACT:
         return convert_to_exact(eval, value, from);
     case ARG_TEXT:
-        return convert_to_text(eval, value, from, call->collation->charset);
+        return convert_to_text_implicitly(eval, value, from, call->collation->charset);
     case ARG_MORE_TEXT:
         return convert_to_text_exactly(eval, value, from, call->collation->charset);
     case ARG_BYTES:

@@ -173,6 +173,13 @@ struct value convert_to_text_exactly(struct eval *eval, struct value value, cons
                      describe_bytes(eval, source, false), text_charset(from)->name, to->name);
 }
 
+struct value convert_to_text_implicitly(struct eval *eval, struct value value, const struct type *from,
+                                        const struct charset *to)
+{
+    bool is_binary = text_charset(from)->id == CHARSET_BINARY;
+    return (is_binary ? convert_to_text : convert_to_text_exactly)(eval, value, from, to);
+}
+
 bool date_is_allowed(struct datetime parts, uint64_t rules)
 {
     if (value_of_datetime(parts).u == 0)
@@ -423,7 +430,7 @@ struct value convert_value(struct eval *eval, struct value value, const struct t
     case CLASS_REAL:
         return value_of_double(convert_to_double(eval, value, from));
     case CLASS_STRING:
-        return convert_to_text(eval, value, from, to->collation->charset);
+        return convert_to_text_implicitly(eval, value, from, to->collation->charset);
     case CLASS_MEMBER:
         return value_of_uint((uint64_t)convert_to_integer(eval, value, from));
     case CLASS_DATETIME:

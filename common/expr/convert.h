@@ -33,6 +33,9 @@ struct value convert_to_text(struct eval *eval, struct value value, const struct
 /* The same, but a character that `to` lacks is an error. */
 struct value convert_to_text_exactly(struct eval *eval, struct value value, const struct type *from,
                                      const struct charset *to);
+/* For a conversion that nobody asked for: text must survive it whole, and bytes are read as by convert_to_text(). */
+struct value convert_to_text_implicitly(struct eval *eval, struct value value, const struct type *from,
+                                        const struct charset *to);
 /* For messages: up to six bytes from where a conversion failed, as \xF0\x9F or as bare hex digits. */
 const char *describe_bytes(struct eval *eval, struct slice bytes, bool is_bare);
 
