@@ -97,7 +97,6 @@ struct eval {
     int64_t now_micros; /* since 1970, UTC */
     struct rng rng;     /* the owner seeds it */
     const struct value *parameters;
-    const struct value *outer; /* what EXPR_OUTER reads; the executor lays it out */
     /* Set for a statement that writes, in a strict mode, without IGNORE: a bad value is an error, not a warning. */
     bool is_strict;
     /* Set before binding a statement that has @name := in it, so that its variables are read afresh for each row. */

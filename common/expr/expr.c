@@ -6,11 +6,6 @@ static struct value read_parameter(struct eval *eval, const struct expr *expr, c
     return eval->parameters[expr->slot];
 }
 
-static struct value read_outer(struct eval *eval, const struct expr *expr, const struct value *row)
-{
-    return eval->outer[expr->slot];
-}
-
 static struct value run_callback(struct eval *eval, const struct expr *expr, const struct value *row)
 {
     struct value result;
@@ -101,19 +96,14 @@ static const struct expr *slot_new(struct eval *eval, enum expr_kind kind, uint3
     struct expr *expr = expr_new(eval, kind, type, NULL, 0);
     expr->slot = slot;
     expr->name = name;
-    expr->uses = kind == EXPR_COLUMN ? USES_ROW : kind == EXPR_OUTER ? USES_OUTER : USES_STATEMENT;
-    expr->evaluate = kind == EXPR_OUTER ? read_outer : read_parameter;
+    expr->uses = kind == EXPR_COLUMN ? USES_ROW : USES_STATEMENT;
+    expr->evaluate = read_parameter;
     return expr;
 }
 
 const struct expr *expr_column(struct eval *eval, uint32_t slot, struct type type, const char *name)
 {
     return slot_new(eval, EXPR_COLUMN, slot, type, name);
-}
-
-const struct expr *expr_outer(struct eval *eval, uint32_t slot, struct type type, const char *name)
-{
-    return slot_new(eval, EXPR_OUTER, slot, type, name);
 }
 
 const struct expr *expr_parameter(struct eval *eval, uint32_t slot, struct type type)

@@ -11,7 +11,6 @@ enum expr_kind {
     EXPR_CONSTANT,
     EXPR_COLUMN,    /* row[slot] */
     EXPR_PARAMETER, /* eval->parameters[slot] */
-    EXPR_OUTER,     /* eval->outer[slot] */
     EXPR_CALL,
     EXPR_CALLBACK,
 };
@@ -40,11 +39,10 @@ enum expr_op {
 /* What a tree's value depends on. */
 enum {
     USES_ROW = BIT(0),
-    USES_OUTER = BIT(1),
-    USES_STATEMENT = BIT(2), /* parameters, or the time: fixed for one run */
-    USES_SESSION = BIT(3),   /* it needs `eval->session` */
-    USES_CALLBACK = BIT(4),
-    USES_VOLATILE = BIT(5), /* each evaluation counts, as with RAND(), SLEEP() or @a := 1 */
+    USES_STATEMENT = BIT(1), /* parameters, or the time: fixed for one run */
+    USES_SESSION = BIT(2),   /* it needs `eval->session` */
+    USES_CALLBACK = BIT(3),
+    USES_VOLATILE = BIT(4), /* each evaluation counts, as with RAND(), SLEEP() or @a := 1 */
 };
 
 /* How firmly a string holds to its collation; the lowest wins. The numbers are those of COERCIBILITY(). */
@@ -106,7 +104,6 @@ const struct expr *expr_bit_literal(struct eval *eval, struct slice bytes);
 MUST_CHECK int expr_temporal_literal(struct eval *eval, enum type_id id, struct slice text, const struct expr **result,
                                      struct error *err);
 const struct expr *expr_column(struct eval *eval, uint32_t slot, struct type type, const char *name);
-const struct expr *expr_outer(struct eval *eval, uint32_t slot, struct type type, const char *name);
 const struct expr *expr_parameter(struct eval *eval, uint32_t slot, struct type type);
 /* `uses` is added to USES_CALLBACK and to what the arguments use. It copies the array. */
 const struct expr *expr_callback(struct eval *eval, const struct expr_callback *callback, void *state, struct type type,

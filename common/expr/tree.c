@@ -170,7 +170,7 @@ void expr_format(const struct expr *expr, struct buf *out)
         value_format_literal(expr->value, &expr->type, NULL, out);
     } else if (expr->kind == EXPR_PARAMETER) {
         buf_put_byte(out, '?');
-    } else if (expr->kind == EXPR_COLUMN || expr->kind == EXPR_OUTER) {
+    } else if (expr->kind == EXPR_COLUMN) {
         if (expr->name != NULL)
             buf_put_string(out, expr->name);
         else

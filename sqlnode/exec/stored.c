@@ -119,7 +119,7 @@ static bool reads_only_known(const struct expr *expr, uint32_t first_slot, uint6
         if (!reads_only_known(expr->arguments[i], first_slot, known))
             return false;
     }
-    return (expr->uses & (USES_OUTER | USES_CALLBACK | USES_VOLATILE)) == 0;
+    return (expr->uses & (USES_CALLBACK | USES_VOLATILE)) == 0;
 }
 
 /* A part that cannot be decided yet counts as true, and so does one that fails: the filter will meet that error. */
