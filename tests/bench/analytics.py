@@ -8,7 +8,6 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,9 +16,9 @@ from pathlib import Path
 import pymysql
 
 from bench.analytics_data import TABLES, Generator, Row
-from bench.oltp import print_row
-from bench.rivals import running_rival
-from harness.cluster import Client, Cluster, resident_bytes, running_cluster, wait_for
+from bench.report import print_row
+from bench.rivals import running_servers
+from harness.cluster import Client, Cluster, resident_bytes, wait_for
 
 DATABASE = "analytics"
 QUERIES = dict(re.findall(r"-- (.+)\n([^;]+);", Path(__file__).with_name("analytics_queries.sql").read_text()))
@@ -121,15 +120,8 @@ def main() -> int:
     parser.add_argument("--no-pushdown", action="store_true", help="keep all of Shoal's work on the sqlnode")
     arguments = parser.parse_args()
 
-    with tempfile.TemporaryDirectory(prefix="shoal-bench-") as name, contextlib.ExitStack() as stack:
-        folder = Path(name)
-        folder.chmod(0o755)
-        shoal = stack.enter_context(running_cluster(folder / "shoal"))
-        mariadb = stack.enter_context(running_rival("mariadb", folder / "mariadb"))
-        clients = [stack.enter_context(Client(port, None, read_timeout=1800)) for port in (shoal.port, mariadb.port)]
-        for client in clients:
-            client.execute(f"CREATE DATABASE {DATABASE}")
-            client.execute(f"USE {DATABASE}")
+    with running_servers(["mariadb"], DATABASE) as (shoal, servers), contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(Client(server.port, DATABASE, read_timeout=1800)) for server in servers]
         clients[0].execute("SET shoal_enable_pushdown = %s", not arguments.no_pushdown)
 
         print_row(["", "rows", "shoal, ms", "mariadb, ms", "shoal / mariadb"])

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 import time
 from pathlib import Path
 
-from harness.cluster import resident_bytes, running_cluster, wait_for
+from harness.cluster import cpu_seconds, resident_bytes, running_cluster, wait_for
 from harness.ctl import ctl
 
 REGIONS_PER_TABLE = 1000
 TABLES = [f"t{number}" for number in range(5)]
 IDLE_SECONDS = 5
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def main() -> None:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import statistics
-import tempfile
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
-from bench.rivals import Server, running_rival
-from harness.cluster import Client, resident_bytes, running_cluster
+from bench.contest import parser_for
+from bench.report import print_figures, print_heading
+from bench.rivals import Server, running_servers
+from harness.cluster import resident_bytes
 from harness.sysbench import Run, Sysbench
 
 # Reads come first, while the tables have the size that was asked for.
@@ -19,21 +17,8 @@ WORKLOADS = ["point_select", "read_only", "update_non_index", "update_index", "w
 DATABASE = "sbtest"
 
 
-def print_row(cells: Sequence[str]) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def print_figures(name: str, rounds: Sequence[Sequence[float]], digits: int = 0) -> None:
-    """Each round has Shoal's figure, then each rival's. A ratio is taken within a round."""
-    medians = [f"{statistics.median(figures):,.{digits}f}" for figures in zip(*rounds)]
-    ratios = [statistics.median(r[0] / r[rival] for r in rounds) for rival in range(1, len(rounds[0]))]
-    print_row([name, *medians, *(f"{ratio:.2f}x" for ratio in ratios)])
-
-
 def prepare(sysbench: Sysbench) -> float:
     """Return rows a second."""
-    with Client(sysbench.port, None) as client:
-        client.execute(f"CREATE DATABASE {DATABASE}")
     start = time.monotonic()
     sysbench.command("oltp_read_write", "prepare", f"--threads={min(sysbench.tables, 4)}")
     return sysbench.tables * sysbench.table_size / (time.monotonic() - start)
@@ -49,8 +34,7 @@ def run_round(drivers: Sequence[Sysbench], workload: str, arguments: argparse.Na
 
 
 def compare(servers: Sequence[Server], arguments: argparse.Namespace) -> None:
-    print_row(["", *(server.name for server in servers), *(f"shoal / {rival.name}" for rival in servers[1:])])
-    print_row(["---"] * 2 * len(servers))
+    print_heading([server.name for server in servers])
     drivers = [Sysbench(server.port, DATABASE, arguments.tables, arguments.table_size) for server in servers]
     print_figures("prepare, rows/s", [[prepare(sysbench) for sysbench in drivers]])
     for workload in arguments.workloads:
@@ -62,27 +46,15 @@ def compare(servers: Sequence[Server], arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="oltp_* scripts")
-    parser.add_argument(
-        "--rivals", nargs="*", choices=["galera", "mariadb"], default=["galera"], help="to compare with"
-    )
-    parser.add_argument("--threads", type=int, default=64, help="clients")
     parser.add_argument("--tables", type=int, default=4, help="tables")
     parser.add_argument("--table-size", type=int, default=100000, help="rows in each")
-    parser.add_argument("--seconds", type=int, default=7, help="of each run")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each workload on each server")
-    parser.add_argument("--pause", type=float, default=1, help="seconds before a run, for background work to end")
     parser.add_argument("--ps-mode", choices=["auto", "disable"], default="auto", help="disable: the text protocol")
     parser.add_argument("--latency", action="store_true", help="also print the 99th percentiles")
     arguments = parser.parse_args()
 
-    with tempfile.TemporaryDirectory(prefix="shoal-bench-") as name, contextlib.ExitStack() as stack:
-        folder = Path(name)
-        folder.chmod(0o755)
-        shoal = stack.enter_context(running_cluster(folder / "shoal"))
-        servers = [Server("shoal", shoal.port, [node.pid for node in shoal.nodes])]
-        servers += [stack.enter_context(running_rival(rival, folder / rival)) for rival in arguments.rivals]
+    with running_servers(arguments.rivals, DATABASE) as (_, servers):
         compare(servers, arguments)
 
 

@@ -7,13 +7,14 @@ import getpass
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pymysql
 
-from harness.cluster import Client, port_block, wait_for
+from harness.cluster import Client, Cluster, cpu_seconds, port_block, running_cluster, wait_for
 
 GALERA_NODES = 3
 SERVER = "/usr/sbin/mariadbd"
@@ -24,6 +25,9 @@ class Server:
     name: str
     port: int
     pids: list[int]
+
+    def cpu_seconds(self) -> float:
+        return sum(map(cpu_seconds, self.pids))
 
 
 def mariadb_settings(folder: Path, port: int, user: str) -> dict[str, object]:
@@ -115,3 +119,18 @@ def running_rival(name: str, folder: Path) -> Iterator[Server]:
             wait_for(lambda: is_ready(process, first_port + node, is_galera), f"{name} node {node}", 120)
             pids.append(process.pid)
         yield Server(name, first_port, pids)
+
+
+@contextlib.contextmanager
+def running_servers(rivals: Sequence[str], database: str) -> Iterator[tuple[Cluster, list[Server]]]:
+    """Shoal and then its rivals, in a temporary folder, each with an empty database."""
+    with tempfile.TemporaryDirectory(prefix="shoal-bench-") as name, contextlib.ExitStack() as stack:
+        folder = Path(name)
+        folder.chmod(0o755)
+        shoal = stack.enter_context(running_cluster(folder / "shoal"))
+        servers = [Server("shoal", shoal.port, [node.pid for node in shoal.nodes])]
+        servers += [stack.enter_context(running_rival(rival, folder / rival)) for rival in rivals]
+        for server in servers:
+            with Client(server.port, None) as client:
+                client.execute(f"CREATE DATABASE {database}")
+        yield shoal, servers

@@ -1,4 +1,4 @@
-"""Runs sysbench's bundled scripts."""
+"""Runs sysbench's bundled scripts by name, and others by path."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ class Run:
 class Sysbench:
     port: int
     database: str
-    tables: int
-    table_size: int
+    tables: int = 1
+    table_size: int = 10000
 
     def command(self, script: str, command: str, *options: str) -> str:
         argv = ["sysbench", script, "--mysql-host=127.0.0.1", f"--mysql-port={self.port}", "--mysql-user=root"]
         argv += [f"--mysql-db={self.database}", "--rand-type=uniform", "--percentile=99"]
-        if script != "bulk_insert":
+        if script.startswith("oltp_"):
             argv += [f"--tables={self.tables}", f"--table-size={self.table_size}"]
         done = subprocess.run([*argv, *options, command], capture_output=True, text=True, timeout=1800)
         if done.returncode != 0 or "FATAL" in done.stdout:
