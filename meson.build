@@ -33,6 +33,7 @@ libraries = [
   dependency('openssl'),
   dependency('threads'),
   cc.find_library('leveldb'),
+  cc.find_library('microhttpd', has_headers: 'microhttpd.h'),
   cc.find_library('boost_context', static: true),
   cc.find_library('m'),
 ]

@@ -5,6 +5,7 @@
 
 #include "common/base/mem.h"
 #include "common/node/data_folder.h"
+#include "kvnode/monitor.h"
 #include "kvnode/region/heartbeat.h"
 #include "kvnode/region/orders.h"
 #include "kvnode/region/upkeep.h"
@@ -27,6 +28,7 @@ struct kvnode {
     struct regions regions;
     struct heartbeat heartbeat;
     struct kv_service service;
+    struct monitor monitor;
 };
 
 static const char *path_in_folder(struct kvnode *kvnode, const char *name)
@@ -114,6 +116,8 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
     regions->pd = pd_client_new(io, regions->rpc, settings->pd);
     kv_service_start(&kvnode->service, regions);
     if (rpc_listen(regions->rpc, settings->listen, err) < 0 ||
+        monitor_start(&kvnode->monitor, io, settings->http, settings->tls_dir, &kvnode_monitored, &kvnode->heartbeat,
+                      err) < 0 ||
         (kvnode->folder.node_id != 0 && open_regions(kvnode, err) < 0))
         return -1;
 
@@ -158,10 +162,12 @@ void kvnode_stop(struct kvnode *kvnode)
 {
     struct regions *regions = &kvnode->regions;
     if (regions->rpc != NULL) {
+        http_server_close(kvnode->monitor.server);
         kv_service_stop(&kvnode->service);
         rpc_close(regions->rpc);
         regions_stop(regions);
         io_drain(kvnode->io);
+        http_server_free(kvnode->monitor.server);
         regions_fini(regions);
         kv_service_fini(&kvnode->service);
         pd_client_free(regions->pd);

@@ -3,6 +3,8 @@
 
 #include "common/io/io.h"
 
+#define KVNODE_HTTP_PORT 8160
+
 struct kvnode_settings {
     const char *data;       /* --data */
     const char *listen;     /* --listen */
@@ -13,6 +15,7 @@ struct kvnode_settings {
     uint64_t cache_bytes;   /* --cache-size */
     uint64_t log_bytes_max; /* --log-size */
     uint64_t region_bytes;  /* --region-size: a larger region is split; 0 for the default */
+    const char *http;       /* --http: see monitor_start() */
     const char *tls_dir;    /* --tls-dir: program_main() loads it */
 };
 

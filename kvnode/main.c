@@ -1,3 +1,4 @@
+#include "common/node/monitor.h"
 #include "common/node/program.h"
 #include "kvnode/kvnode.h"
 
@@ -15,6 +16,7 @@ static const struct option_spec options[] = {
     {"cache-size", OPTION_BYTES, FIELD(cache_bytes), "128M", "Memory for caching the store's blocks", MIB, TIB},
     {"log-size", OPTION_BYTES, FIELD(log_bytes_max), "128M", "The Raft log is trimmed to about this", 64 * KIB, TIB},
     {"region-size", OPTION_BYTES, FIELD(region_bytes), "96M", "A larger region is split in two", 4 * KIB, TIB},
+    HTTP_OPTION(FIELD(http), KVNODE_HTTP_PORT),
     TLS_DIR_OPTION(FIELD(tls_dir)),
 };
 

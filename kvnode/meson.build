@@ -1,4 +1,4 @@
-kvnode_sources = files('kvnode.c')
+kvnode_sources = files('monitor.c', 'kvnode.c')
 subdir('engine')
 subdir('mvcc')
 subdir('region')

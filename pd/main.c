@@ -1,3 +1,4 @@
+#include "common/node/monitor.h"
 #include "common/node/program.h"
 #include "pd/pd.h"
 
@@ -10,6 +11,7 @@ static const struct option_spec options[] = {
     {"members", OPTION_ADDRESSES, FIELD(members), "", "All 3 or 5 members, in the same order on each; omit for one"},
     {"join", OPTION_ADDRESSES, FIELD(join), "", "Members of a running pd for this one to join, in place of --members"},
     {"replicas", OPTION_NUMBER, FIELD(replicas), "3", "Replicas of each region; fixed at the first start", 1, 7},
+    HTTP_OPTION(FIELD(http), PD_HTTP_PORT),
     TLS_DIR_OPTION(FIELD(tls_dir)),
     {"repair-after", OPTION_NUMBER, FIELD(policy.repair_after_s), "300",
      "Seconds of silence after which a store's replicas are replaced; 0 for never", 0, UINT32_MAX},

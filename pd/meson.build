@@ -1,4 +1,4 @@
-pd_sources = files('pd.c')
+pd_sources = files('monitor.c', 'pd.c')
 subdir('ledger')
 subdir('alloc')
 subdir('cluster')

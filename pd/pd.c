@@ -5,6 +5,7 @@
 #include "common/base/mem.h"
 #include "common/io/fiber.h"
 #include "common/node/data_folder.h"
+#include "pd/monitor.h"
 #include "pd/service/service.h"
 
 #define ASK_TIMEOUT_MS 300
@@ -23,6 +24,7 @@ struct pd {
     struct pd_client *client;  /* only with --join */
     struct reign_options reign_options;
     struct service service;
+    struct monitor monitor;
 };
 
 /* ---- Following the ledger ---- */
@@ -230,7 +232,8 @@ static int open_all(struct pd *pd, const struct pd_settings *settings, struct er
                                          is_founder ? pd->founders : addresses_split(settings->join, &pd->arena)};
     roster_init(&pd->service.roster, pd->founders);
     service_serve(&pd->service);
-    if (rpc_listen(pd->service.rpc, settings->listen, err) < 0)
+    if (rpc_listen(pd->service.rpc, settings->listen, err) < 0 ||
+        monitor_start(&pd->monitor, pd->io, settings->http, settings->tls_dir, &pd_monitored, &pd->service, err) < 0)
         return -1;
     bool is_alone = pd->founders.len == 1;
     if ((is_alone || pd->folder.node_id != 0) && take_part(pd, err) < 0)
@@ -267,12 +270,14 @@ void pd_stop(struct pd *pd)
 {
     struct service *service = &pd->service;
     pd->is_stopping = true;
+    http_server_close(pd->monitor.server);
     if (service->rpc != NULL)
         rpc_close(service->rpc);
     if (service->ledger != NULL)
         ledger_stop(service->ledger);
     io_drain(pd->io);
 
+    http_server_free(pd->monitor.server);
     if (service->ledger != NULL)
         ledger_free(service->ledger);
     roster_fini(&service->roster);

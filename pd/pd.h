@@ -4,6 +4,8 @@
 #include "common/io/io.h"
 #include "pd/schedule/policy.h"
 
+#define PD_HTTP_PORT 8379
+
 struct pd_settings {
     const char *data;      /* --data */
     const char *listen;    /* --listen */
@@ -11,6 +13,7 @@ struct pd_settings {
     const char *members;   /* --members: all members' addresses, in the same order on each; empty for one alone */
     const char *join;      /* --join: members of a running pd, in place of `members`; empty or NULL for a founder */
     uint64_t replicas;     /* --replicas: of each region; fixed when the cluster is first started */
+    const char *http;      /* --http: see monitor_start() */
     const char *tls_dir;   /* --tls-dir: program_main() loads it */
     struct placement_policy policy;
 };

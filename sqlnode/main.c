@@ -1,3 +1,4 @@
+#include "common/node/monitor.h"
 #include "common/node/program.h"
 #include "sqlnode/sqlnode.h"
 
@@ -12,6 +13,7 @@ static const struct option_spec options[] = {
      "The certificate chain that clients are shown; omit for a self-signed one"},
     {"sql-key", OPTION_TEXT, FIELD(sql_key), "", "Its private key"},
     {"threads", OPTION_NUMBER, FIELD(threads), "", "Threads that serve clients; omit for half the cores", 1, 256},
+    HTTP_OPTION(FIELD(http), SQLNODE_HTTP_PORT),
     TLS_DIR_OPTION(FIELD(tls_dir)),
 };
 

@@ -1,4 +1,4 @@
-sqlnode_sources = files('sqlnode.c')
+sqlnode_sources = files('monitor.c', 'sqlnode.c')
 subdir('txn')
 subdir('autoid')
 subdir('catalog')

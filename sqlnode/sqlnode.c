@@ -10,6 +10,7 @@
 #include "sqlnode/account/account.h"
 #include "sqlnode/ddl/ddl.h"
 #include "sqlnode/ddl/garbage.h"
+#include "sqlnode/monitor.h"
 #include "sqlnode/mysql/server.h"
 #include "sqlnode/session/peers.h"
 
@@ -34,6 +35,7 @@ struct sqlnode {
     struct ddl_worker *ddl;
     struct worker *workers;
     size_t worker_count;
+    struct monitor monitor;
 };
 
 static bool is_given(const char *path)
@@ -158,6 +160,10 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
             return -1;
         }
     }
+    if (monitor_start(&node->monitor, io, settings->http, settings->tls_dir, &sqlnode_monitored, node->host, err) < 0) {
+        sqlnode_stop(node);
+        return -1;
+    }
     for (size_t i = 1; i < count; i++)
         node->workers[i].thread = g_thread_new("sql", run_worker, &node->workers[i]);
     fiber_spawn(io, join_cluster, node);
@@ -167,6 +173,7 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
 
 void sqlnode_stop(struct sqlnode *node)
 {
+    http_server_close(node->monitor.server);
     /* Loops post to each other, so none is freed until all have stopped, and taken in what was posted last. */
     for (struct worker *worker = node->workers; worker < node->workers + node->worker_count; worker++) {
         if (worker->thread == NULL) {
@@ -186,6 +193,7 @@ void sqlnode_stop(struct sqlnode *node)
         if (worker != node->workers)
             uv_io_free(worker->io);
     }
+    http_server_free(node->monitor.server);
     if (node->ddl != NULL)
         ddl_worker_free(node->ddl);
     session_host_free(node->host);

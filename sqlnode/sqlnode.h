@@ -3,6 +3,8 @@
 
 #include "common/io/io.h"
 
+#define SQLNODE_HTTP_PORT 8040
+
 struct sqlnode_settings {
     const char *listen; /* --listen */
     const char *pd;     /* --pd: the members' addresses */
@@ -11,6 +13,7 @@ struct sqlnode_settings {
     const char *root_password_file;
     const char *sql_cert;
     const char *sql_key;
+    const char *http;    /* --http: see monitor_start() */
     const char *tls_dir; /* --tls-dir: program_main() loads it */
 };
 

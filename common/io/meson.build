@@ -4,3 +4,4 @@ common_sources += files(
   # The production backend.
   'lanes.c', 'leveldb_store.c', 'posix_file.c', 'socket.c', 'uv_io.c',
 )
+common_sources += files('http_request.c', 'http_server.c', 'process.c')

@@ -1,6 +1,7 @@
 /* TCP streams and listeners. libuv only says when a socket is ready, and the system calls are made here: its own
  * streams want a request for each blocked write, and drop the connections that arrive while descriptors are short. */
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
@@ -180,6 +181,11 @@ static void resume_input(struct io_stream *stream)
     struct socket_stream *socket = socket_of(stream);
     if (socket->watch != NULL && socket->candidates == NULL)
         update_watch(socket);
+}
+
+int socket_duplicate(struct io_stream *stream)
+{
+    return fcntl(socket_of(stream)->watch->fd, F_DUPFD_CLOEXEC, 0);
 }
 
 static void release_stream(struct io_stream *stream)

@@ -35,6 +35,9 @@ static inline struct uv_io *uv_io_of(struct io *io)
 /* Every libuv callback that leads to an owner's code calls this first. */
 void uv_io_begin_turn(struct uv_io *uv);
 
+/* A descriptor of an accepted socket that outlives its stream, or -1. */
+int socket_duplicate(struct io_stream *stream);
+
 extern const struct net_backend socket_backend;
 extern const struct file_backend posix_file_backend;
 extern const struct store_backend leveldb_backend;

@@ -31,19 +31,26 @@ static const struct option_spec options[] = {
     {"threads", OPTION_NUMBER, FIELD(sql_threads), "", "Passed to each sqlnode", 1, INT32_MAX},
 };
 
+static int await_free_port(struct io *io, const char *address, uint64_t deadline_ms, struct error *err)
+{
+    struct io_listener *listener;
+    while (io_listen(io, address, false, NULL, NULL, &listener, err) < 0) {
+        if (err->code != ERR_IN_USE || io_exact_now_ms(io) > deadline_ms)
+            return -1;
+        g_usleep(RETRY_MS * 1000);
+    }
+    io_listener_close(listener);
+    return 0;
+}
+
 /* Without this, another server on a SQL port could answer the probe in a sqlnode's place. */
 static int check_ports(const struct dev_plan *plan, struct io *io, struct error *err)
 {
     uint64_t deadline_ms = io_exact_now_ms(io) + PORT_GRACE_MS;
-    for (size_t i = 0; i < plan->nodes.len; i++) {
-        struct io_listener *listener;
-        while (io_listen(io, plan->nodes.items[i].address, false, NULL, NULL, &listener, err) < 0) {
-            if (err->code != ERR_IN_USE || io_exact_now_ms(io) > deadline_ms)
-                return error_set(err, err->code, "%s %s; choose other ports with --port", plan->nodes.items[i].name,
-                                 err->message);
-            g_usleep(RETRY_MS * 1000);
-        }
-        io_listener_close(listener);
+    for (const struct dev_node *node = plan->nodes.items; node < plan->nodes.items + plan->nodes.len; node++) {
+        if (await_free_port(io, node->address, deadline_ms, err) < 0 ||
+            await_free_port(io, node->http_address, deadline_ms, err) < 0)
+            return error_set(err, err->code, "%s %s; choose other ports with --port", node->name, err->message);
     }
     return 0;
 }
@@ -85,7 +92,7 @@ static void print_welcome(const struct dev_plan *plan)
         if (plan->nodes.items[i].sql_port != 0)
             printf("    mariadb -h " DEV_HOST " -P %u -u root test\n", plan->nodes.items[i].sql_port);
     }
-    printf("Ctrl-C stops it.\n");
+    printf("The dashboard is at http://%s/\nCtrl-C stops it.\n", plan->nodes.items[0].http_address);
     fflush(stdout);
 }
 

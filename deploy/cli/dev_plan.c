@@ -11,11 +11,10 @@
 #define SHAPE_FORMAT_VERSION 1
 #define MANIFEST_NAME "cluster.json"
 #define REPLICAS_MAX 3
-#define PD_PORT_OFFSET DEV_SQL_MAX
-#define KV_PORT_OFFSET 50
+#define PD_PORT_OFFSET (2 * DEV_SQL_MAX)
+#define KV_PORT_OFFSET (PD_PORT_OFFSET + 2 * DEV_PD_MAX)
 
-_Static_assert(PD_PORT_OFFSET + DEV_PD_MAX <= KV_PORT_OFFSET && KV_PORT_OFFSET + DEV_KV_MAX <= DEV_PORT_COUNT,
-               "every node needs a port of its own");
+_Static_assert(KV_PORT_OFFSET + 2 * DEV_KV_MAX <= DEV_PORT_COUNT, "every node needs two ports of its own");
 
 static bool read_count(GKeyFile *file, const char *key, uint64_t max, uint64_t *count)
 {
@@ -114,7 +113,7 @@ static void add_data_flag(struct planner *planner)
     add_flag(planner, "--data", arena_printf(planner->arena, "%s/%s", planner->plan->folder, planner->node->name));
 }
 
-static void add_node(struct planner *planner, const char *role, uint64_t index, uint64_t first_port)
+static void add_node(struct planner *planner, const char *role, uint64_t index, uint64_t first_port, uint64_t count_max)
 {
     struct arena *arena = planner->arena;
     struct dev_plan *plan = planner->plan;
@@ -123,10 +122,12 @@ static void add_node(struct planner *planner, const char *role, uint64_t index, 
              (struct dev_node){.role = role,
                                .name = name,
                                .address = address_at(arena, first_port + index),
+                               .http_address = address_at(arena, first_port + count_max + index),
                                .log_path = arena_printf(arena, "%s/%s.log", plan->folder, name)});
     planner->node = &plan->nodes.items[plan->nodes.len - 1];
     VEC_PUSH(arena, &planner->node->argv, arena_printf(arena, "%s/shoal-%s", planner->program_folder, role));
     add_flag(planner, "--listen", planner->node->address);
+    add_flag(planner, "--http", planner->node->http_address);
 }
 
 static void add_nodes(struct planner *planner, const struct dev_settings *settings)
@@ -138,7 +139,7 @@ static void add_nodes(struct planner *planner, const struct dev_settings *settin
                                address_at(planner->arena, settings->port + PD_PORT_OFFSET + i));
 
     for (uint64_t i = 0; i < shape->pd_count; i++) {
-        add_node(planner, "pd", i, settings->port + PD_PORT_OFFSET);
+        add_node(planner, "pd", i, settings->port + PD_PORT_OFFSET, DEV_PD_MAX);
         add_data_flag(planner);
         if (shape->pd_count > 1)
             add_flag(planner, "--members", members);
@@ -146,7 +147,7 @@ static void add_nodes(struct planner *planner, const struct dev_settings *settin
         add_words(planner, settings->pd_flags);
     }
     for (uint64_t i = 0; i < shape->kv_count; i++) {
-        add_node(planner, "kvnode", i, settings->port + KV_PORT_OFFSET);
+        add_node(planner, "kvnode", i, settings->port + KV_PORT_OFFSET, DEV_KV_MAX);
         add_data_flag(planner);
         add_flag(planner, "--pd", members);
         add_flag(planner, "--host", planner->node->name);
@@ -154,7 +155,7 @@ static void add_nodes(struct planner *planner, const struct dev_settings *settin
         add_number_if_given(planner, "--region-size", settings->region_bytes);
     }
     for (uint64_t i = 0; i < shape->sql_count; i++) {
-        add_node(planner, "sqlnode", i, settings->port);
+        add_node(planner, "sqlnode", i, settings->port, DEV_SQL_MAX);
         planner->node->sql_port = (uint16_t)(settings->port + i);
         add_flag(planner, "--pd", members);
         add_number_if_given(planner, "--threads", settings->sql_threads);
@@ -214,6 +215,7 @@ static void put_node(yajl_gen json, const struct dev_node *node)
         put_text(json, node->argv.items[i]);
     yajl_gen_array_close(json);
     put_text_member(json, "addr", node->address);
+    put_text_member(json, "http", node->http_address);
     if (node->sql_port != 0) {
         put_text(json, "sql_port");
         yajl_gen_integer(json, node->sql_port);

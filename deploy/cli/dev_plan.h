@@ -5,11 +5,12 @@
 #include "common/io/io.h"
 
 #define DEV_HOST "127.0.0.1"
-/* From --port on: the sqlnodes, then the pd members, then the kvnodes. */
+/* From --port on: the sqlnodes, then the pd members, then the kvnodes. Each kind has two ports for each
+ * node that it may have: first those of --listen, then those of --http. */
 #define DEV_PORT_COUNT 100
-#define DEV_SQL_MAX 40
+#define DEV_SQL_MAX 20
 #define DEV_PD_MAX 5
-#define DEV_KV_MAX 40
+#define DEV_KV_MAX 25
 
 /* A number is 0 where its flag was not given. */
 struct dev_settings {
@@ -35,6 +36,7 @@ struct dev_node {
     const char *role;
     const char *name;
     const char *address;
+    const char *http_address;
     uint16_t sql_port; /* 0 but for a sqlnode */
     const char *log_path;
     VEC(const char *) argv; /* a NULL follows the last */

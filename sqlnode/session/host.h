@@ -39,6 +39,7 @@ struct session_host {
     uint64_t member_id;
     uint64_t answered_serial;
     bool has_stale_globals;
+    uint64_t board_read_ms; /* when it last caught up with the board; 0 until it has joined */
 
     struct session_loop **loops;
     size_t loop_count;

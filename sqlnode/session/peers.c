@@ -182,6 +182,7 @@ static int attend(struct session_loop *loop, struct arena *arena, struct error *
             return -1;
     }
     host->answered_serial = MAX(host->answered_serial, board->last_serial);
+    host->board_read_ms = io_now_ms(loop->services.io);
     return 0;
 }
 

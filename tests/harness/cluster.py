@@ -143,6 +143,7 @@ class Node:
     addr: str
     log: Path
     sql_port: int | None = None
+    http: str | None = None
     restarted: subprocess.Popen[bytes] | None = None
     log_start: int = 0  # where its current run begins
 
@@ -203,6 +204,7 @@ class Cluster:
                 n["addr"],
                 self.folder / f"{n['name']}.log",
                 n.get("sql_port"),
+                n["http"],
             )
             for n in json.loads(manifest.read_text())["nodes"]
         ]
