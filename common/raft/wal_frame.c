@@ -79,7 +79,7 @@ bool wal_frame_is_whole(struct slice bytes, const struct frame_header *header)
 bool wal_header_follows(struct slice bytes, uint64_t position, uint64_t salt)
 {
     for (size_t offset = 1; offset < bytes.len; offset++) {
-        const uint8_t *found = memmem(bytes.data + offset, bytes.len - offset, FRAME_MAGIC, FRAME_MAGIC_BYTES);
+        const uint8_t *found = memchr(bytes.data + offset, FRAME_MAGIC[0], bytes.len - offset);
         if (found == NULL)
             break;
         offset = (size_t)(found - bytes.data);

@@ -37,6 +37,6 @@ sim_tests = {
 }
 
 foreach name, parts : sim_tests
-  program = executable(name + '_sim', parts['sources'], dependencies: parts['dependencies'] + sim_world)
+  program = executable(name + '_sim', parts['sources'], dependencies: parts['dependencies'] + sim_world + allocator)
   test(name + '_sim', program, suite: 'sim', workdir: meson.project_source_root(), timeout: 600)
 endforeach

@@ -277,7 +277,8 @@ static void check_regions_tile(void *argument)
     arena_fini(&arena);
 }
 
-static uint64_t run_once(uint64_t seed)
+/* Returns the hash of its events, or 0 if none is needed. */
+static uint64_t run_once(uint64_t seed, bool needs_hash)
 {
     struct rng shaping = {seed};
     struct cluster_shape shape = {.counts = {rng_below(&shaping, 2) ? 3 : 1, 3, 2}};
@@ -288,6 +289,8 @@ static uint64_t run_once(uint64_t seed)
     shape.region_bytes = rng_below(&shaping, 4) == 0 ? 256 * KIB : 0;
     shape.life_ms = seed % 2 == 1 ? GARBAGE_LIFE_MS_MIN : 0;
     struct cluster *cluster = cluster_new(seed, shape);
+    if (!needs_hash)
+        world_stop_hashing(cluster->world);
     struct workload workload = {.cluster = cluster};
     workload.key_count = draw(cluster, 3) == 0 ? 6 : KEY_COUNT;
     workload.pause_ms_max = 10 + draw(cluster, 100);
@@ -321,7 +324,7 @@ static uint64_t run_once(uint64_t seed)
     printf("seed %lu: %zu acknowledged, %zu failed, %zu unknown; %zu reads; %zu collections\n", seed,
            outcome_counts[OUTCOME_ACKNOWLEDGED], outcome_counts[OUTCOME_FAILED], outcome_counts[OUTCOME_UNKNOWN],
            workload.history.reads.len, round_count);
-    uint64_t hash = world_hash(cluster->world);
+    uint64_t hash = needs_hash ? world_hash(cluster->world) : 0;
     cluster_free(cluster);
     arena_fini(&workload.history.arena);
     return hash;
@@ -329,8 +332,9 @@ static uint64_t run_once(uint64_t seed)
 
 static void run_seed(uint64_t seed)
 {
-    uint64_t hash = run_once(seed);
-    EXPECT(seed % REPLAY_EVERY != 2 || run_once(seed) == hash, "the seed does not replay");
+    bool is_replayed = seed % REPLAY_EVERY == 2;
+    uint64_t hash = run_once(seed, is_replayed);
+    EXPECT(!is_replayed || run_once(seed, true) == hash, "the seed does not replay");
 }
 
 int main(void)

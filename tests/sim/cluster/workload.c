@@ -8,6 +8,7 @@
 #define KEYS_AT_ONCE_MAX 4
 #define STATEMENTS_MAX 5
 #define ARCHIVE_PAUSE_MS 1000
+#define LONG_KEY_PADDING 9000
 #define VALUE_PADDING_MAX (8 * KIB)
 
 struct client {
@@ -199,8 +200,11 @@ static int do_undone_writes(struct client *client, struct error *err)
 static int do_write_long_keys(struct client *client, struct error *err)
 {
     for (size_t i = 0; i < 2; i++) {
-        char *key = arena_printf(&client->arena, "%c%lu%9000s", "az"[i], client -> record -> number, "");
-        MUST_SUCCEED(txn_delete(client->txn, slice_of_string(key), &fatal));
+        const char *name = arena_printf(&client->arena, "%c%lu", i == 0 ? 'a' : 'z', client->record->number);
+        size_t len = strlen(name) + LONG_KEY_PADDING;
+        uint8_t *key = memset(arena_alloc(&client->arena, len), ' ', len);
+        memcpy(key, name, len - LONG_KEY_PADDING);
+        MUST_SUCCEED(txn_delete(client->txn, slice_of(key, len), &fatal));
     }
     return 0;
 }

@@ -29,7 +29,7 @@ void inode_assign(struct inode **reference, struct inode *inode)
         return;
     sim_tree_release(old->current.tree);
     sim_tree_release(old->durable.tree);
-    buf_fini(&old->batches);
+    sim_tree_release(old->batches);
     free(old);
 }
 
@@ -65,7 +65,7 @@ static struct inode *clone_of(struct inode *inode)
         inode->clone = inode_new(inode->is_folder);
         image_assign(&inode->clone->current, &inode->current);
         image_assign(&inode->clone->durable, &inode->durable);
-        buf_put(&inode->clone->batches, buf_slice(&inode->batches));
+        inode->clone->batches = sim_tree_share(inode->batches);
     }
     return inode == NULL ? NULL : inode->clone;
 }

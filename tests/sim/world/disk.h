@@ -1,6 +1,8 @@
 /* A node's disk. Every name, file and store on it has two states: what a reader sees, and what is sure to survive. */
 #pragma once
 
+#include <endian.h>
+
 #include "common/base/keymap.h"
 #include "tests/sim/world/model.h"
 #include "tests/sim/world/tree.h"
@@ -12,6 +14,9 @@ struct image {
     uint64_t version; /* rises with each change */
 };
 
+/* A key of a tree that sorts as the number does. */
+#define NUMBER_KEY(number) slice_of(&(uint64_t){htobe64(number)}, sizeof(uint64_t))
+
 struct inode {
     size_t references; /* from names and open handles */
     bool is_folder;
@@ -19,9 +24,9 @@ struct inode {
     struct image current;
     struct image durable;
 
-    /* A folder may hold a store. These are its batches between the two images, each with its length before it. */
+    /* A folder may hold a store. These are its batches between the two images, by the version that each made. */
     bool store_is_open;
-    struct buf batches;
+    struct tree *batches;
 
     struct inode *clone; /* during disk_clone() */
 };

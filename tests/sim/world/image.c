@@ -9,7 +9,7 @@ static const uint8_t zero_page[PAGE_BYTES];
 
 static const uint8_t *page_at(const struct image *image, uint64_t number)
 {
-    const struct tree_entry *entry = sim_tree_find(image->tree, TREE_AT, HASH_KEY(number));
+    const struct tree_entry *entry = sim_tree_find(image->tree, TREE_AT, NUMBER_KEY(number));
     return entry != NULL ? entry->value.data : zero_page;
 }
 
@@ -32,9 +32,12 @@ void image_write(struct image *image, uint64_t offset, struct slice bytes)
         if (memcmp(old + within, bytes.data + done, step) == 0)
             continue;
         uint8_t page[PAGE_BYTES];
-        memcpy(page, old, PAGE_BYTES);
-        memcpy(page + within, bytes.data + done, step);
-        sim_tree_put(&image->tree, HASH_KEY(number), slice_of(page, PAGE_BYTES));
+        if (step < PAGE_BYTES) {
+            memcpy(page, old, PAGE_BYTES);
+            memcpy(page + within, bytes.data + done, step);
+        }
+        sim_tree_put(&image->tree, NUMBER_KEY(number),
+                     slice_of(step < PAGE_BYTES ? page : bytes.data + done, PAGE_BYTES));
     }
 }
 

@@ -17,6 +17,7 @@ struct world {
     struct rng test_rng; /* apart, so that a change to a model does not change a test's plan */
     uint64_t now_us;
     uint64_t hash;
+    bool has_stopped_hashing;
     bool logs;
     bool running;
     struct timer_heap events; /* its deadlines are in microseconds */

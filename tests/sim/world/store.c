@@ -1,4 +1,4 @@
-/* store.h on a simulated disk. An image's version counts the bytes of batches that led to it. */
+/* store.h on a simulated disk. An image's version counts the batches that led to it. */
 #include "common/base/mem.h"
 #include "tests/sim/world/disk.h"
 
@@ -31,26 +31,27 @@ static struct tree *contents(struct store *store, const struct store_view *view)
     return view != NULL ? CONTAINER_OF(view, struct sim_view, view)->tree : sim_of(store)->inode->current.tree;
 }
 
-static void apply(struct tree **tree, struct slice batch)
+static void apply(struct tree **tree, const struct tree_entry *batch)
 {
-    struct reader reader = reader_of(batch);
+    struct reader reader = reader_of(batch->value);
     for (struct slice key, value; store_batch_next(&reader, &key, &value);) {
         if (value.data == NULL)
             sim_tree_remove(tree, key);
         else
-            sim_tree_put(tree, key, value);
+            sim_tree_put_within(tree, key, value, batch);
     }
 }
 
 void store_lose_power(struct inode *inode, struct world *world, unsigned kept_percent)
 {
+    uint64_t last_version = inode->current.version;
     image_assign(&inode->current, &inode->durable);
-    for (struct reader batches = reader_of(buf_slice(&inode->batches)); batches.rest.len > 0;) {
-        struct slice batch = read_sized(&batches);
+    for (uint64_t version = inode->durable.version + 1; version <= last_version; version++) {
         if (world_chance(world, kept_percent))
-            apply(&inode->current.tree, batch);
+            apply(&inode->current.tree, sim_tree_find(inode->batches, TREE_AT, NUMBER_KEY(version)));
     }
-    buf_fini(&inode->batches);
+    sim_tree_release(inode->batches);
+    inode->batches = NULL;
 }
 
 static int open_store(struct io *io, const char *path, const struct store_options *options, struct store **opened,
@@ -92,9 +93,8 @@ static int write_batch(struct store *base, struct slice batch, struct error *err
     if (disk_reserve(store->process, added_bytes, store->path, err) < 0)
         return -1;
     world_record(store->process->node, 0, batch);
-    apply(&inode->current.tree, batch);
-    buf_put_sized(&inode->batches, batch);
-    inode->current.version = inode->durable.version + inode->batches.len;
+    inode->current.version++;
+    apply(&inode->current.tree, sim_tree_put(&inode->batches, NUMBER_KEY(inode->current.version), batch));
     return 0;
 }
 
@@ -106,7 +106,8 @@ static int checkpoint(struct store *base, struct error *err)
     image_assign(&covered, &inode->current);
     int result = jobs_await_sync(store->process, store->path, err);
     if (result == 0 && covered.version > inode->durable.version) {
-        buf_consume(&inode->batches, covered.version - inode->durable.version);
+        for (uint64_t version = inode->durable.version + 1; version <= covered.version; version++)
+            sim_tree_remove(&inode->batches, NUMBER_KEY(version));
         image_assign(&inode->durable, &covered);
     }
     sim_tree_release(covered.tree);

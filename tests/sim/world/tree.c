@@ -1,17 +1,32 @@
 /* A treap. A node that several versions share is copied before it changes; one that is not changes in place. */
 #include "tests/sim/world/tree.h"
 
+#include <endian.h>
+
 #include "common/base/mem.h"
+
+/* The start of a key is kept in its node as two numbers, so that most comparisons touch no other memory. */
+struct prefix {
+    uint64_t words[2];
+};
+
+struct search_key {
+    struct prefix prefix;
+    struct slice whole;
+};
 
 struct shared_entry {
     struct tree_entry entry;
     size_t references;
-    uint64_t priority;
+    struct shared_entry *holder; /* of its bytes; NULL if they follow */
     uint8_t bytes[];
 };
 
 struct tree {
-    size_t references;
+    struct prefix prefix;
+    uint32_t references;
+    uint32_t priority;
+    uint64_t own_bytes;
     uint64_t bytes; /* with its descendants */
     struct shared_entry *shared;
     struct tree *children[2];
@@ -19,8 +34,28 @@ struct tree {
 
 static void entry_release(struct shared_entry *shared)
 {
-    if (--shared->references == 0)
-        free(shared);
+    if (--shared->references > 0)
+        return;
+    if (shared->holder != NULL)
+        entry_release(shared->holder);
+    free(shared);
+}
+
+static struct search_key search_key_of(struct slice key)
+{
+    uint64_t words[2] = {0};
+    if (key.len > 0)
+        memcpy(words, key.data, MIN(key.len, sizeof(words)));
+    return (struct search_key){{{be64toh(words[0]), be64toh(words[1])}}, key};
+}
+
+static inline int compare(const struct search_key *key, const struct tree *tree)
+{
+    for (size_t i = 0; i < ARRAY_LEN(tree->prefix.words); i++) {
+        if (key->prefix.words[i] != tree->prefix.words[i])
+            return key->prefix.words[i] < tree->prefix.words[i] ? -1 : 1;
+    }
+    return slice_compare(key->whole, tree->shared->entry.key);
 }
 
 struct tree *sim_tree_share(struct tree *tree)
@@ -47,44 +82,43 @@ uint64_t sim_tree_bytes(const struct tree *tree)
 
 static struct tree *recount(struct tree *tree)
 {
-    const struct tree_entry *entry = &tree->shared->entry;
-    tree->bytes =
-        entry->key.len + entry->value.len + sim_tree_bytes(tree->children[0]) + sim_tree_bytes(tree->children[1]);
+    tree->bytes = tree->own_bytes + sim_tree_bytes(tree->children[0]) + sim_tree_bytes(tree->children[1]);
     return tree;
 }
 
 /* Each function from here to erase() takes over the references that it is given, and returns one. */
-static struct tree *node_new(struct shared_entry *shared, struct tree *left, struct tree *right)
-{
-    struct tree *tree = mem_alloc(sizeof(*tree));
-    *tree = (struct tree){.references = 1, .shared = shared, .children = {left, right}};
-    return recount(tree);
-}
-
 static struct tree *unshare(struct tree *tree)
 {
     if (tree->references == 1)
         return tree;
     tree->references--;
-    tree->shared->references++;
-    return node_new(tree->shared, sim_tree_share(tree->children[0]), sim_tree_share(tree->children[1]));
+    struct tree *copy = mem_alloc(sizeof(*copy));
+    *copy = *tree;
+    copy->references = 1;
+    copy->shared->references++;
+    sim_tree_share(copy->children[0]);
+    sim_tree_share(copy->children[1]);
+    return copy;
 }
 
-static struct tree *insert(struct tree *tree, struct shared_entry *shared)
+static struct tree *insert(struct tree *tree, const struct search_key *key, struct tree *leaf)
 {
     if (tree == NULL)
-        return node_new(shared, NULL, NULL);
-    tree = unshare(tree);
-    int order = slice_compare(shared->entry.key, tree->shared->entry.key);
+        return leaf;
+    int order = compare(key, tree);
     if (order == 0) {
-        entry_release(tree->shared);
-        tree->shared = shared;
-        return recount(tree);
+        leaf->children[0] = sim_tree_share(tree->children[0]);
+        leaf->children[1] = sim_tree_share(tree->children[1]);
+        sim_tree_release(tree);
+        return recount(leaf);
     }
+    tree = unshare(tree);
     bool side = order > 0;
-    struct tree *child = tree->children[side] = insert(tree->children[side], shared);
-    if (child->shared->priority <= tree->shared->priority)
-        return recount(tree);
+    tree->bytes -= sim_tree_bytes(tree->children[side]);
+    struct tree *child = tree->children[side] = insert(tree->children[side], key, leaf);
+    tree->bytes += child->bytes;
+    if (child->priority <= tree->priority)
+        return tree;
     tree->children[side] = child->children[!side];
     child->children[!side] = recount(tree);
     return recount(child);
@@ -94,7 +128,7 @@ static struct tree *join(struct tree *left, struct tree *right)
 {
     if (left == NULL || right == NULL)
         return left != NULL ? left : right;
-    if (left->shared->priority > right->shared->priority) {
+    if (left->priority > right->priority) {
         left = unshare(left);
         left->children[1] = join(left->children[1], right);
         return recount(left);
@@ -104,11 +138,11 @@ static struct tree *join(struct tree *left, struct tree *right)
     return recount(right);
 }
 
-static struct tree *erase(struct tree *tree, struct slice key)
+static struct tree *erase(struct tree *tree, const struct search_key *key)
 {
     if (tree == NULL)
         return NULL;
-    int order = slice_compare(key, tree->shared->entry.key);
+    int order = compare(key, tree);
     if (order == 0) {
         struct tree *left = sim_tree_share(tree->children[0]);
         struct tree *right = sim_tree_share(tree->children[1]);
@@ -120,30 +154,56 @@ static struct tree *erase(struct tree *tree, struct slice key)
     return recount(tree);
 }
 
-void sim_tree_put(struct tree **tree, struct slice key, struct slice value)
+/* From the ends of the key alone, since some keys are long. */
+static uint32_t priority_of(struct slice key)
+{
+    size_t len = MIN(key.len, 64);
+    return (uint32_t)(slice_hash(slice_of(key.data, len)) + 3 * slice_hash(slice_after(key, key.len - len)));
+}
+
+static void put_entry(struct tree **tree, struct shared_entry *shared)
+{
+    struct search_key key = search_key_of(shared->entry.key);
+    uint64_t bytes = key.whole.len + shared->entry.value.len;
+    struct tree *leaf = mem_alloc(sizeof(*leaf));
+    *leaf = (struct tree){key.prefix, 1, priority_of(key.whole), bytes, bytes, shared};
+    *tree = insert(*tree, &key, leaf);
+}
+
+const struct tree_entry *sim_tree_put(struct tree **tree, struct slice key, struct slice value)
 {
     struct shared_entry *shared = mem_alloc(sizeof(*shared) + key.len + value.len);
+    *shared =
+        (struct shared_entry){{slice_of(shared->bytes, key.len), slice_of(shared->bytes + key.len, value.len)}, 1};
     if (key.len > 0)
         memcpy(shared->bytes, key.data, key.len);
     if (value.len > 0)
         memcpy(shared->bytes + key.len, value.data, value.len);
-    shared->entry = (struct tree_entry){slice_of(shared->bytes, key.len), slice_of(shared->bytes + key.len, value.len)};
-    shared->references = 1;
-    shared->priority = slice_hash(key);
-    *tree = insert(*tree, shared);
+    put_entry(tree, shared);
+    return &shared->entry;
+}
+
+void sim_tree_put_within(struct tree **tree, struct slice key, struct slice value, const struct tree_entry *holder)
+{
+    struct shared_entry *shared = mem_alloc(sizeof(*shared));
+    *shared = (struct shared_entry){{key, value}, 1, CONTAINER_OF(holder, struct shared_entry, entry)};
+    shared->holder->references++;
+    put_entry(tree, shared);
 }
 
 void sim_tree_remove(struct tree **tree, struct slice key)
 {
-    *tree = erase(*tree, key);
+    struct search_key sought = search_key_of(key);
+    *tree = erase(*tree, &sought);
 }
 
 const struct tree_entry *sim_tree_find(const struct tree *tree, enum tree_search search, struct slice key)
 {
+    struct search_key sought = search_key_of(key);
     const struct tree_entry *best = NULL;
     while (tree != NULL) {
         const struct tree_entry *entry = &tree->shared->entry;
-        int order = search == TREE_LAST ? 1 : slice_compare(key, entry->key);
+        int order = search == TREE_LAST ? 1 : compare(&sought, tree);
         if (order == 0 && (search == TREE_AT || search == TREE_AT_OR_AFTER))
             return entry;
         bool goes_right = order > 0 || (order == 0 && search == TREE_AFTER);
@@ -156,9 +216,10 @@ const struct tree_entry *sim_tree_find(const struct tree *tree, enum tree_search
 
 uint64_t sim_tree_bytes_before(const struct tree *tree, struct slice key)
 {
+    struct search_key sought = search_key_of(key);
     uint64_t bytes = 0;
     while (tree != NULL) {
-        bool goes_right = slice_compare(key, tree->shared->entry.key) > 0;
+        bool goes_right = compare(&sought, tree) > 0;
         if (goes_right)
             bytes += tree->bytes - sim_tree_bytes(tree->children[1]);
         tree = tree->children[goes_right];

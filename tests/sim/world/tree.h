@@ -16,7 +16,9 @@ struct tree *sim_tree_share(struct tree *tree);
 void sim_tree_release(struct tree *tree);
 
 /* These change only the version in `*tree`. */
-void sim_tree_put(struct tree **tree, struct slice key, struct slice value);
+const struct tree_entry *sim_tree_put(struct tree **tree, struct slice key, struct slice value);
+/* Copies nothing: the key and value lie within `holder`, an entry of any tree, which they keep alive. */
+void sim_tree_put_within(struct tree **tree, struct slice key, struct slice value, const struct tree_entry *holder);
 void sim_tree_remove(struct tree **tree, struct slice key);
 
 enum tree_search { TREE_AT, TREE_AT_OR_AFTER, TREE_AFTER, TREE_BEFORE, TREE_LAST };

@@ -7,6 +7,9 @@
 #include "common/io/fiber.h"
 #include "tests/sim/world/disk.h"
 
+/* Read by jemalloc. Each seed would otherwise give its memory back, and fault it in again. */
+const char *malloc_conf = "dirty_decay_ms:-1,oversize_threshold:0,narenas:1,tcache_max:262144";
+
 struct world *world_new(uint64_t seed)
 {
     struct world *world = MEM_NEW(struct world);
@@ -50,12 +53,20 @@ uint64_t world_now_us(const struct world *world)
 
 uint64_t world_hash(const struct world *world)
 {
+    ASSERT(!world->has_stopped_hashing);
     return world->hash;
+}
+
+void world_stop_hashing(struct world *world)
+{
+    world->has_stopped_hashing = true;
 }
 
 void world_record(struct sim_node *node, uint64_t number, struct slice bytes)
 {
     struct world *world = node->world;
+    if (world->has_stopped_hashing)
+        return;
     uint64_t event[] = {world->hash, world->now_us, node->index, number, bytes.len > 0 ? slice_hash(bytes) : 0};
     world->hash = slice_hash(HASH_KEY(event));
 }

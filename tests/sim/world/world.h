@@ -22,6 +22,8 @@ uint64_t world_now_ms(const struct world *world);
 uint64_t world_now_us(const struct world *world);
 /* Covers every event so far, with its time and its bytes. Equal seeds give equal hashes. */
 uint64_t world_hash(const struct world *world);
+/* Saves time in a run whose hash nobody will ask for. */
+void world_stop_hashing(struct world *world);
 
 void world_run_for(struct world *world, uint64_t duration_ms);
 /* Asks `reached` after every event, so keep it cheap. Returns false if `limit_ms` pass first. */

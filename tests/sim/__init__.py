@@ -1,0 +1,1 @@
+"""Drivers for long runs of the simulator."""
