@@ -20,6 +20,16 @@ add_project_link_arguments('-Wl,--as-needed', language: 'c')
 
 root_include = include_directories('.')
 
+# Static, so that common/io/leveldb_tuning.c can take over two of its calls.
+leveldb = declare_dependency(
+  dependencies: [
+    cc.find_library('leveldb', static: true), cc.find_library('snappy'), cc.find_library('stdc++'), dependency('libisal'),
+  ],
+  link_args: [
+    '-Wl,--wrap=_ZN7leveldb6crc32c6ExtendEjPKcm', '-Wl,--wrap=_ZN7leveldb7Version11UpdateStatsERKNS0_8GetStatsE',
+  ],
+)
+
 libraries = [
   # Later versions change who frees entries and configurations; earlier ones have no raft_step.
   dependency('raft', version: '==0.22.1'),
@@ -34,6 +44,7 @@ libraries = [
   dependency('threads'),
   cc.find_library('leveldb'),
   cc.find_library('microhttpd', has_headers: 'microhttpd.h'),
+  leveldb,
   cc.find_library('boost_context', static: true),
   cc.find_library('m'),
 ]

@@ -12,9 +12,6 @@
 #include "kvnode/service/service.h"
 
 #define REGION_BYTES_DEFAULT (96 * MIB)
-#define CACHE_BYTES_DEFAULT (128 * MIB)
-/* A flush sets off a compaction of most of the store, so it should be rare. Memory is taken only as it fills. */
-#define WRITE_BUFFER_BYTES (64 * MIB)
 #define JOIN_TIMEOUT_MS 5000
 #define JOIN_RETRY_MS 100
 
@@ -106,8 +103,7 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
     if (data_folder_open(&kvnode->folder, io, settings->data, "kvnode", err) < 0)
         return -1;
     kvnode->has_folder = true;
-    struct store_options options = {settings->cache_bytes != 0 ? settings->cache_bytes : CACHE_BYTES_DEFAULT,
-                                    WRITE_BUFFER_BYTES};
+    struct store_options options = {settings->cache_bytes, settings->buffer_bytes};
     struct store *store;
     if (store_open(io, path_in_folder(kvnode, "store"), &options, &store, err) < 0)
         return -1;

@@ -160,9 +160,11 @@ struct store_backend {
                 struct error *err);
     void (*close)(struct store *store);
     int (*write)(struct store *store, struct slice batch, struct error *err);
+    /* These two are NULL where there is no buffer. */
+    enum store_fill (*fill)(struct store *store);
+    int (*flush)(struct store *store, struct error *err);
     int (*checkpoint)(struct store *store, struct error *err);
     void (*compact)(struct store *store, struct key_range range);
-    uint64_t (*approximate_bytes)(struct store *store, struct key_range range);
     struct store_view *(*view_new)(struct store *store);
     void (*view_free)(struct store_view *view);
     int (*get)(struct store *store, const struct store_view *view, struct slice key, struct arena *arena,
@@ -188,6 +190,9 @@ struct store_cursor {
     struct slice key;
     struct slice value;
 };
+
+/* Takes `disk`. */
+struct store *buffered_store_new(struct store *disk, size_t buffer_bytes);
 
 /* The error for a batch that store_batch_next() cannot read. Returns -1. */
 int store_batch_error(struct error *err);

@@ -3,11 +3,12 @@
 #include <leveldb/c.h>
 
 #include "common/base/mem.h"
+#include "common/io/leveldb_tuning.h"
 #include "common/io/uv_loop.h"
 
 #define BLOOM_BITS_PER_KEY 10
 #define CACHE_BYTES_DEFAULT (8 * MIB)
-#define WRITE_BUFFER_BYTES_DEFAULT (4 * MIB)
+#define WRITE_BUFFER_BYTES_MIN (4 * MIB)
 #define CHECKPOINT_TRIES_MAX 100
 #define TABLE_BYTES_MIN (2 * MIB)
 #define TABLE_BYTES_MAX (32 * MIB)
@@ -156,6 +157,7 @@ static int open_without_logs(struct level_store *store, const leveldb_options_t 
 static int open_store(struct io *io, const char *path, const struct store_options *sizes, struct store **opened,
                       struct error *err)
 {
+    leveldb_tune();
     struct level_store *store = MEM_NEW(struct level_store);
     *store = (struct level_store){
         .store = {&leveldb_backend},
@@ -166,8 +168,11 @@ static int open_store(struct io *io, const char *path, const struct store_option
         .read_newest = read_options_new(NULL, true),
         .write_unsynced = leveldb_writeoptions_create(),
     };
-    size_t buffer_bytes = sizes->write_buffer_bytes != 0 ? sizes->write_buffer_bytes : WRITE_BUFFER_BYTES_DEFAULT;
+    /* A flush of the buffer in front has to fit whole, or it would make two tables. */
+    size_t buffer_bytes = MAX(sizes->buffer_bytes + sizes->buffer_bytes / 2, WRITE_BUFFER_BYTES_MIN);
+
     leveldb_options_t *options = leveldb_options_create();
+    leveldb_options_set_compression(options, leveldb_no_compression);
     leveldb_options_set_create_if_missing(options, true);
     leveldb_options_set_paranoid_checks(options, true);
     leveldb_options_set_cache(options, store->cache);
@@ -231,18 +236,6 @@ static void compact(struct store *base, struct key_range range)
 {
     leveldb_compact_range(level_of(base)->db, chars_of(range.start), range.start.len,
                           range.end.len == 0 ? NULL : chars_of(range.end), range.end.len);
-}
-
-static uint64_t approximate_bytes(struct store *base, struct key_range range)
-{
-    uint8_t highest[32];
-    if (range.end.len == 0)
-        range.end = slice_of(memset(highest, 0xff, sizeof(highest)), sizeof(highest));
-    const char *start = chars_of(range.start);
-    const char *end = chars_of(range.end);
-    uint64_t bytes;
-    leveldb_approximate_sizes(level_of(base)->db, 1, &start, &range.start.len, &end, &range.end.len, &bytes);
-    return bytes;
 }
 
 static struct store_view *view_new(struct store *base)
@@ -343,7 +336,6 @@ const struct store_backend leveldb_backend = {
     .write = write_batch,
     .checkpoint = checkpoint,
     .compact = compact,
-    .approximate_bytes = approximate_bytes,
     .view_new = view_new,
     .view_free = view_free,
     .get = get,

@@ -32,9 +32,11 @@ int store_batch_error(struct error *err)
 int store_open(struct io *io, const char *path, const struct store_options *options, struct store **store,
                struct error *err)
 {
-    if (folder_create(io, path, err) < 0)
+    if (folder_create(io, path, err) < 0 || io->backend->stores->open(io, path, options, store, err) < 0)
         return -1;
-    return io->backend->stores->open(io, path, options, store, err);
+    if (options->buffer_bytes > 0)
+        *store = buffered_store_new(*store, options->buffer_bytes);
+    return 0;
 }
 
 void store_close(struct store *store)
@@ -47,6 +49,21 @@ int store_write(struct store *store, struct slice batch, struct error *err)
     return store->backend->write(store, batch, err);
 }
 
+enum store_fill store_fill(struct store *store)
+{
+    return store->backend->fill != NULL ? store->backend->fill(store) : STORE_HAS_ROOM;
+}
+
+int store_flush(struct store *store, struct error *err)
+{
+    return store->backend->flush != NULL ? store->backend->flush(store, err) : 0;
+}
+
+int store_flush_if_full(struct store *store, struct error *err)
+{
+    return store_fill(store) == STORE_HAS_ROOM ? 0 : store_flush(store, err);
+}
+
 int store_checkpoint(struct store *store, struct error *err)
 {
     return store->backend->checkpoint(store, err);
@@ -55,11 +72,6 @@ int store_checkpoint(struct store *store, struct error *err)
 void store_compact(struct store *store, struct key_range range)
 {
     store->backend->compact(store, range);
-}
-
-uint64_t store_approximate_bytes(struct store *store, struct key_range range)
-{
-    return store->backend->approximate_bytes(store, range);
 }
 
 struct store_view *store_view_new(struct store *store)

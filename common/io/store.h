@@ -1,7 +1,8 @@
-/* A sorted, persistent map of byte strings: LevelDB in production. Any thread may call it; calls block.
+/* A sorted, persistent map of byte strings: in production, a buffer in memory in front of LevelDB. Any thread may call
+ * it; calls block.
  *
- * Writes are not synced. A killed process loses none. A power cut keeps all that came before the last completed
- * store_checkpoint() and any subset of the later batches, each whole: a newer batch may outlive an older one.
+ * Writes are not durable. A crash keeps all that was flushed before the last completed store_checkpoint(), and any
+ * subset of the later changes: a newer one may outlive an older one.
  * Failures are ERR_CORRUPT, ERR_DISK_FULL or ERR_IO. */
 #pragma once
 
@@ -14,13 +15,13 @@ struct store_cursor; /* one thread uses it at a time */
 
 struct store_options {
     size_t cache_bytes;
-    size_t write_buffer_bytes;
+    size_t buffer_bytes; /* 0 for no buffer: each write is then its own flush */
 };
 
 /* Creates the store if `path` has none. */
 MUST_CHECK int store_open(struct io *io, const char *path, const struct store_options *options, struct store **store,
                           struct error *err);
-/* Views and cursors must be gone. */
+/* Views and cursors must be gone. What is not flushed is lost. */
 void store_close(struct store *store);
 
 /* A batch is packed bytes, so it can be carried in a Raft entry as it is, and batches join by concatenation.
@@ -30,14 +31,23 @@ void store_batch_delete(struct buf *batch, struct slice key);
 /* The next change, with a NULL `value->data` for a delete. False at the end, or with `batch->failed` set. */
 bool store_batch_next(struct reader *batch, struct slice *key, struct slice *value);
 
-/* Atomic. It can stall, so it belongs on IO_LANE_STORE. */
+/* Atomic for readers. With a buffer it touches no disk, and the caller has to keep store_fill() in bounds. */
 MUST_CHECK int store_write(struct store *store, struct slice batch, struct error *err);
-/* Makes every completed write durable. Slow. */
+
+enum store_fill {
+    STORE_HAS_ROOM,
+    STORE_FULL,     /* time to flush */
+    STORE_OVERFULL, /* time to stop writing until the flush ends */
+};
+
+enum store_fill store_fill(struct store *store);
+/* Empties the buffer onto the disk, without a sync. Flushes must not overlap, so they belong on IO_LANE_STORE. */
+MUST_CHECK int store_flush(struct store *store, struct error *err);
+MUST_CHECK int store_flush_if_full(struct store *store, struct error *err);
+/* Makes every completed flush durable. Slow. */
 MUST_CHECK int store_checkpoint(struct store *store, struct error *err);
-/* Gives back the space of deleted keys. Slow. */
+/* Gives back the space of keys whose deletes are flushed. Slow. */
 void store_compact(struct store *store, struct key_range range);
-/* Bytes on disk, which leaves out recent writes. */
-uint64_t store_approximate_bytes(struct store *store, struct key_range range);
 
 struct store_view *store_view_new(struct store *store);
 void store_view_free(struct store_view *view);

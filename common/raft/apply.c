@@ -1,31 +1,11 @@
-/* From committed entries to the store. The owner turns entries into one batch for all groups, which a job writes while
- * the next one gathers. A leader's clients wait for it, so its batch goes at the end of the turn. Nobody waits for a
- * follower's, which goes when it is large, or with the next heartbeat.
+/* From committed entries to the store. Its buffer takes them on the loop, and a job flushes that when it is full.
  *
- * A1. Batches reach the store in the order in which their entries were applied.
+ * A1. Between tasks, the store has every entry that is applied.
  * A2. A proposal ends with the outcome of its own entry, or else as unknown: all end before an entry is applied under
  *     another leader. */
-#include "common/base/mem.h"
 #include "common/raft/state.h"
 
-#define FOLLOWER_BATCH_BYTES (256 * KIB)
-#define BATCH_BYTES_MAX (4 * MIB) /* one entry may exceed it */
-#define UNWRITTEN_BYTES_MAX (32 * MIB)
-
-struct batch_member {
-    uint64_t group_id;
-    uint64_t index;
-};
-
-struct store_job {
-    struct io_job job;
-    struct raft_host *host;
-    struct buf changes;
-    struct buf members; /* an array of struct batch_member */
-    bool is_awaited;
-    int result;
-    struct error error;
-};
+#define KEPT_CHANGES_BYTES_MAX (1 * MIB)
 
 /* ---- Telling the owner ---- */
 
@@ -49,134 +29,70 @@ static void end_lost_proposals(struct raft_group *group)
         leader_end_proposals(group);
 }
 
-static void note_written(struct raft_host *host, const struct store_job *batch)
+static void tell_written(struct raft_group *group)
 {
-    const struct batch_member *members = (const void *)batch->members.data;
-    for (size_t i = 0; i < batch->members.len / sizeof(*members) && !host->is_stopped; i++) {
-        struct raft_group *group = group_find(host, members[i].group_id);
-        if (group == NULL || group->state != GROUP_OPEN || members[i].index <= group->written_index)
-            continue;
-        group->written_index = members[i].index;
-        if (host->options.handlers->written != NULL)
-            host->options.handlers->written(group->user, group->written_index);
-        if (!host->is_recovering) {
-            end_lost_proposals(group);
-            tell_changes(group);
-        }
-    }
-}
-
-/* ---- Batches ---- */
-
-static void batch_free(struct store_job *batch)
-{
-    if (batch == NULL)
+    if (group->state != GROUP_OPEN || group->written_index >= group->applied.index || group->host->is_stopped)
         return;
-    buf_fini(&batch->changes);
-    buf_fini(&batch->members);
-    free(batch);
+    group->written_index = group->applied.index;
+    if (group->host->options.handlers->written != NULL)
+        group->host->options.handlers->written(group->user, group->written_index);
 }
 
-static void write_work(struct io_job *job)
+/* ---- Flushing ---- */
+
+static void flush_work(struct io_job *job)
 {
-    struct store_job *batch = CONTAINER_OF(job, struct store_job, job);
-    if (batch->changes.len > 0)
-        batch->result = store_write(batch->host->store, buf_slice(&batch->changes), &batch->error);
+    struct store_flusher *flusher = CONTAINER_OF(job, struct store_flusher, job);
+    struct raft_host *host = CONTAINER_OF(flusher, struct raft_host, flusher);
+    flusher->result = store_flush_if_full(host->store, &flusher->error);
 }
 
-static void schedule_write(struct raft_host *host)
+static void flush_if_full(struct raft_host *host)
 {
-    const struct store_job *batch = host->batch;
-    if (batch != NULL && (batch->is_awaited || batch->changes.len >= FOLLOWER_BATCH_BYTES) &&
-        host->batches_running == 0 && !host->is_stopped)
-        io_defer(host->io, &host->write_task, IO_PHASE_SUBMIT);
+    struct store_flusher *flusher = &host->flusher;
+    enum store_fill fill = store_fill(host->store);
+    flusher->is_overfull = fill == STORE_OVERFULL;
+    if (fill == STORE_HAS_ROOM || flusher->is_running || host->is_stopped)
+        return;
+    flusher->is_running = true;
+    io_submit(host->io, IO_LANE_STORE, &flusher->job);
 }
 
-static void write_done(struct io_job *job)
+static void flush_done(struct io_job *job)
 {
-    struct store_job *batch = CONTAINER_OF(job, struct store_job, job);
-    struct raft_host *host = batch->host;
-    bool was_backed_up = apply_is_backed_up(host);
-    host->batches_running--;
+    struct raft_host *host = CONTAINER_OF(job, struct raft_host, flusher.job);
+    host->flusher.is_running = false;
     host->store_moved_ms = io_now_ms(host->io);
-    host->unwritten_bytes -= batch->changes.len;
-    if (batch->result < 0)
-        host_halt(host, &batch->error);
-    note_written(host, batch);
-    batch_free(batch);
-    schedule_write(host);
-    if (was_backed_up)
-        apply_wake_starved(host);
-}
-
-void apply_flush(struct raft_host *host)
-{
-    struct store_job *batch = host->batch;
-    if (batch == NULL)
-        return;
-    host->batch = NULL;
-    host->batches_running++;
-    host->unwritten_bytes += batch->changes.len;
-    io_submit(host->io, IO_LANE_STORE, &batch->job);
-}
-
-static void write_batch(struct io_task *task)
-{
-    apply_flush(CONTAINER_OF(task, struct raft_host, write_task));
-}
-
-int apply_write_now(struct raft_host *host, size_t bytes_min, struct error *err)
-{
-    struct store_job *batch = host->batch;
-    if (batch == NULL || batch->changes.len < bytes_min)
-        return 0;
-    host->batch = NULL;
-    write_work(&batch->job);
-    int result = batch->result;
-    if (result < 0)
-        *err = batch->error;
-    else
-        note_written(host, batch);
-    batch_free(batch);
-    return result;
+    if (host->flusher.result < 0)
+        host_halt(host, &host->flusher.error);
+    /* It frees LevelDB's copy of the buffer, and shortens the next start. */
+    checkpoint_request(host);
+    flush_if_full(host);
+    apply_wake_starved(host);
 }
 
 bool apply_is_backed_up(const struct raft_host *host)
 {
-    return host->unwritten_bytes >= UNWRITTEN_BYTES_MAX;
-}
-
-static struct store_job *join_batch(struct raft_group *group, uint64_t index)
-{
-    struct raft_host *host = group->host;
-    if (host->batch == NULL) {
-        host->batch = MEM_NEW(struct store_job);
-        host->batch->job = (struct io_job){.work = write_work, .done = write_done};
-        host->batch->host = host;
-        host->batch_number++;
-    }
-    struct store_job *batch = host->batch;
-    struct batch_member member = {group->id, index};
-    if (group->batch_number != host->batch_number) {
-        group->batch_number = host->batch_number;
-        group->batch_slot = batch->members.len;
-        buf_extend(&batch->members, sizeof(member));
-    }
-    memcpy(batch->members.data + group->batch_slot, &member, sizeof(member));
-    batch->is_awaited |= group_is_leader(group);
-    return batch;
+    return host->flusher.is_overfull;
 }
 
 /* ---- Entries ---- */
 
-static void apply_command(struct raft_group *group, struct slice payload, struct buf *changes)
+static int apply_command(struct raft_group *group, struct slice payload, struct error *err)
 {
+    struct raft_host *host = group->host;
     uint64_t index = group->applied.index;
-    size_t len_before = changes->len;
     struct error rejection;
-    int result = group->host->options.handlers->apply(group->user, index, payload, changes, &rejection);
-    if (result < 0)
-        changes->len = len_before;
+    host->changes.len = 0;
+    int result = host->options.handlers->apply(group->user, index, payload, &host->changes, &rejection);
+    if (result == 0 && host->changes.len > 0 && store_write(host->store, buf_slice(&host->changes), err) < 0)
+        return -1;
+    if (host->changes.capacity > KEPT_CHANGES_BYTES_MAX)
+        buf_fini(&host->changes);
+    struct io_task *task = host->entry_task;
+    host->entry_task = NULL;
+    if (task != NULL)
+        task->run(task);
 
     struct raft_proposal *proposal = LIST_ITEM(group->proposals.first, struct raft_proposal, link);
     if (proposal != NULL && proposal->index == index) {
@@ -184,6 +100,7 @@ static void apply_command(struct raft_group *group, struct slice payload, struct
         list_remove(&proposal->link);
         proposal->done(proposal, result < 0 ? &rejection : NULL);
     }
+    return 0;
 }
 
 static void apply_members(struct raft_group *group, struct slice payload)
@@ -198,23 +115,29 @@ static void apply_members(struct raft_group *group, struct slice payload)
         replication_reach_all(group);
 }
 
-void apply_entry(struct raft_group *group, struct slice payload)
+static int apply_entry(struct raft_group *group, struct slice payload, struct error *err)
 {
     const struct entry_slot *slot = entries_at(&group->log, ++group->applied.index);
     group->applied.term = slot->term;
-    struct store_job *batch = join_batch(group, group->applied.index);
-    if (slot->kind == ENTRY_COMMAND)
-        apply_command(group, payload, &batch->changes);
-    else if (slot->kind == ENTRY_MEMBERS)
+    if (slot->kind == ENTRY_MEMBERS)
         apply_members(group, payload);
+    return slot->kind == ENTRY_COMMAND ? apply_command(group, payload, err) : 0;
 }
 
-bool raft_group_follow_entry(struct raft_group *group, struct io_job *job)
+int apply_replay(struct raft_group *group, struct slice payload, struct error *err)
+{
+    if (apply_entry(group, payload, err) < 0)
+        return -1;
+    tell_written(group);
+    return store_flush_if_full(group->host->store, err);
+}
+
+bool raft_group_follow_entry(struct raft_group *group, struct io_task *task)
 {
     struct raft_host *host = group->host;
-    ASSERT(host->entry_job == NULL);
+    ASSERT(host->entry_task == NULL);
     if (!host->is_recovering)
-        host->entry_job = job;
+        host->entry_task = task;
     return !host->is_recovering;
 }
 
@@ -234,14 +157,12 @@ static void apply_committed(struct raft_group *group)
         bool must_copy = wal_is_open(host->wal, span.frame);
         if (must_copy)
             payload = slice_clone(payload);
-        apply_entry(group, payload);
+        struct error err;
+        if (apply_entry(group, payload, &err) < 0)
+            host_halt(host, &err);
         if (must_copy)
             slice_free(payload);
-        if (host->batch != NULL && (host->batch->changes.len >= BATCH_BYTES_MAX || host->entry_job != NULL))
-            apply_flush(host);
-        if (host->entry_job != NULL)
-            io_submit(host->io, IO_LANE_STORE, host->entry_job);
-        host->entry_job = NULL;
+        flush_if_full(host);
     }
 }
 
@@ -253,6 +174,8 @@ static void advance(struct raft_group *group)
         end_lost_proposals(group);
         tell_changes(group);
         apply_committed(group);
+        tell_written(group);
+        end_lost_proposals(group);
         tell_changes(group);
         leader_drive_transfer(group);
     }
@@ -263,7 +186,6 @@ static void advance_all(struct io_task *task)
     struct raft_host *host = CONTAINER_OF(task, struct raft_host, apply_task);
     while (host->ready.len > 0 && !host->is_stopped)
         advance(LIST_ITEM(list_pop(&host->ready), struct raft_group, ready_link));
-    schedule_write(host);
 }
 
 void apply_schedule(struct raft_group *group)
@@ -287,10 +209,10 @@ void apply_wake_starved(void *owner)
 void apply_init(struct raft_host *host)
 {
     host->apply_task.run = advance_all;
-    host->write_task.run = write_batch;
+    host->flusher.job = (struct io_job){.work = flush_work, .done = flush_done};
 }
 
 void apply_fini(struct raft_host *host)
 {
-    batch_free(host->batch);
+    buf_fini(&host->changes);
 }

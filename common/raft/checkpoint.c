@@ -1,4 +1,4 @@
-/* Checkpoints. The store is written without syncs, and after a power cut it may hold a newer batch without an older
+/* Checkpoints. The store is written without syncs, and after a crash it may hold a newer change without an older
  * one. So no applied index in the store could be trusted, and none is kept there. A checkpoint notes every group's
  * state at one moment, makes the store durable, and only then writes that state to a file of its own.
  *
@@ -17,8 +17,7 @@ struct checkpoint {
     struct error error;
 };
 
-/* On IO_LANE_STORE, so it follows every batch that the checkpoint counts on. */
-static void stamp_store(void *argument)
+static void stamp_and_flush(void *argument)
 {
     struct checkpoint *checkpoint = argument;
     uint8_t number[8];
@@ -27,6 +26,8 @@ static void stamp_store(void *argument)
     store_batch_put(&batch, CHECKPOINT_STORE_KEY, slice_of(number, sizeof(number)));
     checkpoint->result = store_write(checkpoint->host->store, buf_slice(&batch), &checkpoint->error);
     buf_fini(&batch);
+    if (checkpoint->result == 0)
+        checkpoint->result = store_flush(checkpoint->host->store, &checkpoint->error);
 }
 
 static void make_durable(void *argument)
@@ -56,8 +57,7 @@ static int take(struct checkpoint *checkpoint)
     header->mark_frame = record_append(host, &(struct record){RECORD_MARK, .checkpoint_number = header->number}).frame;
     checkpoint_file_encode(host, header, &checkpoint->contents);
 
-    apply_flush(host);
-    fiber_run_job(host->io, IO_LANE_STORE, stamp_store, checkpoint);
+    fiber_run_job(host->io, IO_LANE_STORE, stamp_and_flush, checkpoint);
     while (!wal_is_synced(host->wal, header->mark_frame)) {
         if (wait_for_news(host) < 0)
             return -1;

@@ -21,7 +21,6 @@ static void quieten(struct raft_host *host)
     io_timer_stop(host->io, &host->tick);
     io_task_cancel(&host->send_task);
     io_task_cancel(&host->apply_task);
-    io_task_cancel(&host->write_task);
     if (host->wal != NULL)
         wal_stop(host->wal);
     fiber_cond_broadcast(&host->checkpoint_moved);

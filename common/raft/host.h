@@ -90,9 +90,9 @@ void raft_group_set_descriptor(struct raft_group *group, struct slice descriptor
 /* Gives part of the group's data to a new group with the same members, and calls `opened` for it unless this node
  * already got it by snapshot. The leader of `parent` campaigns there at once. */
 void raft_group_split(struct raft_group *parent, uint64_t child_id, struct slice child_descriptor);
-/* Runs the job on IO_LANE_STORE when the store has this entry, and no later one. Once for an entry at most.
+/* Runs the task when the store has this entry, and no later one. Once for an entry at most.
  * Returns false, and does nothing, during recovery. */
-MUST_CHECK bool raft_group_follow_entry(struct raft_group *group, struct io_job *job);
+MUST_CHECK bool raft_group_follow_entry(struct raft_group *group, struct io_task *task);
 /* Ends `source` for good and leaves its data in the store, to `heir`. `closed` runs for it. Every replica that can
  * apply this entry must have applied the source's last change durably: see raft_group_log_applied(). */
 void raft_group_absorb(struct raft_group *heir, struct raft_group *source);
@@ -115,8 +115,8 @@ bool raft_group_has_lease(struct raft_group *group);
 MUST_CHECK int raft_group_await_lease(struct raft_group *group, uint64_t deadline_ms, struct error *err);
 
 struct raft_proposal {
-    /* Runs once. With a NULL `err`, right after `apply` succeeded: a majority has synced the entry, though the
-     * store may not show it yet. ERR_OUTCOME_UNKNOWN means that it may still commit; any other error, that it never
+    /* Runs once. With a NULL `err`, right after `apply` succeeded: a majority has synced the entry, and the
+     * store shows it. ERR_OUTCOME_UNKNOWN means that it may still commit; any other error, that it never
      * takes effect. */
     void (*done)(struct raft_proposal *proposal, const struct error *err);
     uint64_t index; /* set by raft_group_propose() */

@@ -21,7 +21,6 @@
 #define SEGMENT_BYTES_MIN (4 * KIB)
 #define SEGMENT_BYTES_MAX (8 * MIB)
 #define CACHE_BYTES_MAX (8 * MIB)
-#define REPLAY_BATCH_BYTES (1 * MIB)
 
 struct recovery {
     struct raft_host *host;
@@ -70,8 +69,7 @@ static int apply_through(struct raft_group *group, uint64_t index, struct error 
         struct slice payload;
         if (wal_read_now(host->wal, entries_at(&group->log, group->applied.index + 1)->span, &payload, err) < 0)
             return -1;
-        apply_entry(group, payload);
-        if (apply_write_now(host, REPLAY_BATCH_BYTES, err) < 0)
+        if (apply_replay(group, payload, err) < 0)
             return -1;
     }
     return 0;
@@ -221,7 +219,7 @@ static int recover(struct recovery *recovery, struct buf *contents, struct error
         return -1;
     if (!recovery->is_past_mark)
         return error_set(err, ERR_CORRUPT, "The Raft log in '%s' ends before its checkpoint", host->options.folder);
-    return apply_write_now(host, 0, err);
+    return 0;
 }
 
 int recovery_run(struct raft_host *host, struct error *err)

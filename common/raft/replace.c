@@ -164,6 +164,8 @@ static void rewrite_step(void *argument)
     }
     if (rewrite->result == 0 && rewrite->batch.len > 0)
         rewrite->result = store_write(rewrite->store, buf_slice(&rewrite->batch), &rewrite->error);
+    if (rewrite->result == 0)
+        rewrite->result = store_flush_if_full(rewrite->store, &rewrite->error);
 }
 
 /* ---- Step 3 ---- */

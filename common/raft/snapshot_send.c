@@ -54,13 +54,6 @@ static bool is_wanted(const struct departure *departure, struct raft_group **gro
     return follower != NULL && follower_match(*group, follower) < (*group)->raft_snapshot_index;
 }
 
-static void take_view(void *argument)
-{
-    struct departure *departure = argument;
-    departure->view = store_view_new(departure->host->store);
-    departure->cursor = store_cursor_new(departure->host->store, departure->view, false);
-}
-
 static void read_chunk(void *argument)
 {
     struct departure *departure = argument;
@@ -120,9 +113,8 @@ static int offer(struct departure *departure, struct raft_group *group)
     struct slice descriptor = arena_copy(&departure->arena, group->applied.descriptor);
     departure->ranges = ranges_of_descriptor(host, descriptor, &departure->arena);
 
-    /* The view is taken right after the batch that ends at that index. */
-    apply_flush(host);
-    fiber_run_job(host->io, IO_LANE_STORE, take_view, departure);
+    departure->view = store_view_new(host->store); /* A1 */
+    departure->cursor = store_cursor_new(host->store, departure->view, false);
     departure->request.offer = &offer;
     int result = call(departure);
     departure->request.offer = NULL;

@@ -114,8 +114,6 @@ struct raft_group {
 
     struct applied_state applied; /* owns its descriptor */
     uint64_t written_index;
-    uint64_t batch_number; /* of the last store batch that it added to */
-    size_t batch_slot;
     struct list proposals;
     uint64_t proposals_term;
     struct fiber_cond lease_waiters;
@@ -157,6 +155,14 @@ struct replacement {
     struct list_link link;
 };
 
+struct store_flusher {
+    struct io_job job;
+    bool is_running;
+    bool is_overfull; /* only while it runs */
+    int result;
+    struct error error;
+};
+
 struct raft_host {
     struct io *io;
     struct rpc *rpc;
@@ -185,12 +191,9 @@ struct raft_host {
     struct io_task send_task;
 
     struct io_task apply_task;
-    struct io_task write_task;
-    struct io_job *entry_job; /* of the entry that is being applied */
-    struct store_job *batch;  /* being gathered, or NULL */
-    uint64_t batch_number;
-    size_t batches_running;
-    size_t unwritten_bytes; /* in those */
+    struct buf changes;         /* these two: of the entry that is being applied */
+    struct io_task *entry_task;
+    struct store_flusher flusher;
 
     struct io_timer tick;
     uint64_t next_tick_ms;
@@ -381,12 +384,8 @@ void transport_watch_peers(struct raft_host *host);
 void apply_init(struct raft_host *host);
 void apply_fini(struct raft_host *host);
 void apply_schedule(struct raft_group *group);
-/* The next entry, whose payload is given. */
-void apply_entry(struct raft_group *group, struct slice payload);
-/* Hands all that is applied to IO_LANE_STORE, so that a job submitted next sees it in the store. */
-void apply_flush(struct raft_host *host);
-/* For recovery: writes it here and now, if there is at least so much. */
-MUST_CHECK int apply_write_now(struct raft_host *host, size_t bytes_min, struct error *err);
+/* For recovery: applies the next entry, whose payload is given. */
+MUST_CHECK int apply_replay(struct raft_group *group, struct slice payload, struct error *err);
 void apply_wake_starved(void *owner);
 bool apply_is_backed_up(const struct raft_host *host);
 

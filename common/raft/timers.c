@@ -10,7 +10,7 @@ static void watch_disk(struct raft_host *host, uint64_t now_ms)
 {
     if (wal_unsynced_bytes(host->wal) == 0 || now_ms < host->calm_until_ms)
         host->log_moved_ms = now_ms;
-    if (host->batches_running == 0 || now_ms < host->calm_until_ms)
+    if (!apply_is_backed_up(host) || now_ms < host->calm_until_ms)
         host->store_moved_ms = now_ms;
     uint64_t waited_ms = now_ms - MIN(host->log_moved_ms, host->store_moved_ms);
     bool is_stalled = waited_ms >= STALL_ELECTION_TIMEOUTS * host->options.election_ms;
@@ -52,8 +52,6 @@ static void tick(struct io_timer *timer)
     if (is_heartbeat) {
         host->next_heartbeat_ms = now_ms + host->heartbeat_ms;
         transport_ping(host);
-        if (host->batches_running == 0)
-            apply_flush(host);
         snapshot_expire_arrivals(host, now_ms - MIN(now_ms, SNAPSHOT_QUIET_ELECTION_TIMEOUTS * election_ms));
         trim_check(host);
     }

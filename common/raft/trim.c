@@ -1,4 +1,4 @@
-/* Keeping the shared log within its budget. Once it is over, a checkpoint gives up the older half. Followers that
+/* Keeping the shared log within its budget. Each checkpoint cuts it to half of that, and one is due once it is over. Followers that
  * need what was there get a snapshot. Two things in the older half cannot simply go:
  *
  * - Entries that are not applied, as in a group with no majority. They are written again at the end of the log.
@@ -80,7 +80,7 @@ static void rewrite_stuck_entries(struct raft_host *host, uint64_t goal)
 /* The first segment that would be needed after compacting now. */
 static uint64_t reachable_segment(struct raft_host *host)
 {
-    if (wal_bytes(host->wal) <= host->options.log_bytes_max)
+    if (wal_bytes(host->wal) <= host->options.log_bytes_max / 2)
         return wal_first_segment(host->wal);
     uint64_t reachable = wal_segment_within(host->wal, host->options.log_bytes_max / 2);
     rewrite_stuck_entries(host, reachable);
@@ -104,7 +104,7 @@ uint64_t trim_compact(struct raft_host *host)
 
 void trim_check(struct raft_host *host)
 {
-    if (!host->is_checkpointing && reachable_segment(host) > wal_first_segment(host->wal))
+    if (!host->is_checkpointing && wal_bytes(host->wal) > host->options.log_bytes_max && reachable_segment(host) > wal_first_segment(host->wal))
         checkpoint_request(host);
 }
 

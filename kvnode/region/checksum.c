@@ -14,6 +14,7 @@ struct checksum {
     struct list_link link;
     struct arena arena;
     struct key_range ranges[SPACE_COUNT];
+    struct io_task at_entry;
     struct io_job job;
     struct store_view *view;
 
@@ -66,15 +67,10 @@ static void end(struct io_job *job)
     fiber_cond_broadcast(&checksum->regions->checksums.has_ended);
 }
 
-static void take_view(struct io_job *job)
+static void start_computing(struct io_task *task)
 {
-    struct checksum *checksum = CONTAINER_OF(job, struct checksum, job);
+    struct checksum *checksum = CONTAINER_OF(task, struct checksum, at_entry);
     checksum->view = store_view_new(checksum->regions->store);
-}
-
-static void start_computing(struct io_job *job)
-{
-    struct checksum *checksum = CONTAINER_OF(job, struct checksum, job);
     checksum->job = (struct io_job){.work = compute, .done = end};
     io_submit(checksum->regions->io, IO_LANE_BACKGROUND, &checksum->job);
 }
@@ -89,9 +85,9 @@ void checksum_begin(struct region *region, uint64_t id)
         checksum_free(oldest);
 
     struct checksum *checksum = MEM_NEW(struct checksum);
-    *checksum = (struct checksum){region->regions, id, .job = {.work = take_view, .done = start_computing}};
+    *checksum = (struct checksum){region->regions, id, .at_entry.run = start_computing};
     layout_all_ranges(region->range, &checksum->arena, checksum->ranges);
-    if (raft_group_follow_entry(region->group, &checksum->job))
+    if (raft_group_follow_entry(region->group, &checksum->at_entry))
         list_append(recent, &checksum->link);
     else
         checksum_free(checksum);

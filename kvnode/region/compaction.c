@@ -5,7 +5,6 @@
 #include "kvnode/region/region.h"
 
 #define GATHER_MS 1000 /* for the sweeps of neighbours to end */
-#define SETTLE_MS 1000 /* for a follower's store to get the last deletes */
 /* Compacting takes the store's only background thread, so it gets a quarter of the time at most. */
 #define REST_FACTOR 3
 #define QUEUED_MAX 1024
@@ -66,6 +65,28 @@ void compaction_request(struct sweeper *sweeper, const Region__Sweep *sweep)
     fiber_cond_signal(&sweeper->has_compaction);
 }
 
+struct flush {
+    struct store *store;
+    int result;
+    struct error error;
+};
+
+static void flush_work(void *argument)
+{
+    struct flush *flush = argument;
+    flush->result = store_flush(flush->store, &flush->error);
+}
+
+/* A compaction sees only the deletes that have left the buffer. */
+static int flush_deletes(struct regions *regions)
+{
+    struct flush flush = {regions->store};
+    fiber_run_job(regions->io, IO_LANE_STORE, flush_work, &flush);
+    if (flush.result < 0)
+        io_halt(regions->io, &flush.error);
+    return flush.result;
+}
+
 static void compact(void *argument)
 {
     const struct compaction *compaction = argument;
@@ -78,7 +99,7 @@ static int compact_queued(struct regions *regions, struct error *err)
     struct list taken = {0};
     while (regions->sweeper.compactions.len > 0)
         list_append(&taken, list_pop(&regions->sweeper.compactions));
-    int result = fiber_sleep(regions->io, SETTLE_MS, err);
+    int result = flush_deletes(regions);
     LIST_FOR_EACH (compaction, &taken, struct compaction, link) {
         if (result == 0) {
             uint64_t began_ms = io_now_ms(regions->io);

@@ -78,4 +78,5 @@ void add_tests(TCase *tests)
     add_loop_tests(tests);
     add_stream_tests(tests);
     add_storage_tests(tests);
+    add_buffer_tests(tests);
 }

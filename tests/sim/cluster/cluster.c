@@ -46,6 +46,7 @@ static int start_kvnode(void *owner, struct io *io, struct error *err)
         .host = "",
         .zone = "",
         .cache_bytes = 1 * MIB,
+        .buffer_bytes = 96 * KIB,
         .log_bytes_max = member->cluster->shape.log_bytes_max,
         .region_bytes = member->cluster->shape.region_bytes,
     };

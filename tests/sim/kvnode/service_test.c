@@ -115,7 +115,7 @@ START_TEST(no_answer_rests_on_a_write_that_has_not_committed)
     caller_free(caller);
 }
 
-START_TEST(a_write_is_answered_before_the_leaders_store_has_it)
+START_TEST(writes_and_scans_do_not_wait_for_the_leaders_disk)
 {
     struct caller *caller = caller_new(0);
     struct target *target = target_of(caller, "a");
@@ -130,7 +130,7 @@ START_TEST(a_write_is_answered_before_the_leaders_store_has_it)
                                1, (Kv__Range *[]){&everything}};
     struct call *scan = send_request(caller, target, RPC_KV_SCAN, &request);
     world_run_for(caller->cluster->world, 100);
-    ck_assert(!scan->is_done);
+    ck_assert(scan->is_done);
     sim_disk_stall(target->store->node, false);
     ck_assert_slice_eq(slice_of_bytes(((Kv__ScanResponse *)answer_of(caller, scan))->rows), SLICE_LITERAL("\1a\1c"));
     caller_free(caller);
@@ -244,7 +244,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, empty_requests_are_refused);
     tcase_add_test(tests, malformed_requests_change_nothing);
     tcase_add_test(tests, no_answer_rests_on_a_write_that_has_not_committed);
-    tcase_add_test(tests, a_write_is_answered_before_the_leaders_store_has_it);
+    tcase_add_test(tests, writes_and_scans_do_not_wait_for_the_leaders_disk);
     tcase_add_test(tests, large_prewrites_wait_for_a_slow_log_and_never_outgrow_an_entry);
     tcase_add_test(tests, waiters_get_a_lock_in_order_and_need_no_pd);
     tcase_add_test(tests, a_wait_that_was_given_up_causes_no_deadlock);

@@ -370,6 +370,7 @@ START_TEST(a_folder_that_does_not_add_up_is_refused)
     struct error err;
     store_batch_delete(&batch, CHECKPOINT_STORE_KEY);
     ck_assert_int_eq(store_write(node->store, buf_slice(&batch), &err), 0);
+    ck_assert_int_eq(store_flush(node->store, &err), 0);
     buf_fini(&batch);
     sim_node_stop(node->sim, SIM_KILL);
     expect_refusal(node, ERR_CORRUPT);

@@ -120,14 +120,6 @@ static void compact(struct store *base, struct key_range range)
     jobs_await_write(sim_of(base)->process);
 }
 
-static uint64_t approximate_bytes(struct store *base, struct key_range range)
-{
-    const struct tree *tree = contents(base, NULL);
-    uint64_t end = range.end.len == 0 ? sim_tree_bytes(tree) : sim_tree_bytes_before(tree, range.end);
-    uint64_t start = sim_tree_bytes_before(tree, range.start);
-    return end - MIN(start, end);
-}
-
 static struct store_view *view_new(struct store *base)
 {
     struct sim_view *view = MEM_NEW(struct sim_view);
@@ -196,7 +188,6 @@ const struct store_backend sim_store_backend = {
     .write = write_batch,
     .checkpoint = checkpoint,
     .compact = compact,
-    .approximate_bytes = approximate_bytes,
     .view_new = view_new,
     .view_free = view_free,
     .get = get,

@@ -213,16 +213,3 @@ const struct tree_entry *sim_tree_find(const struct tree *tree, enum tree_search
     }
     return best;
 }
-
-uint64_t sim_tree_bytes_before(const struct tree *tree, struct slice key)
-{
-    struct search_key sought = search_key_of(key);
-    uint64_t bytes = 0;
-    while (tree != NULL) {
-        bool goes_right = compare(&sought, tree) > 0;
-        if (goes_right)
-            bytes += tree->bytes - sim_tree_bytes(tree->children[1]);
-        tree = tree->children[goes_right];
-    }
-    return bytes;
-}

@@ -27,4 +27,3 @@ enum tree_search { TREE_AT, TREE_AT_OR_AFTER, TREE_AFTER, TREE_BEFORE, TREE_LAST
 const struct tree_entry *sim_tree_find(const struct tree *tree, enum tree_search search, struct slice key);
 /* Of keys and values. */
 uint64_t sim_tree_bytes(const struct tree *tree);
-uint64_t sim_tree_bytes_before(const struct tree *tree, struct slice key);

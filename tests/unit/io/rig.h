@@ -49,3 +49,4 @@ const char *rig_path(struct rig *rig, const char *name);
 void add_loop_tests(TCase *tests);
 void add_stream_tests(TCase *tests);
 void add_storage_tests(TCase *tests);
+void add_buffer_tests(TCase *tests);

@@ -140,9 +140,6 @@ RIG_TEST(cursors_move_both_ways)
     ck_assert(!store_cursor_seek_before(cursor, key_of(rig, 0)));
     RIG_OK(rig, store_cursor_status(cursor, &rig->err));
     store_cursor_free(cursor);
-
-    uint64_t half = store_approximate_bytes(store, (struct key_range){.end = key_of(rig, KEY_COUNT / 2)});
-    ck_assert(half > 0 && half < store_approximate_bytes(store, (struct key_range){0}));
     store_close(store);
 }
 

@@ -1,0 +1,39 @@
+/* LevelDB is linked statically, and the linker's --wrap in meson.build sends two of its inner calls here. */
+#include "common/io/leveldb_tuning.h"
+
+#include <isa-l/crc.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* crc32c::Extend(). Debian builds LevelDB without the processor's CRC instructions. */
+uint32_t leveldb_extend_crc(uint32_t crc, char *bytes, size_t len) __asm__("__wrap__ZN7leveldb6crc32c6ExtendEjPKcm");
+
+uint32_t leveldb_extend_crc(uint32_t crc, char *bytes, size_t len)
+{
+    return ~crc32_iscsi((unsigned char *)bytes, (int)len, ~crc);
+}
+
+/* Version::UpdateStats(), as Get() calls it. It compacts a table once a few thousand lookups have passed it, even if
+ * its Bloom filter answered them all. Under load that merges each flush with the whole store at once. Scans, which do
+ * pay for every table, still set off compactions. */
+bool leveldb_lookup_wants_compaction(void) __asm__("__wrap__ZN7leveldb7Version11UpdateStatsERKNS0_8GetStatsE");
+
+bool leveldb_lookup_wants_compaction(void)
+{
+    return false;
+}
+
+void leveldb_limit_mapped_tables(int count) __asm__("_ZN7leveldb18EnvPosixTestHelper20SetReadOnlyMMapLimitEi");
+
+/* Mapped tables would bypass the block cache and its budget, and turn a read error into SIGBUS. */
+static void map_no_tables(void)
+{
+    leveldb_limit_mapped_tables(0);
+}
+
+void leveldb_tune(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, map_no_tables);
+}

@@ -1,0 +1,223 @@
+/* The store with its buffer, against an array. */
+#include <glib.h>
+#include <stdio.h>
+
+#include "common/base/rng.h"
+#include "common/io/file.h"
+#include "common/io/store.h"
+#include "tests/unit/io/rig.h"
+
+#define KEY_COUNT 2500
+#define VIEW_COUNT 4
+#define ROUND_COUNT 400
+
+/* A key's value is its number in `values`, as text; 0 is absent. */
+struct contents {
+    struct store_view *view;
+    uint32_t values[KEY_COUNT];
+};
+
+struct model {
+    struct rig *rig;
+    struct rng rng;
+    struct store *store;
+    struct slice keys[KEY_COUNT]; /* sorted */
+    struct contents newest;
+    struct contents views[VIEW_COUNT];
+    struct io_job flush;
+    bool is_flushing;
+};
+
+static struct store *open_store(struct rig *rig, size_t buffer_bytes)
+{
+    struct store *store;
+    struct store_options options = {.buffer_bytes = buffer_bytes};
+    RIG_OK(rig, store_open(rig->io, rig_path(rig, "store"), &options, &store, &rig->err));
+    return store;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
+}
+
+/* Long shared prefixes, keys that are prefixes of others, and trailing zeros, which look like a short key's padding. */
+static void make_keys(struct model *model)
+{
+    for (size_t i = 0; i < KEY_COUNT; i++) {
+        const char *stem = arena_printf(&model->rig->arena, "%zu%.*s%zu", i % 5, (int)(i % 5 * 7),
+                                        "a prefix that keys have in common", i / 15);
+        uint8_t *key = arena_alloc(&model->rig->arena, strlen(stem) + 2);
+        memcpy(key, stem, strlen(stem) + 1);
+        key[strlen(stem) + 1] = 0;
+        model->keys[i] = slice_of(key, strlen(stem) + i / 5 % 3);
+    }
+    qsort(model->keys, KEY_COUNT, sizeof(model->keys[0]), compare_keys);
+}
+
+static void expect_value(struct slice value, uint32_t expected)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%u", expected);
+    ck_assert((value.data != NULL) == (expected != 0));
+    ck_assert(expected == 0 || slice_equal(value, slice_of_string(text)));
+}
+
+static void write_some(struct model *model)
+{
+    struct buf batch = {0};
+    size_t near = rng_below(&model->rng, KEY_COUNT);
+    for (size_t count = rng_below(&model->rng, 120); count > 0; count--) {
+        size_t i = (near + rng_below(&model->rng, count % 2 ? 40 : KEY_COUNT)) % KEY_COUNT;
+        uint32_t value = model->newest.values[i] = rng_below(&model->rng, 3) ? 1 + rng_below(&model->rng, 9999) : 0;
+        char text[16];
+        snprintf(text, sizeof(text), "%u", value);
+        if (value != 0)
+            store_batch_put(&batch, model->keys[i], slice_of_string(text));
+        else
+            store_batch_delete(&batch, model->keys[i]);
+    }
+    RIG_OK(model->rig, store_write(model->store, buf_slice(&batch), &model->rig->err));
+    buf_fini(&batch);
+}
+
+/* The first present key from `i` on in that direction, or one past that end. */
+static ptrdiff_t present_from(const struct contents *contents, ptrdiff_t i, ptrdiff_t step)
+{
+    while (i >= 0 && i < KEY_COUNT && contents->values[i] == 0)
+        i += step;
+    return i;
+}
+
+static void read_some(struct model *model, const struct contents *contents)
+{
+    struct arena arena = {0};
+    ptrdiff_t i = (ptrdiff_t)rng_below(&model->rng, KEY_COUNT);
+    struct slice value;
+    RIG_OK(model->rig, store_get(model->store, contents->view, model->keys[i], &arena, &value, &model->rig->err));
+    expect_value(value, contents->values[i]);
+    arena_fini(&arena);
+
+    struct store_cursor *cursor = store_cursor_new(model->store, contents->view, true);
+    ptrdiff_t step = rng_below(&model->rng, 2) ? 1 : -1;
+    struct slice from = model->keys[i];
+    if (rng_below(&model->rng, 10) == 0) {
+        from = SLICE_NONE;
+        i = step > 0 ? 0 : KEY_COUNT;
+    }
+    bool is_on_key = (step > 0 ? store_cursor_seek : store_cursor_seek_before)(cursor, from);
+    i = present_from(contents, step > 0 ? i : i - 1, step);
+    for (size_t moves = 0; is_on_key && moves < 80; moves++) {
+        ck_assert(i >= 0 && i < KEY_COUNT && slice_equal(store_cursor_key(cursor), model->keys[i]));
+        expect_value(store_cursor_value(cursor), contents->values[i]);
+        step = rng_below(&model->rng, 30) == 0 ? -step : step;
+        is_on_key = (step > 0 ? store_cursor_next : store_cursor_prev)(cursor);
+        i = present_from(contents, i + step, step);
+    }
+    ck_assert(is_on_key == (i >= 0 && i < KEY_COUNT));
+    RIG_OK(model->rig, store_cursor_status(cursor, &model->rig->err));
+    store_cursor_free(cursor);
+}
+
+static void flush_work(struct io_job *job)
+{
+    struct error err;
+    ASSERT(store_flush(CONTAINER_OF(job, struct model, flush)->store, &err) == 0);
+}
+
+static void flush_done(struct io_job *job)
+{
+    CONTAINER_OF(job, struct model, flush)->is_flushing = false;
+}
+
+static void swap_a_view(struct model *model)
+{
+    struct contents *held = &model->views[rng_below(&model->rng, VIEW_COUNT)];
+    if (held->view != NULL) {
+        store_view_free(held->view);
+        held->view = NULL;
+    } else if (rng_below(&model->rng, 2)) {
+        *held = model->newest;
+        held->view = store_view_new(model->store);
+    }
+}
+
+RIG_TEST(reads_and_views_are_right_while_the_buffer_fills_and_flushes)
+{
+    struct model *model = ARENA_NEW(&rig->arena, struct model);
+    *model = (struct model){rig, {7}, open_store(rig, 100 * KIB), .flush = {.work = flush_work, .done = flush_done}};
+    make_keys(model);
+    size_t flushes = 0;
+    for (size_t round = 0; round < ROUND_COUNT; round++) {
+        write_some(model);
+        if (!model->is_flushing && store_fill(model->store) != STORE_HAS_ROOM) {
+            model->is_flushing = true;
+            flushes++;
+            io_submit(rig->io, IO_LANE_STORE, &model->flush);
+        }
+        if (round % 3 == 0)
+            RIG_OK(rig, fiber_sleep(rig->io, 1, &rig->err));
+        swap_a_view(model);
+        read_some(model, &model->newest);
+        for (size_t i = 0; i < VIEW_COUNT; i++) {
+            if (model->views[i].view != NULL)
+                read_some(model, &model->views[i]);
+        }
+    }
+    ck_assert_uint_ge(flushes, 3);
+    RIG_AWAIT(rig, !model->is_flushing);
+    for (size_t i = 0; i < VIEW_COUNT; i++) {
+        if (model->views[i].view != NULL)
+            store_view_free(model->views[i].view);
+    }
+    RIG_OK(rig, store_flush(model->store, &rig->err));
+    store_close(model->store);
+    model->store = open_store(rig, 0);
+    for (size_t round = 0; round < ROUND_COUNT; round++)
+        read_some(model, &model->newest);
+    store_close(model->store);
+}
+
+static void put_and_delete(struct rig *rig, struct store *store, const char *key)
+{
+    struct buf batch = {0};
+    store_batch_put(&batch, slice_of_string(key), SLICE_LITERAL("short-lived"));
+    store_batch_delete(&batch, slice_of_string(key));
+    RIG_OK(rig, store_write(store, buf_slice(&batch), &rig->err));
+    buf_fini(&batch);
+    RIG_OK(rig, store_flush(store, &rig->err));
+    RIG_OK(rig, store_checkpoint(store, &rig->err));
+}
+
+RIG_TEST(a_key_that_is_put_and_deleted_between_flushes_reaches_no_table)
+{
+    struct store *store = open_store(rig, MIB);
+    put_and_delete(rig, store, "lock");
+    store_close(store);
+    struct folder_names names;
+    RIG_OK(rig, folder_list(rig->io, rig_path(rig, "store"), &rig->arena, &names, &rig->err));
+    for (size_t i = 0; i < names.len; i++)
+        ck_assert(!g_str_has_suffix(names.items[i], ".ldb"));
+}
+
+/* LevelDB's own function, which its other files no longer call. */
+uint32_t portable_crc(uint32_t crc, const void *bytes, size_t len) __asm__("__real__ZN7leveldb6crc32c6ExtendEjPKcm");
+uint32_t tuned_crc(uint32_t crc, const void *bytes, size_t len) __asm__("__wrap__ZN7leveldb6crc32c6ExtendEjPKcm");
+
+START_TEST(the_fast_checksum_is_the_one_of_leveldb)
+{
+    uint8_t bytes[5000];
+    struct rng rng = {1};
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        bytes[i] = (uint8_t)rng_below(&rng, 256);
+    for (size_t len = 0; len < sizeof(bytes) - 8; len += 1 + len / 16)
+        ck_assert_uint_eq(tuned_crc((uint32_t)len, bytes + len % 8, len), portable_crc((uint32_t)len, bytes + len % 8, len));
+}
+END_TEST
+
+void add_buffer_tests(TCase *tests)
+{
+    add_on_both(tests, reads_and_views_are_right_while_the_buffer_fills_and_flushes);
+    add_on_real(tests, a_key_that_is_put_and_deleted_between_flushes_reaches_no_table);
+    tcase_add_test(tests, the_fast_checksum_is_the_one_of_leveldb);
+}
