@@ -37,15 +37,20 @@ def leaders_of_ids(cluster: Cluster, ids: Iterable[int]) -> set[int]:
     return {max(start for start in starts if start[0] <= id)[1] for id in ids}
 
 
+def next_port(address: str) -> str:
+    host, port = address.split(":")
+    return f"{host}:{int(port) + 1}"
+
+
 def add_node(cluster: Cluster, role: str, *flags: str) -> Node:
     """Start one more, like the last of its role. The cluster stops it."""
     last = cluster.role(role)[-1]
     name = f"{role}{len(cluster.role(role)) + 1}"
-    host, port = last.addr.split(":")
-    address = f"{host}:{int(port) + 1}"
-    changes = {last.addr: address, last.name: name, last.option("--data"): str(cluster.folder / name)}
+    address, http = next_port(last.addr), next_port(last.option("--http"))
+    changes = {last.addr: address, last.option("--http"): http, last.name: name}
+    changes[last.option("--data")] = str(cluster.folder / name)
     argv = [changes.get(word, word) for word in last.argv]
-    node = Node(role, name, 0, [*argv, *flags], address, cluster.folder / f"{name}.log")
+    node = Node(role, name, 0, [*argv, *flags], address, cluster.folder / f"{name}.log", http=http)
     node.log.touch()
     node.start()
     cluster.nodes.append(node)
