@@ -12,6 +12,7 @@ static const struct option_spec options[] = {
     {"sql-cert", OPTION_TEXT, FIELD(sql_cert), "",
      "The certificate chain that clients are shown; omit for a self-signed one"},
     {"sql-key", OPTION_TEXT, FIELD(sql_key), "", "Its private key"},
+    {"slow-log", OPTION_TEXT, FIELD(slow_log), "", "A file for slow statements, in MySQL's format"},
     {"threads", OPTION_NUMBER, FIELD(threads), "", "Threads that serve clients; omit for half the cores", 1, 256},
     HTTP_OPTION(FIELD(http), SQLNODE_HTTP_PORT),
     TLS_DIR_OPTION(FIELD(tls_dir)),

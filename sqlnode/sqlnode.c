@@ -138,6 +138,17 @@ static void describe_self(struct session_host *host, const char *address, uint16
     variables_store(variables, &variable_specs[VAR_HOSTNAME], (struct variable_value){.text = g_get_host_name()});
 }
 
+static int open_slow_log(struct session_host *host, struct io *io, const char *path, struct error *err)
+{
+    if (!is_given(path))
+        return 0;
+    variables_store(&host->globals.variables, &variable_specs[VAR_SLOW_QUERY_LOG_FILE],
+                    (struct variable_value){.text = path});
+    return slow_log_use_file(host->slow_log, io, path, err) < 0
+               ? error_set(err, err->code, "--slow-log: %s", err->message)
+               : 0;
+}
+
 int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct sqlnode **sqlnode, struct error *err)
 {
     struct address address;
@@ -149,6 +160,7 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
     describe_self(node->host, settings->listen, address.port);
     node->workers = MEM_ARRAY(struct worker, count);
     if (load_root_password(io, settings->root_password_file, &node->root_password, err) < 0 ||
+        open_slow_log(node->host, io, settings->slow_log, err) < 0 ||
         load_client_tls(settings, &node->client_tls, err) < 0) {
         sqlnode_stop(node);
         return -1;

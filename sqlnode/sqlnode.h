@@ -13,6 +13,7 @@ struct sqlnode_settings {
     const char *root_password_file;
     const char *sql_cert;
     const char *sql_key;
+    const char *slow_log;
     const char *http;    /* --http: see monitor_start() */
     const char *tls_dir; /* --tls-dir: program_main() loads it */
 };

@@ -33,6 +33,14 @@ static inline void histogram_observe(struct histogram *histogram, uint64_t durat
     counter_add(&histogram->sum_us, duration_us);
 }
 
+static inline uint64_t histogram_count(const struct histogram *histogram)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+        count += histogram->counts[i];
+    return count;
+}
+
 static inline void histogram_merge(struct histogram *total, const struct histogram *part)
 {
     for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)

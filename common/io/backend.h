@@ -14,6 +14,7 @@
 
 struct io_backend {
     uint64_t (*exact_now_ms)(struct io *io);
+    uint64_t (*stopwatch_us)(struct io *io);
     uint64_t (*wall_us)(struct io *io);
     uint64_t (*busy_us)(struct io *io);
     void (*log)(struct io *io, const char *level, const char *line);

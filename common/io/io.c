@@ -2,7 +2,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/base/line.h"
 #include "common/io/backend.h"
+#include "common/io/stopwatch.h"
 
 #define LOG_LINE_BYTES_MAX 2048
 
@@ -14,6 +16,11 @@ uint64_t io_now_ms(struct io *io)
 uint64_t io_exact_now_ms(struct io *io)
 {
     return io->backend->exact_now_ms(io);
+}
+
+uint64_t io_stopwatch_us(struct io *io)
+{
+    return io->backend->stopwatch_us(io);
 }
 
 uint64_t io_busy_us(struct io *io)
@@ -43,12 +50,7 @@ void io_log(struct io *io, enum log_level level, const char *format, ...)
     va_end(arguments);
 
     struct buf line = {0};
-    for (const uint8_t *next = (const uint8_t *)text; *next != '\0'; next++) {
-        if (*next < ' ' || *next == 0x7f)
-            buf_printf(&line, "\\x%02x", *next);
-        else
-            buf_put_byte(&line, *next);
-    }
+    buf_put_one_line(&line, text);
     io->backend->log(io, level_names[level], buf_string(&line));
     buf_fini(&line);
 }

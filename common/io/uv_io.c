@@ -22,6 +22,11 @@ static uint64_t exact_now_ms(struct io *io)
     return read_clock_us(CLOCK_BOOTTIME) / 1000 + 1;
 }
 
+static uint64_t stopwatch_us(struct io *io)
+{
+    return read_clock_us(CLOCK_MONOTONIC);
+}
+
 static uint64_t wall_us(struct io *io)
 {
     return read_clock_us(CLOCK_REALTIME);
@@ -80,6 +85,7 @@ static void post(struct io *io, struct io_task *task)
 
 static const struct io_backend uv_backend = {
     .exact_now_ms = exact_now_ms,
+    .stopwatch_us = stopwatch_us,
     .wall_us = wall_us,
     .busy_us = busy_us,
     .log = write_log,

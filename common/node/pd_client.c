@@ -2,6 +2,7 @@
 
 #include "common/base/mem.h"
 #include "common/io/fiber.h"
+#include "common/io/stopwatch.h"
 #include "common/node/addresses.h"
 #include "common/node/tso.h"
 #include "proto/pd.pb-c.h"
@@ -38,6 +39,7 @@ struct pd_client {
     struct io_task tso_task;
     bool is_fetching_tsos;
     uint64_t schema_version_seen;
+    struct histogram tso_time;
 };
 
 /* ---- Finding the leader ---- */
@@ -260,7 +262,9 @@ static void fetch_tsos(void *argument)
         struct error err;
         request.count = (uint32_t)batch.len;
         uint64_t deadline_ms = io_now_ms(pd->io) + TSO_BATCH_TIMEOUT_MS;
+        uint64_t started_us = io_stopwatch_us(pd->io);
         const Pd__TsoResponse *response = pd_call(pd, RPC_PD_TSO, &request, deadline_ms, &arena, &err);
+        histogram_observe(&pd->tso_time, io_stopwatch_us(pd->io) - started_us);
         if (response != NULL)
             pd->schema_version_seen = MAX(pd->schema_version_seen, response->schema_version);
         /* Each waiter leaves at its own deadline. */
@@ -295,6 +299,11 @@ int pd_tso(struct pd_client *pd, uint64_t deadline_ms, struct tso *tso, struct e
         }
     }
     return waiter.err == NULL ? 0 : -1;
+}
+
+const struct histogram *pd_tso_time(const struct pd_client *pd)
+{
+    return &pd->tso_time;
 }
 
 uint64_t pd_schema_version_seen(const struct pd_client *pd)

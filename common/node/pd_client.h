@@ -1,6 +1,7 @@
 /* The way to pd's leader, for one loop. It finds the leader, follows it, and repeats a call until its deadline. */
 #pragma once
 
+#include "common/base/histogram.h"
 #include "common/rpc/rpc.h"
 
 /* The counter that names stores, regions and replicas. */
@@ -29,6 +30,9 @@ struct tso {
 MUST_CHECK int pd_tso(struct pd_client *pd, uint64_t deadline_ms, struct tso *tso, struct error *err);
 /* The highest schema version that any timestamp has carried. Does not yield. */
 uint64_t pd_schema_version_seen(const struct pd_client *pd);
+
+/* Of the requests for timestamps. Any thread may read it. */
+const struct histogram *pd_tso_time(const struct pd_client *pd);
 
 /* Reserves the `count` ids from `*first` on, durably. Fails with ERR_AUTOINC_READ_FAILED if they have run out. */
 MUST_CHECK int pd_allocate_ids(struct pd_client *pd, uint64_t counter_id, uint64_t count, uint64_t deadline_ms,

@@ -31,3 +31,4 @@ common_sources += files(
   'wal_segments.c',
   'wire.c',
 )
+common_sources += files('stats.c')

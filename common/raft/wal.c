@@ -12,6 +12,7 @@
  * W4. A segment's name is durable before anything is written to it.
  * W5. After a failed write or sync the node halts, and nothing more is reported as synced. */
 #include "common/base/mem.h"
+#include "common/io/stopwatch.h"
 #include "common/raft/wal_private.h"
 
 static int write_frame(struct wal *wal, struct error *err)
@@ -50,6 +51,8 @@ static void write_done(struct io_job *job)
         io_halt(wal->io, &wal->write_error);
         return;
     }
+    histogram_observe(&wal->sync_time, io_stopwatch_us(wal->io) - wal->write_started_us);
+    wal->logged_bytes += wal->writing->bytes.len;
     wal->synced_end = wal->writing->position + wal->writing->bytes.len;
     wal_cache_add(wal, wal->writing);
     wal->writing = NULL;
@@ -73,6 +76,7 @@ static void flush(struct io_task *task)
     }
     wal->open = NULL;
     wal->writing = frame;
+    wal->write_started_us = io_stopwatch_us(wal->io);
     wal->end = frame->position + frame->bytes.len;
     wal_segments_account(wal, frame->bytes.len);
     io_submit(wal->io, IO_LANE_LOG, &wal->write_job);

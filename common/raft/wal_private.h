@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/hashmap.h"
+#include "common/base/histogram.h"
 #include "common/io/file.h"
 #include "common/raft/wal.h"
 
@@ -50,6 +51,10 @@ struct wal {
     struct list cache_order;
     size_t cached_bytes;
     struct list loads;
+
+    uint64_t write_started_us;
+    struct histogram sync_time;
+    uint64_t logged_bytes;
 };
 
 static inline uint64_t wal_offset_of(uint64_t position)

@@ -158,6 +158,8 @@ static void add_nodes(struct planner *planner, const struct dev_settings *settin
         add_node(planner, "sqlnode", i, settings->port, DEV_SQL_MAX);
         planner->node->sql_port = (uint16_t)(settings->port + i);
         add_flag(planner, "--pd", members);
+        add_flag(planner, "--slow-log",
+                 arena_printf(planner->arena, "%s/%s.slow", planner->plan->folder, planner->node->name));
         add_number_if_given(planner, "--threads", settings->sql_threads);
     }
 }

@@ -105,6 +105,7 @@ static void *end_rows(struct scan_command *scan, const struct scan_page *page)
     kv__scan_response__init(response);
     response->rows = bytes_of(buf_slice(shared));
     response->has_more = page->has_more;
+    response->examined_rows = scan->traffic.read_keys;
     response->resume_key = bytes_of(page->resume_key);
     return response;
 }

@@ -43,6 +43,7 @@ int timestamps_take(struct timestamps *timestamps, uint32_t count, struct tso *f
     first->ts = MAX(timestamps->next_ts, tso_from_ms(clock_ms));
     first->schema_version = timestamps->schema_version;
     timestamps->next_ts = first->ts + (uint64_t)count * TSO_STEP;
+    timestamps->issued_count += count;
     keep_limit_ahead(timestamps, clock_ms);
     return timestamps->next_ts <= timestamps->durable_limit_ts ? 0 : ledger_sync(timestamps->ledger, err);
 }

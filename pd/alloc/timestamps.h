@@ -12,6 +12,7 @@ struct timestamps {
     struct io *io;
     struct ledger *ledger;
     uint64_t next_ts;
+    uint64_t issued_count;
     uint64_t durable_limit_ts;
     uint64_t limit_ts;              /* the newest that was put */
     uint64_t limit_mark;            /* of that change */

@@ -309,6 +309,11 @@ struct raft_group *ledger_group(const struct ledger *ledger)
     return ledger->group;
 }
 
+const struct raft_host *ledger_host(const struct ledger *ledger)
+{
+    return ledger->host;
+}
+
 bool ledger_knows_leader(const struct ledger *ledger)
 {
     return ledger->group != NULL && raft_group_leader(ledger->group) != 0;

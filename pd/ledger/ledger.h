@@ -53,6 +53,8 @@ void ledger_free(struct ledger *ledger);
 
 /* NULL while this member has no data. Never NULL during a reign. */
 struct raft_group *ledger_group(const struct ledger *ledger);
+/* NULL if the ledger could not be opened. */
+const struct raft_host *ledger_host(const struct ledger *ledger);
 bool ledger_knows_leader(const struct ledger *ledger);
 /* On the leader: whether that member has the log. */
 bool ledger_is_held_by(const struct ledger *ledger, uint64_t node_id);

@@ -63,6 +63,9 @@ struct context {
         uint64_t count;
     } attempted_ids;
     struct outcome outcome;
+    /* These two are for the slow log, and cover all of the statement's tries. */
+    struct txn_usage usage;
+    bool has_scanned_fully;
     struct table_list *planned_tables; /* where context_note_table() puts them, in `arena`; may be NULL */
 };
 

@@ -1,9 +1,12 @@
 #include "sqlnode/context/variables.h"
 
 #include <glib.h>
+#include <math.h>
 
 #include "common/base/mem.h"
 #include "common/node/garbage.h"
+#include "common/types/decimal.h"
+#include "common/types/temporal.h"
 #include "sqlnode/context/context.h"
 #include "sqlnode/context/duration.h"
 
@@ -22,6 +25,7 @@
 #define SWITCH .type = VARIABLE_SWITCH, .choices = "OFF,ON"
 #define NUMBER(least, most) .type = VARIABLE_NUMBER, .min = (least), .max = (most)
 #define DURATION(least_s, most_s) .type = VARIABLE_DURATION, .min = (least_s), .max = (most_s)
+#define SECONDS(least, most) .type = VARIABLE_SECONDS, .min = (least), .max = (most)
 #define CHOICE(list) .type = VARIABLE_CHOICE, .choices = (list)
 #define SQL_MODE .type = VARIABLE_SQL_MODE
 #define CHARSET .type = VARIABLE_CHARSET
@@ -93,6 +97,7 @@ static int parse_string(const struct variable_spec *spec, const char *text, stru
 {
     switch (spec->type) {
     case VARIABLE_NUMBER:
+    case VARIABLE_SECONDS:
         return fail_type(spec, err);
     case VARIABLE_DURATION: {
         bool is_valid =
@@ -133,6 +138,29 @@ static int parse_string(const struct variable_spec *spec, const char *text, stru
     return 0;
 }
 
+/* For a number that has been moved into the variable's range. */
+static int report_clamping(const struct variable_spec *spec, const char *text, struct eval *eval, struct error *err)
+{
+    if (eval->sql_mode & MODE_STRICT_ALL_TABLES)
+        return fail_value(spec, text, err);
+    warnings_add(&eval->warnings, LEVEL_WARNING, ERR_TRUNCATED_WRONG_VALUE, "Truncated incorrect %s value: '%s'",
+                 spec->name, text);
+    return 0;
+}
+
+static int parse_seconds(const struct variable_spec *spec, struct value value, struct eval *eval,
+                         struct variable_value *parsed, struct error *err)
+{
+    if (value.kind < VALUE_INT || value.kind > VALUE_DECIMAL)
+        return fail_type(spec, err);
+    double given = value.kind == VALUE_DOUBLE    ? value.d
+                   : value.kind == VALUE_DECIMAL ? decimal_to_double(value)
+                                                 : (double)value_integer(value);
+    double seconds = fmin(fmax(given, (double)spec->min), (double)spec->max);
+    parsed->number = (uint64_t)llround(seconds * MICROS_PER_SECOND);
+    return seconds == given ? 0 : report_clamping(spec, arena_printf(eval->arena, "%.15g", given), eval, err);
+}
+
 static int parse_integer(const struct variable_spec *spec, struct value value, struct eval *eval,
                          struct variable_value *parsed, struct error *err)
 {
@@ -142,13 +170,7 @@ static int parse_integer(const struct variable_spec *spec, struct value value, s
     switch (spec->type) {
     case VARIABLE_NUMBER:
         parsed->number = is_negative ? spec->min : MAX(spec->min, MIN(value.u, spec->max));
-        if (!is_negative && parsed->number == value.u)
-            return 0;
-        if (eval->sql_mode & MODE_STRICT_ALL_TABLES)
-            return fail_value(spec, text, err);
-        warnings_add(&eval->warnings, LEVEL_WARNING, ERR_TRUNCATED_WRONG_VALUE, "Truncated incorrect %s value: '%s'",
-                     spec->name, text);
-        return 0;
+        return !is_negative && parsed->number == value.u ? 0 : report_clamping(spec, text, eval, err);
     case VARIABLE_SWITCH:
     case VARIABLE_CHOICE:
         return choice_at(spec, value.u).data != NULL ? 0 : fail_value(spec, text, err);
@@ -185,7 +207,9 @@ int variable_parse(const struct variable_spec *spec, struct value value, const s
 {
     *parsed = (struct variable_value){0};
     int status;
-    if (value_is_null(value)) {
+    if (spec->type == VARIABLE_SECONDS) {
+        status = parse_seconds(spec, value, eval, parsed, err);
+    } else if (value_is_null(value)) {
         if (spec->flags & VARIABLE_NULLABLE)
             return 0;
         return spec->type == VARIABLE_NUMBER ? fail_type(spec, err) : fail_value(spec, "NULL", err);
@@ -208,6 +232,8 @@ int variable_parse_text(const struct variable_spec *spec, const char *text, stru
     struct value value = value_of_string(slice_of_string(text));
     if (spec->type == VARIABLE_NUMBER)
         value = value_of_uint(strtoull(text, NULL, 10));
+    else if (spec->type == VARIABLE_SECONDS)
+        value = value_of_double(g_ascii_strtod(text, NULL));
     else if (text[0] == '\0' && (spec->flags & VARIABLE_NULLABLE))
         value = VALUE_OF_NULL;
     struct type type = value_type(value, COLLATION_DEFAULT);
@@ -219,6 +245,8 @@ const char *variable_format(const struct variable_spec *spec, struct variable_va
     switch (spec->type) {
     case VARIABLE_NUMBER:
         return arena_printf(arena, "%lu", value.number);
+    case VARIABLE_SECONDS:
+        return arena_printf(arena, "%.6f", (double)value.number / MICROS_PER_SECOND);
     case VARIABLE_DURATION:
         return duration_format(value.number, arena);
     case VARIABLE_SWITCH:
@@ -255,6 +283,12 @@ int system_variable_read(struct context *context, const char *name, enum ast_sco
     if (spec->type == VARIABLE_SWITCH || spec->type == VARIABLE_NUMBER) {
         *type = type_integer(TYPE_BIGINT, spec->type == VARIABLE_NUMBER);
         *value = type->is_unsigned ? value_of_uint(stored.number) : value_of_int((int64_t)stored.number);
+        return 0;
+    }
+    if (spec->type == VARIABLE_SECONDS) {
+        *type = type_of(TYPE_DOUBLE);
+        type->scale = 6;
+        *value = value_of_double((double)stored.number / MICROS_PER_SECOND);
         return 0;
     }
     *type = type_varchar(1024, COLLATION_SYSTEM);
@@ -304,6 +338,7 @@ void globals_init(struct globals *globals)
     pthread_mutex_init(&globals->mutex, NULL);
     variables_init(&globals->variables);
     globals->revision = 0;
+    globals->logs_full_scans = false;
 }
 
 void globals_fini(struct globals *globals)
@@ -337,6 +372,7 @@ void globals_replace(struct globals *globals, struct variables *variables, uint6
         variables_fini(&globals->variables);
         globals->variables = *variables;
         globals->revision = revision;
+        globals->logs_full_scans = variables->values[VAR_LOG_QUERIES_NOT_USING_INDEXES].number;
     } else {
         variables_fini(variables);
     }

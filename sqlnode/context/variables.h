@@ -25,6 +25,7 @@ enum variable_type {
     VARIABLE_SWITCH,
     VARIABLE_NUMBER,
     VARIABLE_DURATION,
+    VARIABLE_SECONDS, /* with a fraction; its `number` is in microseconds */
     VARIABLE_CHOICE,
     VARIABLE_SQL_MODE,
     VARIABLE_CHARSET,
@@ -94,6 +95,7 @@ struct globals {
     pthread_mutex_t mutex;
     struct variables variables;
     uint64_t revision;
+    _Atomic bool logs_full_scans; /* log_queries_not_using_indexes, which too many statements read to take the mutex */
 };
 
 void globals_init(struct globals *globals);

@@ -94,8 +94,10 @@ static int next_fetched(struct cursor *cursor, struct entry *entry, struct error
         *entry = (struct entry){cursor->keys.items[cursor->position],
                                 cursor->values[cursor->position - cursor->batch_start]};
         cursor->position++;
-        if (entry->value.data != NULL)
+        if (entry->value.data != NULL) {
+            cursor->run->context->usage.examined_rows++;
             return 1;
+        }
     }
     return 0;
 }
@@ -239,6 +241,7 @@ int cursor_open(struct cursor *cursor, struct run *run, const struct plan *table
     cursor->locks = cursor->is_fetching && table->access->locks_points;
     if (cursor->is_fetching)
         return list_keys(cursor, err);
+    run->context->has_scanned_fully |= table->access->range_tests.len == 0;
     list_runs(cursor);
     cursor->scan_count = table->access->is_ordered ? MAX(cursor->keys.len, 1) : 1;
     cursor->scans = ARENA_ARRAY(&ranges->arena, struct txn_scan *, cursor->scan_count);

@@ -241,6 +241,7 @@ static int send_row(struct result_sink *sink, const struct value *values, struct
     size_t start = packet_begin(connection);
     (result->is_binary ? put_binary_row : put_text_row)(connection, values, &connection->row_arena);
     packet_end(connection, start);
+    connection->client.sent_rows++;
     if (connection->row_arena.used > 0)
         arena_reset(&connection->row_arena);
     if (connection->reply.len < MAX(FLUSH_BYTES, result->cursor_bytes_max))

@@ -34,6 +34,7 @@ sqlnode_sources += files(
   'build_query.c',
   'build_statement.c',
   'build_type.c',
+  'digest.c',
   'lexer.c',
   'parse.c',
   'refusal.c',

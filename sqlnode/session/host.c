@@ -2,7 +2,6 @@
 
 #include "common/base/mem.h"
 #include "sqlnode/inspect/inspect.h"
-#include "sqlnode/parse/parse.h"
 #include "sqlnode/plan/statistics.h"
 #include "sqlnode/session/state.h"
 
@@ -16,6 +15,8 @@ struct session_host *session_host_new(struct io *io)
     host->catalog = catalog_new();
     inspect_add_tables(host->catalog);
     processes_add_tables(host->catalog);
+    history_add_tables(host->catalog);
+    host->slow_log = slow_log_new();
     host->passwords = password_cache_new();
     host->autoid = autoid_cache_new();
     host->started_ms = io_now_ms(io);
@@ -30,10 +31,13 @@ void session_host_free(struct session_host *host)
         ASSERT(host->loops[i]->sessions.len == 0);
         pthread_mutex_destroy(&host->loops[i]->mutex);
         arena_fini(&host->loops[i]->table_locks.arena);
+        summaries_fini(&host->loops[i]->summaries);
+        buf_fini(&host->loops[i]->shape);
         statistics_cache_free(host->loops[i]->services.statistics);
         free(host->loops[i]);
     }
     free(host->loops);
+    slow_log_free(host->slow_log);
     globals_fini(&host->globals);
     autoid_cache_free(host->autoid);
     catalog_free(host->catalog);
@@ -101,20 +105,15 @@ static const char *copy_string(struct arena *arena, const char *text)
 static struct process describe(const struct session *session, uint64_t now_ms, struct arena *arena)
 {
     const struct activity *activity = &session->activity;
-    struct slice statement =
-        slice_of(activity->statement.data, MIN(activity->statement.len, PROCESS_STATEMENT_BYTES_MAX));
-    charset_convert(&charsets[CHARSET_BINARY], &charsets[CHARSET_UTF8MB4], &statement, arena);
-    size_t public_bytes = parse_public_bytes(statement);
-    if (public_bytes < statement.len)
-        statement =
-            slice_of_string(arena_printf(arena, "%.*s " HIDDEN_TEXT, (int)public_bytes, (const char *)statement.data));
     return (struct process){
         .id = session->login.connection_id,
         .user = copy_string(arena, session->login.user),
         .address = copy_string(arena, session->login.address),
         .database = copy_string(arena, activity->database),
         .seconds = (now_ms - MIN(now_ms, activity->since_ms)) / 1000,
-        .statement = activity->statement.data != NULL ? arena_string(arena, statement) : NULL,
+        .statement = activity->statement.data != NULL
+                         ? public_text(activity->statement, PROCESS_STATEMENT_BYTES_MAX, arena)
+                         : NULL,
     };
 }
 

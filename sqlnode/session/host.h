@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sqlnode/account/password.h"
+#include "sqlnode/session/history.h"
 #include "sqlnode/session/locks.h"
 
 /* Counted since the node started. */
@@ -18,10 +19,13 @@ struct session_loop {
     struct session_host *host;
     uint64_t rights_lease_end_ms;
     _Atomic uint64_t counters[STATUS_COUNTER_COUNT];
+    struct statement_counts counts;
+    struct buf shape; /* for working out a digest */
     struct known_table_locks table_locks;
 
-    pthread_mutex_t mutex; /* guards `sessions`, and the activity of each */
+    pthread_mutex_t mutex; /* guards `sessions`, the activity of each, and `summaries` */
     struct list sessions;
+    struct summaries summaries;
     struct io_task interruption;
 };
 
@@ -30,6 +34,7 @@ struct session_host {
     struct autoid_cache *autoid;
     struct globals globals;
     struct password_cache *passwords;
+    struct slow_log *slow_log;
     const char *address; /* where it listens */
     uint64_t started_ms;
     _Atomic size_t connection_count;
@@ -58,6 +63,17 @@ static inline void loop_count_event(struct session_loop *loop, enum status_count
 }
 
 uint64_t host_counter(const struct session_host *host, enum status_counter counter);
+
+/* Of all loops, since the node started. Any thread may ask. */
+struct statement_totals {
+    uint64_t reads;
+    uint64_t writes;
+    uint64_t others;
+    uint64_t errors;
+    struct histogram latency;
+};
+
+void host_statement_totals(const struct session_host *host, struct statement_totals *totals);
 
 /* A reference to the schema with every change that finished before this call. Renews the lease on rights. Yields. */
 MUST_CHECK int loop_current_schema(struct session_loop *loop, const struct schema **schema, struct error *err);

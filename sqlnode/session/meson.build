@@ -2,6 +2,7 @@ sqlnode_sources += files(
   'capture.c',
   'delimited.c',
   'functions.c',
+  'history_tables.c',
   'host.c',
   'identity.c',
   'kill.c',
@@ -17,6 +18,9 @@ sqlnode_sources += files(
   'session.c',
   'set.c',
   'show.c',
+  'slow_log.c',
+  'summary.c',
   'table_locks.c',
+  'trace.c',
   'transaction.c',
 )

@@ -13,6 +13,7 @@
 #define REQUESTS_KEPT 64
 /* Past this much, an answer lists processes without the text of their statements. */
 #define ANSWER_TEXT_BYTES_MAX MIB
+#define ANSWER_HISTORY_BYTES_MAX (4 * MIB)
 
 /* ---- Global variables ---- */
 
@@ -136,6 +137,26 @@ static void describe_processes(struct session_loop *loop, struct arena *arena, S
     }
 }
 
+static void describe_history(struct session_host *host, const Session__Request *request, struct arena *arena,
+                             Session__Answer *answer)
+{
+    if (request->kind == SESSION__REQUEST__KIND__LIST_SUMMARIES)
+        host_list_summaries(host, request->account_id, arena, answer);
+    else if (request->kind == SESSION__REQUEST__KIND__LIST_SLOW_QUERIES)
+        slow_log_list(host->slow_log, request->account_id, arena, answer);
+}
+
+/* An answer is one value in a store. What matters most comes first in it. */
+static void shorten_history(Session__Answer *answer)
+{
+    while (answer->n_summaries + answer->n_slow_queries > 0 &&
+           session__answer__get_packed_size(answer) > ANSWER_HISTORY_BYTES_MAX) {
+        answer->n_summaries = answer->n_summaries * 3 / 4;
+        answer->n_slow_queries = answer->n_slow_queries * 3 / 4;
+        answer->is_cut_short = true;
+    }
+}
+
 static uint64_t uptime_ms(const struct session_loop *loop)
 {
     uint64_t now_ms = io_now_ms(loop->services.io);
@@ -158,6 +179,8 @@ static int answer(struct session_loop *loop, const Session__Request *request, st
              request->kind == SESSION__REQUEST__KIND__KILL_CONNECTION)
         reply.answer.has_killed =
             host_kill(loop->host, request->connection_id, request->kind == SESSION__REQUEST__KIND__KILL_QUERY);
+    describe_history(loop->host, request, arena, &reply.answer);
+    shorten_history(&reply.answer);
     return records_update(&loop->services, store_reply, &reply, err);
 }
 
@@ -214,6 +237,7 @@ int peers_join(struct session_loop *loop, struct error *err)
 struct inquiry {
     struct session_loop *loop;
     struct arena *arena;
+    uint64_t account_id;
     Session__Request request;
     VEC(uint64_t) silent; /* the members that have not answered yet */
     VEC(uint64_t) heard;
@@ -286,6 +310,7 @@ static int ask(struct inquiry *inquiry, Session__Request__Kind kind, uint64_t co
     session__request__init(request);
     request->kind = kind;
     request->connection_id = connection_id;
+    request->account_id = inquiry->account_id;
     request->asker_id = inquiry->loop->host->member_id;
     const Session__Board *board = read_board(inquiry->loop, inquiry->arena, err);
     if (board == NULL)
@@ -356,6 +381,22 @@ int peers_list(struct session_loop *loop, struct arena *arena, struct peers *pee
     VEC_PUSH(arena, peers, (struct peer){loop->host->address, uptime_ms(loop)});
     for (size_t i = 0; i < inquiry.answers.len; i++)
         VEC_PUSH(arena, peers, (struct peer){inquiry.answers.items[i]->address, inquiry.answers.items[i]->uptime_ms});
+    return 0;
+}
+
+int peers_list_history(struct session_loop *loop, Session__Request__Kind kind, uint64_t account_id, bool asks_others,
+                       struct arena *arena, struct answers *answers, struct error *err)
+{
+    struct inquiry inquiry = {loop, arena, account_id};
+    if (asks_others && ask(&inquiry, kind, 0, err) < 0)
+        return -1;
+    Session__Answer *own = ARENA_NEW(arena, Session__Answer);
+    session__answer__init(own);
+    own->address = (char *)loop->host->address;
+    describe_history(loop->host, &(Session__Request){.kind = kind, .account_id = account_id}, arena, own);
+    VEC_PUSH(arena, answers, own);
+    for (size_t i = 0; i < inquiry.answers.len; i++)
+        VEC_PUSH(arena, answers, inquiry.answers.items[i]);
     return 0;
 }
 

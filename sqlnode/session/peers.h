@@ -33,6 +33,11 @@ struct peers VEC_OF(struct peer);
 
 /* The live sqlnodes, this one first. */
 MUST_CHECK int peers_list(struct session_loop *loop, struct arena *arena, struct peers *peers, struct error *err);
+struct answers VEC_OF(Session__Answer *);
+
+/* LIST_SUMMARIES or LIST_SLOW_QUERIES, as history.h has them: this sqlnode's, and then optionally the others'. */
+MUST_CHECK int peers_list_history(struct session_loop *loop, Session__Request__Kind kind, uint64_t account_id,
+                                  bool asks_others, struct arena *arena, struct answers *answers, struct error *err);
 /* Tries the other sqlnodes alone. */
 MUST_CHECK int peers_kill(struct session_loop *loop, uint64_t connection_id, bool is_query_only, bool *is_found,
                           struct error *err);

@@ -12,6 +12,8 @@ struct prepared {
     struct type *types;
     const char *database; /* as in MySQL, the one that was current when it was prepared */
     const char *name;
+    uint64_t sql_mode; /* under which it was parsed */
+    uint64_t digest;
 };
 
 static bool is_planned(const struct ast_statement *ast)
@@ -54,6 +56,8 @@ static int fill(struct session *session, struct prepared *prepared, struct slice
     prepared->types = ARENA_ARRAY(&prepared->arena, struct type, ast->parameter_count);
     for (size_t i = 0; i < ast->parameter_count; i++)
         prepared->types[i] = type_varchar(SHORT_PARAMETER_BYTES, context->eval.collation);
+    prepared->sql_mode = context->eval.sql_mode;
+    prepared->digest = session_digest(session, ast, prepared->sql_mode);
     prepared->runnable.ast = ast;
     prepared->runnable.parameter_types = prepared->types;
     return is_planned(ast) ? runnable_plan(session, &prepared->runnable, err) : 0;
@@ -121,11 +125,24 @@ static void bind_parameters(struct prepared *prepared, const struct value *param
     prepared->runnable.parameters = parameters;
 }
 
+/* So EXECUTE counts as the statement that it runs. */
+static void trace_as(struct statement_trace *trace, const struct prepared *prepared, const struct value *parameters)
+{
+    trace->ast = prepared->runnable.ast;
+    trace->sql_mode = prepared->sql_mode;
+    trace->is_prepared = true;
+    trace->digest = prepared->digest;
+    trace->database = prepared->database;
+    trace->parameters = parameters;
+    trace->parameter_types = prepared->types;
+}
+
 static int execute(struct session *session, struct prepared *prepared, const struct value *parameters,
                    const struct type *types, struct error *err)
 {
     struct context *context = &session->context;
     bind_parameters(prepared, parameters, types);
+    trace_as(&session->trace, prepared, parameters);
     context->database = prepared->database;
     int status = session_dispatch(session, &prepared->runnable, err);
     context->database = session->activity.database;

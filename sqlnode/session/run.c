@@ -146,6 +146,8 @@ static bool take_back(struct execution *execution, struct error *err)
     warnings_clear(&context->eval.warnings);
     arena_reset(&context->arena);
     loop_count_event(session->loop, COUNTER_STATEMENT_RETRIES);
+    session->trace.retries++;
+    session->client->sent_rows = 0;
     return true;
 }
 

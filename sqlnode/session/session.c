@@ -164,7 +164,7 @@ int session_parse(struct session *session, struct slice text, bool allows_parame
     return parse_statement(text, &options, arena, ast, rest, err);
 }
 
-static bool shows_diagnostics(const struct ast_statement *ast)
+bool shows_diagnostics(const struct ast_statement *ast)
 {
     return ast != NULL && ast->kind == AST_SHOW &&
            (ast->show->kind == AST_SHOW_WARNINGS || ast->show->kind == AST_SHOW_ERRORS);
@@ -187,7 +187,9 @@ void session_begin_statement(struct session *session, struct slice text, const s
     context->outcome = (struct outcome){0};
     context->eval.arena = &context->arena;
     uint64_t chosen_us = context_number(context, VAR_TIMESTAMP) * MICROS_PER_SECOND;
-    eval_start_statement(&context->eval, (int64_t)(chosen_us != 0 ? chosen_us : io_wall_us(session_io(session))));
+    uint64_t wall_us = io_wall_us(session_io(session));
+    eval_start_statement(&context->eval, (int64_t)(chosen_us != 0 ? chosen_us : wall_us));
+    trace_begin(session, ast, wall_us);
     loop_count_event(session->loop, COUNTER_QUESTIONS);
     set_activity(session, text);
 }
@@ -207,15 +209,15 @@ static void drop_notes(struct warnings *warnings)
 int session_end_statement(struct session *session, int status, struct error *err)
 {
     struct context *context = &session->context;
-    set_activity(session, SLICE_NONE);
     user_variables_keep(context);
     if (!context_number(context, VAR_SQL_NOTES))
         drop_notes(&context->eval.warnings);
-    if (status == 0)
-        return 0;
-    if (err->code == ERR_QUERY_INTERRUPTED && session->has_timed_out)
+    if (status < 0 && err->code == ERR_QUERY_INTERRUPTED && session->has_timed_out)
         error_format(err, ERR_QUERY_TIMEOUT,
                      "Query execution was interrupted, maximum statement execution time exceeded");
+    trace_end(session, status < 0 ? err->code : ERR_NONE);
+    if (status == 0)
+        return 0;
     context->row_count = -1;
     session->error_count++;
     warnings_add(&context->eval.warnings, LEVEL_ERROR, err->code, "%s", err->message);

@@ -22,6 +22,7 @@ struct session_client {
     /* For LOAD DATA LOCAL. After a request, read until a chunk is empty. Each chunk lasts until the next call. */
     int (*request_file)(struct session_client *client, struct slice name, struct error *err);
     int (*read_file)(struct session_client *client, struct slice *chunk, struct error *err);
+    uint64_t sent_rows; /* the receiver counts them, and the session zeroes it */
 };
 
 /* Who has logged in, and how. The session copies it. */

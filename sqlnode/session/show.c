@@ -33,6 +33,7 @@ static void show_status(struct session *session, struct report *report, struct e
         {"Connections", host_counter(host, COUNTER_CONNECTIONS)},
         {"Prepared_stmt_count", host->prepared_count},
         {"Questions", host_counter(host, COUNTER_QUESTIONS)},
+        {"Slow_queries", host_slow_count(host)},
         {"Statement_retries", host_counter(host, COUNTER_STATEMENT_RETRIES)},
         {"Threads_connected", host->connection_count},
         {"Uptime", (io_now_ms(session_io(session)) - host->started_ms) / 1000},

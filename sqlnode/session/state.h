@@ -30,6 +30,21 @@ struct activity {
     uint64_t since_ms;
 };
 
+/* What the history needs to know of the running statement. */
+struct statement_trace {
+    const struct ast_statement *ast; /* NULL if it did not parse */
+    uint64_t sql_mode;               /* under which it did */
+    uint64_t started_us;             /* by the stopwatch */
+    uint64_t started_wall_us;
+    uint64_t retries;
+
+    bool is_prepared; /* and so the rest is set */
+    uint64_t digest;
+    const char *database;
+    const struct value *parameters;
+    const struct type *parameter_types;
+};
+
 struct session {
     struct context context; /* it holds a reference to its `schema` */
     struct session_loop *loop;
@@ -37,6 +52,7 @@ struct session {
     struct login login;
     struct list_link link;
     struct activity activity;
+    struct statement_trace trace;
 
     struct arena arena; /* for the statement; unlike the context's, it outlasts a second try */
     struct transaction transaction;
@@ -89,6 +105,18 @@ MUST_CHECK int session_dispatch(struct session *session, struct runnable *runnab
 
 /* Fails with ERR_QUERY_INTERRUPTED, as soon as the statement is. */
 MUST_CHECK int session_pause(struct session *session, uint64_t duration_ms, struct error *err);
+
+/* SHOW WARNINGS and SHOW ERRORS, which leave the last statement's in place. `ast` may be NULL. */
+bool shows_diagnostics(const struct ast_statement *ast);
+
+/* ---- trace.c. Nothing yields. ---- */
+
+/* For the two calls that enclose a statement. The second also shows the session as idle. */
+void trace_begin(struct session *session, const struct ast_statement *ast, uint64_t wall_us);
+void trace_end(struct session *session, enum error_code error);
+uint64_t session_digest(struct session *session, const struct ast_statement *ast, uint64_t sql_mode);
+/* The start of a statement as others may see it: valid UTF-8, and without what may be a password. */
+const char *public_text(struct slice text, size_t bytes_max, struct arena *arena);
 
 /* ---- schema.c: each sets the context's schema ---- */
 

@@ -26,6 +26,7 @@ struct txn_options session_txn_options(struct session *session, enum txn_mode mo
         .mode = mode,
         .lock_wait_ms = 1000 * context_number(&session->context, VAR_INNODB_LOCK_WAIT_TIMEOUT),
         .interrupted = &session->context.interrupted,
+        .usage = &session->context.usage,
     };
 }
 

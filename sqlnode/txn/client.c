@@ -26,6 +26,11 @@ struct io *kv_client_io(const struct kv_client *client)
     return client->routes.io;
 }
 
+const struct kv_stats *kv_client_stats(const struct kv_client *client)
+{
+    return &client->stats;
+}
+
 struct pd_client *kv_client_pd(const struct kv_client *client)
 {
     return client->routes.pd;

@@ -16,6 +16,7 @@
  *     never be prewritten, or the primary decides and was never asked to commit, or a rollback record says so.
  *     Otherwise the fate is learned as any resolver would, and if the stores cannot be reached it is unknown. */
 #include "common/codec/mutation.h"
+#include "common/io/stopwatch.h"
 #include "common/node/tso.h"
 #include "common/rpc/message.h"
 #include "sqlnode/txn/state.h"
@@ -216,6 +217,10 @@ static bool may_have_prewrite_locks(const struct committer *committer)
 static int finish_committed(struct committer *committer, uint64_t commit_ts)
 {
     const struct dispatch *dispatch = &committer->dispatch;
+    enum commit_form form = committer->is_two_phase    ? COMMIT_TWO_PHASE
+                            : committer->async_ts != 0 ? COMMIT_ASYNC
+                                                       : COMMIT_ONE_PHASE;
+    counter_add(&committer->txn->client->stats.commits[form], 1);
     forget_locks(committer, dispatch->key_count);
     if (may_have_prewrite_locks(committer))
         committer->txn->cleanup =
@@ -294,9 +299,21 @@ static int commit(struct txn *txn, struct error *err)
     return learn_outcome(&committer, err);
 }
 
+static int timed_commit(struct txn *txn, struct error *err)
+{
+    struct io *io = kv_client_io(txn->client);
+    uint64_t started_us = io_stopwatch_us(io);
+    int result = commit(txn, err);
+    uint64_t elapsed_us = io_stopwatch_us(io) - started_us;
+    histogram_observe(&txn->client->stats.commit_time, elapsed_us);
+    if (txn->options.usage != NULL)
+        txn->options.usage->commit_us += elapsed_us;
+    return result;
+}
+
 int txn_commit(struct txn *txn, struct error *err)
 {
-    int result = txn->buffer.entries.len == 0 ? 0 : commit(txn, err);
+    int result = txn->buffer.entries.len == 0 ? 0 : timed_commit(txn, err);
     txn_end(txn);
     return result;
 }

@@ -171,6 +171,7 @@ static int handle_refusal(struct batch *batch, uint64_t store_id, const Kv__Refu
     switch (refusal->reason) {
     case KV__REFUSAL__REASON__NOT_LEADER:
     case KV__REFUSAL__REASON__STALE_EPOCH:
+        counter_add(&batch->dispatch->client->stats.misrouted_requests, 1);
         route_learn(routes_of(batch), refusal->regions, refusal->n_regions, store_id);
         error_format(err, ERR_NOT_LEADER, "%s",
                      refusal->reason == KV__REFUSAL__REASON__STALE_EPOCH ? "the route is out of date"
@@ -183,6 +184,9 @@ static int handle_refusal(struct batch *batch, uint64_t store_id, const Kv__Refu
             route_probe(routes_of(batch), batch->route);
         error_format(err, ERR_STORE_BUSY, "it is busy");
         return try_elsewhere(batch, store_id, store_id, err);
+    case KV__REFUSAL__REASON__LOCKED:
+        counter_add(&batch->dispatch->client->stats.blocked_requests, 1);
+        return 0;
     case KV__REFUSAL__REASON__SCHEMA_CHANGED:
         return error_set(err, ERR_SCHEMA_CHANGED,
                          "Information schema is changed during the execution of the statement");

@@ -5,6 +5,7 @@
 #include "common/io/fiber.h"
 #include "sqlnode/txn/client.h"
 #include "sqlnode/txn/route.h"
+#include "sqlnode/txn/stats.h"
 
 #define BATCH_KEYS_MAX 2048
 #define BATCH_BYTES_MAX (512 * KIB) /* a single larger item travels alone */
@@ -15,6 +16,7 @@ struct kv_client {
     struct route_cache routes;
     struct list open_txns; /* until their clean-up has ended */
     struct buf packed;     /* for building a request; its contents do not last over a yield */
+    struct kv_stats stats;
 };
 
 /* Beside 0 and -1: nothing is wrong, but the batch must be sent again. */

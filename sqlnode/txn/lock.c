@@ -5,6 +5,7 @@
  * L2. The primary is the first key that was certainly locked. Until there is one, a request names its own first key,
  *     and a request that is blocked is cut down to that key, so that no lock waits long on a primary without a lock.
  * L3. A key is marked LOCK_REQUESTED before it is sent, since a request that fails may still have taken some locks. */
+#include "common/io/stopwatch.h"
 #include "common/rpc/message.h"
 #include "sqlnode/txn/state.h"
 
@@ -215,7 +216,14 @@ int txn_lock(struct txn *txn, const struct slice *keys, size_t count, enum txn_w
     struct sorted_keys sorted = sort_keys(keys, count, arena);
     struct txn_locked *sorted_results =
         sorted.places == NULL ? results : ARENA_ARRAY(arena, struct txn_locked, sorted.count);
-    if (lock_sorted(txn, &sorted, wait, arena, sorted_results, err) < 0)
+    struct io *io = kv_client_io(txn->client);
+    uint64_t started_us = io_stopwatch_us(io);
+    int result = lock_sorted(txn, &sorted, wait, arena, sorted_results, err);
+    uint64_t elapsed_us = io_stopwatch_us(io) - started_us;
+    histogram_observe(&txn->client->stats.lock_time, elapsed_us);
+    if (txn->options.usage != NULL)
+        txn->options.usage->lock_us += elapsed_us;
+    if (result < 0)
         return -1;
     for (size_t i = 0; sorted.places != NULL && i < count; i++)
         results[i] = sorted_results[sorted.places[i]];

@@ -113,6 +113,8 @@ int fail_malformed_page(struct error *err)
 static int accept_page(struct pager *pager, const Kv__ScanResponse *response, struct error *err)
 {
     struct page *page = pager->incoming;
+    if (pager->txn->options.usage != NULL)
+        pager->txn->options.usage->examined_rows += response->examined_rows;
     struct slice near = pager->options->reverse ? page->asked.end : page->asked.start;
     struct slice bound = pager->options->reverse ? page->asked.start : page->asked.end;
     if (response->has_more) {

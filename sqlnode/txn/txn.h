@@ -18,6 +18,13 @@ enum txn_mode {
     TXN_OPTIMISTIC,  /* txn_lock() only reads; the commit fails with ERR_WRITE_CONFLICT if the key has changed since */
 };
 
+/* What a transaction's calls have cost their caller. */
+struct txn_usage {
+    uint64_t lock_us;
+    uint64_t commit_us;
+    uint64_t examined_rows; /* by scans */
+};
+
 struct txn_options {
     enum txn_mode mode;
     /* The transaction is one statement, so its start timestamp was fetched for this commit and can serve twice. */
@@ -25,6 +32,7 @@ struct txn_options {
     uint64_t lock_wait_ms; /* for each wait; 0 for the default, 50 s */
     /* Optional. Once it is true, waits end with ERR_QUERY_INTERRUPTED, except for those of a commit. */
     const _Atomic bool *interrupted;
+    struct txn_usage *usage; /* optional; it is added to until the commit or the rollback */
 };
 
 /* Takes the start timestamp. Yields. */

@@ -39,6 +39,11 @@ static uint64_t exact_now_ms(struct io *io)
     return monotonic_us(process_of(io)->node) / 1000;
 }
 
+static uint64_t stopwatch_us(struct io *io)
+{
+    return monotonic_us(process_of(io)->node);
+}
+
 static uint64_t wall_us(struct io *io)
 {
     const struct sim_node *node = process_of(io)->node;
@@ -93,6 +98,7 @@ static void post(struct io *io, struct io_task *task)
 
 static const struct io_backend sim_backend = {
     .exact_now_ms = exact_now_ms,
+    .stopwatch_us = stopwatch_us,
     .wall_us = wall_us,
     .busy_us = busy_us,
     .log = write_log,
