@@ -3,8 +3,9 @@
  *
  * B1. No record says that the source has ended. That is part of the heir's entry or snapshot, so after a crash the node
  *     has either both as they were, or the heir alone with all the keys.
- * B2. The heir applies nothing while a snapshot is being installed in its source.
- * B3. The source is not removed while a snapshot is being installed in its heir, which a crash could undo. */
+ * B2. The heir applies nothing while a snapshot is being installed in its source (HEIR).
+ * B3. The source is not removed while a snapshot is being installed in its heir, which a crash could undo
+ *     (SOURCE). */
 #include "common/raft/record.h"
 
 static uint64_t heir_id_of(const struct raft_host *host, struct slice descriptor)

@@ -144,7 +144,7 @@ bool raft_group_follow_entry(struct raft_group *group, struct io_task *task)
 static void apply_committed(struct raft_group *group)
 {
     struct raft_host *host = group->host;
-    if (absorb_holds_up(group)) /* B2 */
+    if (absorb_holds_up(group) && guard_is_on(group, GUARD_HEIR)) /* B2 */
         return;
     while (group->applied.index < raft_commit_index(group->raft) && !host->is_stopped) {
         struct wal_span span = entries_at(&group->log, group->applied.index + 1)->span;

@@ -152,7 +152,7 @@ void raft_host_remove(struct raft_host *host, uint64_t group_id, uint64_t replic
 {
     struct raft_group *group = group_find(host, group_id);
     const struct raft_group *heir = group != NULL ? absorb_find_heir(group) : NULL;
-    if (heir != NULL && heir->state == GROUP_RESTORING) /* B3 */
+    if (heir != NULL && heir->state == GROUP_RESTORING && guard_is_on(group, GUARD_SOURCE)) /* B3 */
         return;
     if (group != NULL && group->replica_id == replica_id)
         drop(group);

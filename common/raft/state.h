@@ -36,6 +36,8 @@ enum guard {
     GUARD_PACE,
     GUARD_XFER,
     GUARD_HINT,
+    GUARD_HEIR,
+    GUARD_SOURCE,
     GUARD_COUNT,
 };
 

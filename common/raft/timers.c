@@ -54,6 +54,7 @@ static void tick(struct io_timer *timer)
         transport_ping(host);
         snapshot_expire_arrivals(host, now_ms - MIN(now_ms, SNAPSHOT_QUIET_ELECTION_TIMEOUTS * election_ms));
         trim_check(host);
+        wal_cap_if_quiet(host->wal);
     }
     host->next_tick_ms = now_ms + host->tick_ms;
     if (!host->is_stopped)

@@ -10,7 +10,9 @@
  *     before is never taken for live.
  * W3. A frame names the end of the one before it. So a segment that lost frames from its end is noticed.
  * W4. A segment's name is durable before anything is written to it.
- * W5. After a failed write or sync the node halts, and nothing more is reported as synced. */
+ * W5. After a failed write or sync the node halts, and nothing more is reported as synced.
+ * W6. A log that falls quiet or is closed gets an empty frame. By W1, damage to its last records is then noticed, and
+ *     not taken for a torn write. */
 #include "common/base/mem.h"
 #include "common/io/stopwatch.h"
 #include "common/raft/wal_private.h"
@@ -54,6 +56,7 @@ static void write_done(struct io_job *job)
     histogram_observe(&wal->sync_time, io_stopwatch_us(wal->io) - wal->write_started_us);
     wal->logged_bytes += wal->writing->bytes.len;
     wal->synced_end = wal->writing->position + wal->writing->bytes.len;
+    wal->lacks_cap = wal->writing->bytes.len > FRAME_HEADER_BYTES;
     wal_cache_add(wal, wal->writing);
     wal->writing = NULL;
     if (wal->stopped)
@@ -95,6 +98,26 @@ struct buf *wal_append(struct wal *wal, uint64_t *frame)
     return &wal->open->bytes;
 }
 
+void wal_cap_if_quiet(struct wal *wal)
+{
+    uint64_t frame;
+    if (wal->lacks_cap && wal->synced_end == wal->end_at_last_look && wal_unsynced_bytes(wal) == 0)
+        wal_append(wal, &frame);
+    wal->end_at_last_look = wal->synced_end;
+}
+
+/* In place of the open frame, of which nobody has been told. A failure loses only the cap. */
+static void cap_now(struct wal *wal)
+{
+    uint64_t frame;
+    wal_append(wal, &frame)->len = FRAME_HEADER_BYTES;
+    wal->writing = wal->open;
+    wal->open = NULL;
+    struct error err;
+    if (write_frame(wal, &err) < 0)
+        io_log(wal->io, LOG_WARNING, "raft log: %s", err.message);
+}
+
 bool wal_is_open(const struct wal *wal, uint64_t frame)
 {
     return wal->open != NULL && wal->open->position == frame;
@@ -130,6 +153,8 @@ void wal_stop(struct wal *wal)
 void wal_free(struct wal *wal)
 {
     wal_stop(wal);
+    if (wal->lacks_cap && wal->writing == NULL)
+        cap_now(wal);
     if (wal->file != NULL)
         file_close(wal->file);
     wal_frame_free(wal->open);

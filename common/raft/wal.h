@@ -44,6 +44,7 @@ MUST_CHECK int wal_create(struct io *io, const char *folder, struct error *err);
 struct wal *wal_new(struct io *io, const struct wal_options *options);
 /* No more writes. Follow with io_drain(), then wal_free(). */
 void wal_stop(struct wal *wal);
+/* It may block, to write one last empty frame. */
 void wal_free(struct wal *wal);
 
 /* `records` begins at `span`, and is valid during the call. */
@@ -57,6 +58,8 @@ MUST_CHECK int wal_recover(struct wal *wal, uint64_t first_segment, wal_visitor 
 /* The open frame, to append whole records to. It is written in IO_PHASE_SUBMIT, or after the running sync.
  * An offset in this buffer and `*frame` make a span. */
 struct buf *wal_append(struct wal *wal, uint64_t *frame);
+/* Call it now and then. If nothing was written since the last call, an empty frame vouches for the one before. */
+void wal_cap_if_quiet(struct wal *wal);
 /* Whether that frame can still grow, which moves its bytes. */
 bool wal_is_open(const struct wal *wal, uint64_t frame);
 bool wal_is_synced(const struct wal *wal, uint64_t frame);

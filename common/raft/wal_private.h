@@ -33,6 +33,8 @@ struct wal {
     struct wal_frame *writing; /* NULL between syncs */
     uint64_t end;              /* of the last frame that was closed */
     uint64_t synced_end;
+    bool lacks_cap; /* the last synced frame has records (W6) */
+    uint64_t end_at_last_look;
     struct io_task flush;
     struct io_job write_job;
     int write_result;

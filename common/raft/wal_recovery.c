@@ -76,6 +76,7 @@ static int replay_segment(struct wal *wal, uint64_t number, struct slice rest, w
         wal_segments_account(wal, frame.len);
         position += frame.len;
         wal->end = wal->synced_end = position;
+        wal->lacks_cap = span.len > 0;
         rest = slice_after(rest, frame.len);
         if (visit(visitor, span, slice_after(frame, FRAME_HEADER_BYTES), err) < 0)
             return -1;
@@ -137,6 +138,7 @@ int wal_recover(struct wal *wal, uint64_t first_segment, wal_visitor *visit, voi
     struct arena arena = {0};
     struct buf contents = {0};
     int result = recover(wal, first_segment, visit, visitor, &arena, &contents, err);
+    wal->lacks_cap &= result == 0; /* a log that is refused is left as it is */
     buf_fini(&contents);
     arena_fini(&arena);
     return result;

@@ -143,7 +143,19 @@ static const char *address_of(void *owner, uint64_t node_id)
     return node_id <= cluster->node_count ? cluster->nodes[node_id - 1].address : PUPPET_ADDRESS;
 }
 
-static const struct raft_host_handlers handlers = {opened, free, apply, written, changed, ranges, address_of};
+static uint64_t heir_of(void *owner, struct slice descriptor)
+{
+    return load_le(descriptor.data + 2, 8) == HISTORY_FROZEN ? FIRST_GROUP : 0;
+}
+
+static bool has_absorbed(void *owner, struct slice heir_descriptor, struct slice descriptor)
+{
+    return heir_descriptor.data[1] > descriptor.data[0];
+}
+
+static const struct raft_host_handlers handlers = {
+    opened, free, apply, written, changed, ranges, address_of, heir_of, has_absorbed,
+};
 
 /* ---- Nodes ---- */
 

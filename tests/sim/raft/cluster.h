@@ -10,6 +10,8 @@
 #define NODES_MAX 5
 #define KEY_COUNT 64
 #define FIRST_GROUP 1
+/* As a history, which is otherwise odd or 0: FIRST_GROUP may absorb the group. */
+#define HISTORY_FROZEN 2
 #define RAFT_FOLDER "/data/raft"
 #define STORE_PATH "/data/store"
 #define PUPPET_ADDRESS "puppet:1"

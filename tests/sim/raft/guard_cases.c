@@ -289,6 +289,61 @@ static bool is_repaired_an_entry_at_a_time(struct stage *stage)
     return acknowledged_to(stage, 3) > FOUNDING_INDEX;
 }
 
+/* ---- Merges ---- */
+
+#define SOURCE_GROUP (FIRST_GROUP + 1)
+
+/* FIRST_GROUP has the lower half of the keys, and may absorb the other. Returns with the install under way. */
+static void start_install(struct stage *stage, uint64_t group_id, uint64_t index)
+{
+    static const uint8_t heir[10] = {0, KEY_COUNT / 2}, source[10] = {KEY_COUNT / 2, KEY_COUNT, HISTORY_FROZEN};
+    struct applied_state snapshot = snapshot_at(index, 6);
+    snapshot.descriptor = slice_of(group_id == FIRST_GROUP ? heir : source, sizeof(heir));
+    ck_assert_int_eq(puppet_send_snapshot(stage, group_id, &snapshot, SLICE_NONE), ERR_NONE);
+    ck_assert_int_eq(group_find(stage->node->host, group_id)->state, GROUP_RESTORING);
+}
+
+static void install_heir_and_source(struct stage *stage)
+{
+    start_install(stage, FIRST_GROUP, 10);
+    start_install(stage, SOURCE_GROUP, 10);
+    stage_run(stage, 100);
+}
+
+static bool applies_while_its_source_is_replaced(struct stage *stage)
+{
+    install_heir_and_source(stage);
+    puppet_append(stage, 2, after(6, 10, 6, 10), "b");
+    start_install(stage, SOURCE_GROUP, 20);
+    sim_disk_stall(stage->node->sim, true);
+    puppet_append(stage, 2, after(6, 11, 6, 11), "");
+    ck_assert_int_eq(group_find(stage->node->host, SOURCE_GROUP)->state, GROUP_RESTORING);
+    bool is_early = stage_group(stage)->applied.index == 11;
+
+    /* No further message comes, so the end of the install must wake the heir. */
+    sim_disk_stall(stage->node->sim, false);
+    stage_run(stage, 100);
+    ck_assert_uint_eq(stage_group(stage)->applied.index, 11);
+    return is_early;
+}
+
+static bool has_synced_all(void *host_pointer)
+{
+    const struct raft_host *host = host_pointer;
+    return host->ready.len == 0 && wal_unsynced_bytes(host->wal) == 0;
+}
+
+static bool loses_a_source_that_its_heir_needs(struct stage *stage)
+{
+    install_heir_and_source(stage);
+    start_install(stage, FIRST_GROUP, 20);
+    raft_host_remove(stage->node->host, SOURCE_GROUP, 1);
+    ck_assert(world_run_until(stage->cluster->world, has_synced_all, stage->node->host, 100));
+    stage_restart(stage);
+    ck_assert_uint_eq(stage_group(stage)->applied.index, 10);
+    return group_find(stage->node->host, SOURCE_GROUP) == NULL;
+}
+
 static const struct {
     bool (*shows_fault)(struct stage *stage);
     size_t voters; /* 0: the host starts with no group */
@@ -313,6 +368,8 @@ static const struct {
     [GUARD_PACE] = {commits_only_with_a_heartbeat, 3},
     [GUARD_XFER] = {hands_over_too_early, 3},
     [GUARD_HINT] = {is_repaired_an_entry_at_a_time, 3},
+    [GUARD_HEIR] = {applies_while_its_source_is_replaced, 0},
+    [GUARD_SOURCE] = {loses_a_source_that_its_heir_needs, 0},
 };
 
 static bool play(int guard, unsigned guards_off)

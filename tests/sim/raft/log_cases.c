@@ -28,6 +28,8 @@ static void ignore(void *owner)
 static int visit(void *visitor, struct wal_span span, struct slice records, struct error *err)
 {
     struct bench *bench = visitor;
+    if (records.len == 0)
+        return 0;
     uint64_t number = load_le(records.data, 8);
     ck_assert(records.len == RECORD_BYTES && (bench->last == 0 || number == bench->last + 1));
     bench->first = bench->last == 0 ? number : bench->first;
@@ -134,6 +136,34 @@ START_TEST(a_torn_last_frame_is_dropped)
 }
 END_TEST
 
+/* The log is closed, falls quiet, or falls quiet after a crash. */
+START_TEST(damage_to_the_last_records_of_a_log_at_rest_is_refused)
+{
+    size_t frames = _i % 2 == 0 ? 20 : SEGMENT_BYTES / FRAME_BYTES;
+    struct bench *bench = bench_new(frames);
+    if (_i / 2 == 0)
+        sim_node_stop(bench->node, SIM_SHUT_DOWN);
+    if (_i / 2 == 2)
+        ck_assert_int_eq(recover(bench), ERR_NONE);
+    for (int look = 0; look < 5 && bench->wal != NULL; look++) {
+        wal_cap_if_quiet(bench->wal);
+        world_run_for(bench->world, 10);
+        ck_assert_uint_eq(wal_bytes(bench->wal), frames * FRAME_BYTES + (look > 0 ? FRAME_HEADER_BYTES : 0));
+    }
+    for (size_t byte = 0; byte < FRAME_BYTES; byte++) {
+        flip(bench, frames, byte);
+        ck_assert_int_eq(recover(bench), ERR_CORRUPT);
+        sim_node_stop(bench->node, SIM_SHUT_DOWN);
+        flip(bench, frames, byte);
+    }
+    ck_assert_int_eq(recover(bench), ERR_NONE);
+    write_frames(bench, 1);
+    ck_assert_int_eq(recover(bench), ERR_NONE);
+    ck_assert_uint_eq(bench->last, frames + 1);
+    bench_free(bench);
+}
+END_TEST
+
 START_TEST(damage_before_the_last_frame_is_refused)
 {
     struct bench *bench = bench_new(36);
@@ -227,6 +257,7 @@ END_TEST
 void add_log_cases(TCase *tests)
 {
     tcase_add_loop_test(tests, a_torn_last_frame_is_dropped, 0, 2);
+    tcase_add_loop_test(tests, damage_to_the_last_records_of_a_log_at_rest_is_refused, 0, 6);
     tcase_add_test(tests, damage_before_the_last_frame_is_refused);
     tcase_add_loop_test(tests, a_missing_or_emptied_segment_is_refused, 0, 4);
     tcase_add_test(tests, a_recycled_segment_shows_no_stale_frames);
