@@ -192,10 +192,20 @@ struct errand {
     struct dispatch dispatch;
     struct cluster *cluster;
     uint64_t read_ts;
+    uint64_t give_up_ms;
     struct arena *arena;
     struct stored_version version;
     const char *leader_address;
 };
+
+/* Resolving a lock has a client's patience, which a fault may outlast. */
+static int await_lock_patiently(const struct errand *errand, struct batch *batch, Kv__Refusal *refusal,
+                                struct error *err)
+{
+    int result = await_locks(batch, refusal, (struct lock_waiter){CLUSTER_PATIENCE_MS}, err);
+    bool is_outage = result < 0 && (err->code == ERR_UNAVAILABLE || err->code == ERR_PD_TIMEOUT);
+    return is_outage && io_now_ms(kv_client_io(errand->dispatch.client)) < errand->give_up_ms ? BATCH_AGAIN : result;
+}
 
 static int send_version_read(struct batch *batch, struct error *err)
 {
@@ -207,9 +217,10 @@ static int send_version_read(struct batch *batch, struct error *err)
     struct rpc_peer *peer = route_peer(&batch->dispatch->client->routes, batch->route->leader_store_id);
     struct batch_answer answer;
     int result = batch_call(batch, &(struct batch_request){RPC_KV_GET, &request, 0, errand->arena}, &answer, err);
-    if (result != 0 || answer.refusal != NULL)
-        return result != 0 ? result
-                           : await_locks(batch, answer.refusal, (struct lock_waiter){CLUSTER_PATIENCE_MS}, err);
+    if (result != 0)
+        return result;
+    if (answer.refusal != NULL)
+        return await_lock_patiently(errand, batch, answer.refusal, err);
     struct reader values = reader_of(slice_of_bytes(((Kv__GetResponse *)answer.response)->values));
     errand->version.value = versioned_value_decode(&values, &errand->version.commit_ts);
     errand->leader_address = rpc_peer_address(peer);
@@ -222,6 +233,7 @@ static struct errand version_read(struct kv_client *client, const struct slice *
         .dispatch = {client, key, 1, .send = send_version_read, .schema_version = UINT64_MAX,
                      .patience_ms = CLUSTER_PATIENCE_MS},
         .read_ts = read_ts,
+        .give_up_ms = io_now_ms(kv_client_io(client)) + CLUSTER_PATIENCE_MS,
     };
 }
 
