@@ -1,0 +1,1 @@
+"""A data folder of each format version, and the test that opens them."""
