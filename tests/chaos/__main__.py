@@ -22,22 +22,14 @@ import pymysql
 from chaos import timeline
 from chaos.faults import FAULTS
 from chaos.history import Operation, Outcome
-from chaos.hosts import SQL_PORT, Host, Site, running_site
+from chaos.hosts import SQL_PORT, Host, Site, enter_own_namespaces, running_site, try_connect
 from chaos.workloads import WORKLOADS, Workload
 from harness.cluster import CLIENT_ERRORS, Client, is_running, wait_for
 
 CLIENTS_PER_SQLNODE = 2
-CLIENT_PATIENCE_SECONDS = 15
 THINK_SECONDS = 0.02
 FAULT_SECONDS = (1.0, 5.0)
 PROBLEMS_SHOWN = 10
-
-
-def try_connect() -> Client | None:
-    try:
-        return Client(SQL_PORT, read_timeout=CLIENT_PATIENCE_SECONDS)
-    except pymysql.MySQLError:
-        return None
 
 
 class Trial:
@@ -147,6 +139,7 @@ def main() -> int:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--out", type=Path, help="a new folder for data, logs, histories and timeline.svg")
     arguments = parser.parse_args()
+    enter_own_namespaces()
 
     if arguments.out:
         arguments.out.mkdir(parents=True)

@@ -6,22 +6,42 @@ import contextlib
 import ctypes
 import os
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.cluster import PROGRAMS, Cluster, Node, wait_for
+import pymysql
+
+from harness.cluster import PROGRAMS, Client, Cluster, Node, wait_for
 
 CLONE_NEWNET = 0x40000000
 PD_PORT = 2379
 KV_PORT = 20160
 SQL_PORT = 4000
+CLIENT_PATIENCE_SECONDS = 15
 FIREWALL = """
 table ip cuts {
     set unheard { type ipv4_addr; }
     chain input { type filter hook input priority 0; ip saddr @unheard drop; }
 }
 """
+
+
+def enter_own_namespaces() -> None:
+    """Start this program again in namespaces that reach no other network, and whose processes all end with it."""
+    if "SHOAL_OWN_NAMESPACES" not in os.environ:
+        flags = ["--net", "--pid", "--mount-proc", "--fork", "--kill-child"] + ["--map-root-user"] * (os.geteuid() != 0)
+        changes = {"PATH": os.environ["PATH"] + ":/usr/sbin", "SHOAL_OWN_NAMESPACES": "1"}
+        os.execvpe("unshare", ["unshare", *flags, sys.executable, *sys.orig_argv[1:]], {**os.environ, **changes})
+
+
+def try_connect() -> Client | None:
+    """To the sqlnode of the host that this thread has entered."""
+    try:
+        return Client(SQL_PORT, read_timeout=CLIENT_PATIENCE_SECONDS)
+    except pymysql.MySQLError:
+        return None
 
 
 def run(command: str, text: str = "") -> None:
@@ -88,7 +108,7 @@ def make_node(role: str, name: str, host: Host, folder: Path, pds: str) -> Node:
 def running_site(folder: Path) -> Iterator[Site]:
     """Three pds, three kvnodes and two sqlnodes."""
     if os.getpid() != 1:
-        raise RuntimeError("this must run in namespaces of its own: use tests/chaos/run")
+        raise RuntimeError("call enter_own_namespaces() first")
     run("ip link add hub up type bridge")
     subprocess.run([PROGRAMS / "shoal", "cert", "--dir", folder / "tls"], stdout=subprocess.DEVNULL, check=True)
     roles = {f"{role}{i + 1}": role for role, count in (("pd", 3), ("kvnode", 3), ("sqlnode", 2)) for i in range(count)}

@@ -14,6 +14,7 @@ import pytest
 
 from harness.cluster import is_running, wait_for
 from harness.ctl import ctl, run_ctl, store_of
+from harness.syncs import FaultySyncs
 
 EXIT_HALTED = 3
 DISK_FULL = 9102
@@ -51,10 +52,6 @@ def folder_of(node):
     return Path(node.option("--data"))
 
 
-def last_run(node):
-    return node.log.read_text(errors="replace")[node.log_start :]
-
-
 def invert_byte(path, offset):
     contents = bytearray(path.read_bytes())
     contents[offset] ^= 0xFF
@@ -85,8 +82,8 @@ def test_torn_log_tails_are_dropped(start_cluster):
         store_log.write_bytes(b"torn" + bytes([8, 0, 1]) + bytes(8))
         victim.start()
         table.insert()
-        wait_for(lambda: "has started" in last_run(victim), "the restart")
-        assert "had a torn log" in last_run(victim)
+        wait_for(lambda: "has started" in victim.last_run(), "the restart")
+        assert "had a torn log" in victim.last_run()
 
         # From here on no write commits without it.
         other.kill()
@@ -107,6 +104,26 @@ def test_damage_inside_the_log_is_refused(start_cluster):
         assert done.returncode == 1 and "is damaged in segment" in done.stderr, done.stderr
         table.insert()
         table.verify()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_damage_to_a_sole_voters_last_write_is_refused(start_cluster, stop):
+    cluster = start_cluster("--kv", "1")
+    [node] = cluster.role("kvnode")
+    with cluster.connect() as client:
+        Table(client).insert()
+
+    def ends_with_empty_frame():
+        (_, last_but_one), (_, last) = log_frames(node)[-2:]
+        return last - last_but_one == FRAME_HEADER_BYTES
+
+    if stop == signal.SIGKILL:
+        wait_for(ends_with_empty_frame, "the log to fall quiet")
+    node.kill(stop)
+    invert_byte(*log_frames(node)[-2])
+    assert ends_with_empty_frame()
+    done = subprocess.run(node.argv, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 1 and "is damaged in segment" in done.stderr, done.stderr
 
 
 def attempt(cluster, sql):
@@ -141,7 +158,7 @@ def test_damaged_table_file_is_never_served(start_cluster):
         return node.restarted.poll() == EXIT_HALTED
 
     wait_for(has_halted, "the halt")
-    assert "checksum mismatch" in last_run(node)
+    assert "checksum mismatch" in node.last_run()
 
 
 def test_damaged_store_is_found_and_rebuilt(start_cluster):
@@ -157,7 +174,7 @@ def test_damaged_store_is_found_and_rebuilt(start_cluster):
         victim.start()
 
         # It cannot read its data, or has already halted over it.
-        wait_for(lambda: "has started" in last_run(victim), "the restart")
+        wait_for(lambda: "has started" in victim.last_run(), "the restart")
         check = run_ctl(cluster, "check", "--format=json")
         assert check.returncode == 1
         assert {replica["store"] for replica in json.loads(check.stdout) if replica["error"]} == {old_id}
@@ -176,27 +193,35 @@ def test_damaged_store_is_found_and_rebuilt(start_cluster):
 
 
 @pytest.mark.parametrize("role", ["pd", "kvnode"])
-def test_failed_sync_stops_the_node(start_cluster, tmp_path, role):
-    library, trigger = tmp_path / "failing_sync.so", tmp_path / "fail"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("failing_sync.c")], check=True)
+def test_failed_sync_stops_the_node(start_cluster, role):
     cluster = start_cluster("--pd", "3")
     victim = cluster.role(role)[0]
-    victim.kill(signal.SIGTERM)
-    settings = [f"LD_PRELOAD={library}", f"FAIL_SYNCS_WHILE={trigger}", "ASAN_OPTIONS=verify_asan_link_order=0"]
-    victim.argv = ["env", *settings, *victim.argv]
-    victim.start()
-    wait_for(lambda: "has started" in last_run(victim), "the restart")
+    syncs = FaultySyncs(victim)
     with cluster.connect() as client:
         table = Table(client)
-        trigger.touch()
-        wait_for(lambda: table.insert() or not is_running(victim.pid), "the halt")
+        with syncs.failing():
+            wait_for(lambda: table.insert() or not is_running(victim.pid), "the halt")
         assert victim.restarted.wait() == EXIT_HALTED
-        assert "Input/output error" in last_run(victim)
+        assert "Input/output error" in victim.last_run()
 
-        trigger.unlink()
         victim.start()
         cluster.role(role)[1].kill()
         table.insert(5)
+        table.verify()
+
+
+def test_stalled_store_gives_up_its_leaders_and_gets_them_back(start_cluster):
+    cluster = start_cluster()
+    victim = cluster.role("kvnode")[0]
+    syncs = FaultySyncs(victim)
+    with cluster.connect() as client:
+        table = Table(client)
+        client.execute("SPLIT TABLE t BETWEEN (0) AND (6000) REGIONS 6")
+        wait_for(lambda: store_of(cluster, victim)["leaders"] > 0, "leaders on the store")
+        with syncs.stalled():
+            wait_for(lambda: table.insert() or store_of(cluster, victim)["leaders"] == 0, "the leaders to leave")
+        assert "the disk has stalled" in victim.last_run()
+        wait_for(lambda: table.insert() or store_of(cluster, victim)["leaders"] > 0, "the leaders to return")
         table.verify()
 
 
@@ -212,7 +237,7 @@ def move_to_small_disk(node, size):
     node.argv[node.argv.index("--data") + 1] = str(disk / "data")
     node.argv = ["unshare", "-Urm", "sh", "-c", script, "sh", str(disk), str(old_folder), *node.argv]
     node.start()
-    wait_for(lambda: "has started" in last_run(node), "the restart")
+    wait_for(lambda: "has started" in node.last_run(), "the restart")
     return Path(f"/proc/{node.pid}/root{disk}")
 
 
@@ -239,10 +264,10 @@ def test_full_disk(start_cluster):
         with contextlib.suppress(OSError):
             filler.write_bytes(bytes(64 << 20))
         for number in range(100):
-            if "the disk is full" in last_run(node):
+            if "the disk is full" in node.last_run():
                 break
             attempt(cluster, f"CREATE TABLE filling{number} (id INT) COMMENT '{'x' * 2000}'")
-        wait_for(lambda: "the disk is full" in last_run(node), "the failed write")
+        wait_for(lambda: "the disk is full" in node.last_run(), "the failed write")
         filler.unlink()
         wait_for(table.try_insert, "room")
         table.verify()

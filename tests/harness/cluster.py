@@ -170,6 +170,10 @@ class Node:
             self.restarted = subprocess.Popen(self.argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/")
         self.pid = self.restarted.pid
 
+    def last_run(self) -> str:
+        """What it has logged since it last started."""
+        return self.log.read_text(errors="replace")[self.log_start :]
+
     def option(self, name: str) -> str:
         return self.argv[self.argv.index(name) + 1]
 
@@ -229,7 +233,7 @@ class Cluster:
 
     def pd_leader(self) -> Node:
         def leads(node: Node) -> bool:
-            last_run = node.log.read_text(errors="replace")[node.log_start :]
+            last_run = node.last_run()
             return is_running(node.pid) and last_run.rfind("became the pd leader") > last_run.rfind("stopped leading")
 
         def sole_leader() -> Node | None:
