@@ -103,7 +103,7 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
     if (data_folder_open(&kvnode->folder, io, settings->data, "kvnode", err) < 0)
         return -1;
     kvnode->has_folder = true;
-    struct store_options options = {settings->cache_bytes, settings->buffer_bytes};
+    struct store_options options = {.block_cache_bytes = settings->cache_bytes / 2, .lookup_cache_bytes = settings->cache_bytes / 2, .buffer_bytes = settings->buffer_bytes};
     struct store *store;
     if (store_open(io, path_in_folder(kvnode, "store"), &options, &store, err) < 0)
         return -1;

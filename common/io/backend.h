@@ -193,7 +193,7 @@ struct store_cursor {
 };
 
 /* Takes `disk`. */
-struct store *buffered_store_new(struct store *disk, size_t buffer_bytes);
+struct store *buffered_store_new(struct store *disk, const struct store_options *options);
 
 /* The error for a batch that store_batch_next() cannot read. Returns -1. */
 int store_batch_error(struct error *err);

@@ -2,12 +2,13 @@
  *
  * LevelDB's own write buffer keeps every change, and a random insert there costs several microseconds. This one keeps
  * only the last change of each key, and hands them over in order. A key that is put and deleted between two flushes,
- * as nearly every lock is, never reaches the disk. */
+ * as nearly every lock is, never reaches the disk. Lookups that go on to the disk are cached until the key changes. */
 #include <pthread.h>
 
 #include "common/base/mem.h"
 #include "common/io/backend.h"
 #include "common/io/change_tree.h"
+#include "common/io/lookup_cache.h"
 
 #define FLUSH_BATCH_BYTES (256 * KIB)
 
@@ -23,8 +24,10 @@ struct buffered_store {
     struct store store;
     struct store *disk;
     size_t buffer_bytes;
-    pthread_mutex_t mutex; /* guards the layers */
+    pthread_mutex_t mutex; /* guards the rest */
     struct layer *layers[LAYER_COUNT];
+    struct lookup_cache lookups;
+    uint64_t write_count;
 };
 
 struct buffered_view {
@@ -67,6 +70,7 @@ static void close_store(struct store *base)
     struct buffered_store *store = buffered_of(base);
     for (size_t i = 0; i < LAYER_COUNT; i++)
         layer_free(store->layers[i]);
+    lookup_cache_fini(&store->lookups);
     store_close(store->disk);
     pthread_mutex_destroy(&store->mutex);
     free(store);
@@ -86,8 +90,11 @@ static int write_batch(struct store *base, struct slice batch, struct error *err
         return store_batch_error(err);
 
     pthread_mutex_lock(&store->mutex);
-    for (reader = reader_of(batch); store_batch_next(&reader, &key, &value);)
+    for (reader = reader_of(batch); store_batch_next(&reader, &key, &value);) {
+        lookup_cache_forget(&store->lookups, key);
         change_tree_put(&store->layers[LAYER_OPEN]->tree, key, value);
+    }
+    store->write_count++;
     pthread_mutex_unlock(&store->mutex);
     return 0;
 }
@@ -209,29 +216,50 @@ static void view_free(struct store_view *base)
     free(view);
 }
 
-static bool find_in(const struct tree_node *root, struct slice key, struct arena *arena, struct slice *value)
+static bool find_in(const struct tree_node *root, struct slice key, struct slice *value)
 {
     const struct tree_change *change = change_tree_find(root, key);
     if (change != NULL)
-        *value = change->is_delete ? SLICE_NONE : arena_copy(arena, tree_change_value(change));
+        *value = tree_change_value(change);
     return change != NULL;
+}
+
+static int get_newest(struct buffered_store *store, struct slice key, struct arena *arena, struct slice *value,
+                      struct error *err)
+{
+    pthread_mutex_lock(&store->mutex);
+    bool is_found = lookup_cache_get(&store->lookups, key, value);
+    for (size_t i = 0; i < LAYER_COUNT && store->layers[i] != NULL && !is_found; i++)
+        is_found = find_in(store->layers[i]->tree.root, key, value);
+    if (is_found && value->data != NULL)
+        *value = arena_copy(arena, *value);
+    uint64_t write_count = store->write_count;
+    pthread_mutex_unlock(&store->mutex);
+    if (is_found)
+        return 0;
+
+    if (store_get(store->disk, NULL, key, arena, value, err) < 0)
+        return -1;
+    pthread_mutex_lock(&store->mutex);
+    if (store->write_count == write_count)
+        lookup_cache_put(&store->lookups, key, *value);
+    pthread_mutex_unlock(&store->mutex);
+    return 0;
 }
 
 static int get(struct store *base, const struct store_view *view, struct slice key, struct arena *arena,
                struct slice *value, struct error *err)
 {
     struct buffered_store *store = buffered_of(base);
-    bool is_found = false;
-    if (view != NULL) {
-        for (size_t i = 0; i < LAYER_COUNT && !is_found; i++)
-            is_found = find_in(view_of(view)->roots[i], key, arena, value);
-        return is_found ? 0 : store_get(store->disk, view_of(view)->disk, key, arena, value, err);
+    if (view == NULL)
+        return get_newest(store, key, arena, value, err);
+    for (size_t i = 0; i < LAYER_COUNT; i++) {
+        if (find_in(view_of(view)->roots[i], key, value)) {
+            *value = value->data != NULL ? arena_copy(arena, *value) : SLICE_NONE;
+            return 0;
+        }
     }
-    pthread_mutex_lock(&store->mutex);
-    for (size_t i = 0; i < LAYER_COUNT && store->layers[i] != NULL && !is_found; i++)
-        is_found = find_in(store->layers[i]->tree.root, key, arena, value);
-    pthread_mutex_unlock(&store->mutex);
-    return is_found ? 0 : store_get(store->disk, NULL, key, arena, value, err);
+    return store_get(store->disk, view_of(view)->disk, key, arena, value, err);
 }
 
 static struct store_cursor *cursor_new(struct store *base, const struct store_view *view, bool fill_cache)
@@ -380,10 +408,11 @@ static const struct store_backend buffered_backend = {
     .cursor_status = cursor_status,
 };
 
-struct store *buffered_store_new(struct store *disk, size_t buffer_bytes)
+struct store *buffered_store_new(struct store *disk, const struct store_options *options)
 {
     struct buffered_store *store = MEM_NEW(struct buffered_store);
-    *store = (struct buffered_store){{&buffered_backend}, disk, buffer_bytes, PTHREAD_MUTEX_INITIALIZER};
+    *store = (struct buffered_store){{&buffered_backend}, disk, options->buffer_bytes, PTHREAD_MUTEX_INITIALIZER};
+    lookup_cache_init(&store->lookups, options->lookup_cache_bytes);
     store->layers[LAYER_OPEN] = MEM_NEW(struct layer);
     return &store->store;
 }

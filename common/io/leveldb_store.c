@@ -163,9 +163,9 @@ static int open_store(struct io *io, const char *path, const struct store_option
         .store = {&leveldb_backend},
         .io = io,
         .path = mem_strdup(path),
-        .cache = leveldb_cache_create_lru(sizes->cache_bytes != 0 ? sizes->cache_bytes : CACHE_BYTES_DEFAULT),
+        .cache = leveldb_cache_create_lru(sizes->block_cache_bytes != 0 ? sizes->block_cache_bytes : CACHE_BYTES_DEFAULT),
         .filter = leveldb_filterpolicy_create_bloom(BLOOM_BITS_PER_KEY),
-        .read_newest = read_options_new(NULL, true),
+        .read_newest = read_options_new(NULL, false),
         .write_unsynced = leveldb_writeoptions_create(),
     };
     /* A flush of the buffer in front has to fit whole, or it would make two tables. */

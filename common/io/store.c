@@ -35,7 +35,7 @@ int store_open(struct io *io, const char *path, const struct store_options *opti
     if (folder_create(io, path, err) < 0 || io->backend->stores->open(io, path, options, store, err) < 0)
         return -1;
     if (options->buffer_bytes > 0)
-        *store = buffered_store_new(*store, options->buffer_bytes);
+        *store = buffered_store_new(*store, options);
     return 0;
 }
 

@@ -14,8 +14,9 @@ struct store_view;   /* the contents at one moment */
 struct store_cursor; /* one thread uses it at a time */
 
 struct store_options {
-    size_t cache_bytes;
+    size_t block_cache_bytes; /* for cursors */
     size_t buffer_bytes; /* 0 for no buffer: each write is then its own flush */
+    size_t lookup_cache_bytes; /* for store_get(), where there is a buffer */
 };
 
 /* Creates the store if `path` has none. */

@@ -342,7 +342,7 @@ int ledger_open(struct io *io, struct rpc *rpc, const struct ledger_options *opt
     ledger->retry_timer.fire = retry_proposal;
 
     struct arena arena = {0};
-    struct store_options store_options = {.cache_bytes = 4 * MIB, .buffer_bytes = 2 * MIB};
+    struct store_options store_options = {.block_cache_bytes = 2 * MIB, .lookup_cache_bytes = MIB, .buffer_bytes = 2 * MIB};
     struct raft_host_options host_options = {
         .folder = arena_printf(&arena, "%s/raft", options->folder),
         .node_id = options->node_id,

@@ -31,7 +31,7 @@ struct model {
 static struct store *open_store(struct rig *rig, size_t buffer_bytes)
 {
     struct store *store;
-    struct store_options options = {.buffer_bytes = buffer_bytes};
+    struct store_options options = {.buffer_bytes = buffer_bytes, .lookup_cache_bytes = 32 * KIB};
     RIG_OK(rig, store_open(rig->io, rig_path(rig, "store"), &options, &store, &rig->err));
     return store;
 }
@@ -94,8 +94,11 @@ static void read_some(struct model *model, const struct contents *contents)
     struct arena arena = {0};
     ptrdiff_t i = (ptrdiff_t)rng_below(&model->rng, KEY_COUNT);
     struct slice value;
-    RIG_OK(model->rig, store_get(model->store, contents->view, model->keys[i], &arena, &value, &model->rig->err));
-    expect_value(value, contents->values[i]);
+    for (size_t count = 0; count < 40; count++) {
+        size_t read = rng_below(&model->rng, count % 2 ? 200 : KEY_COUNT);
+        ck_assert(store_get(model->store, contents->view, model->keys[read], &arena, &value, &model->rig->err) == 0);
+        expect_value(value, contents->values[read]);
+    }
     arena_fini(&arena);
 
     struct store_cursor *cursor = store_cursor_new(model->store, contents->view, true);
