@@ -42,7 +42,6 @@ libraries = [
   dependency('libpcre2-8'),
   dependency('openssl'),
   dependency('threads'),
-  cc.find_library('leveldb'),
   cc.find_library('microhttpd', has_headers: 'microhttpd.h'),
   leveldb,
   cc.find_library('boost_context', static: true),

@@ -7,7 +7,9 @@ struct test_store test_store_open(void)
     struct test_store made = {.world = world_new(1)};
     struct sim_node *node = world_add_node(made.world, "kv", NULL, NULL);
     assert_succeeds(sim_node_start(node, &err));
-    assert_succeeds(store_open(sim_node_io(node), "store", &(struct store_options){MIB, MIB}, &made.store, &err));
+    assert_succeeds(store_open(sim_node_io(node), "store",
+                               &(struct store_options){.buffer_bytes = MIB, .lookup_cache_bytes = 64 * KIB},
+                               &made.store, &err));
     return made;
 }
 
