@@ -49,6 +49,9 @@ static int load_root_password(struct io *io, const char *path, struct buf *passw
         return 0;
     if (file_load(io, path, password, err) < 0)
         return -1;
+    struct slice mark = SLICE_LITERAL("\xef\xbb\xbf"); /* that some editors start a file with */
+    if (slice_has_prefix(buf_slice(password), mark))
+        memmove(password->data, password->data + mark.len, password->len -= mark.len);
     const char *text = buf_string(password);
     size_t len = strcspn(text, "\r\n");
     if (len == 0 || len > PASSWORD_BYTES_MAX || len + strspn(text + len, "\r\n") != password->len)

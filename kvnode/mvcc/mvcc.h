@@ -196,6 +196,8 @@ MUST_CHECK int mvcc_check_secondaries(struct step *step, uint64_t start_ts, stru
 
 /* VERDICT_LOCKED while a transaction that began below `below_ts` may yet commit a version in the range. */
 void mvcc_check_drained(struct step *step, struct key_range range, uint64_t below_ts);
+/* The same while it has any lock there, a pessimistic one too. */
+void mvcc_check_unlocked(struct step *step, struct key_range range, uint64_t below_ts);
 
 /* ---- Garbage collection ---- */
 

@@ -14,17 +14,27 @@ struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts)
     return (struct key_list){keys.items, keys.len};
 }
 
-void mvcc_check_drained(struct step *step, struct key_range range, uint64_t below_ts)
+static void check_older_locks(struct step *step, struct key_range range, uint64_t below_ts, bool counts_all)
 {
     step_rest_on_removals(step);
     for (struct keymap_node *node = keymap_at_or_after(&step->mvcc->slots, range.start);
          node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
         const struct key_lock *lock = slot_of(node)->lock;
-        if (lock != NULL && lock->stored.kind != MUTATION_LOCK && lock->stored.start_ts < below_ts) {
+        if (lock != NULL && (counts_all || lock->stored.kind != MUTATION_LOCK) && lock->stored.start_ts < below_ts) {
             step_blocked_by(step, slot_of(node));
             return;
         }
     }
+}
+
+void mvcc_check_drained(struct step *step, struct key_range range, uint64_t below_ts)
+{
+    check_older_locks(step, range, below_ts, false);
+}
+
+void mvcc_check_unlocked(struct step *step, struct key_range range, uint64_t below_ts)
+{
+    check_older_locks(step, range, below_ts, true);
 }
 
 /* Releases a pessimistic lock, or a place in the queue for one. */

@@ -109,13 +109,13 @@ static void execute_fence(struct command *command, struct leader *leader, struct
 {
     const Kv__FenceRequest *asked = command->request->message;
     struct fence_command *fence = CONTAINER_OF(command, struct fence_command, command);
-    if (!fence->is_set) {
+    if (!fence->is_set && !asked->only_awaits_locks) {
         fence->is_set = true;
         note_proposed(step, leader_fence(leader, fence->range, asked->min_schema_version));
         command_conclude(command, leader, step, 0, NULL, NULL);
         return;
     }
-    mvcc_check_drained(step, fence->range, asked->drain_below_ts);
+    (asked->only_awaits_locks ? mvcc_check_unlocked : mvcc_check_drained)(step, fence->range, asked->drain_below_ts);
     Kv__FenceResponse response = KV__FENCE_RESPONSE__INIT;
     command_conclude(command, leader, step, 0, &response, NULL);
 }

@@ -178,8 +178,7 @@ int account_show_grants(struct context *context, const struct ast_account *ast, 
     struct ast_user user = rights_resolve_user(rights, ast->logins.items[0].user);
     const struct account *account = schema_find_account(rights->accounts, user.name, user.host);
     if (!rights_see_account(rights, account))
-        return error_set(err, ERR_TABLE_ACCESS_DENIED, "SELECT command denied to user '%s'@'%s' for table 'user'",
-                         rights->user, rights->client_host);
+        return rights_refuse_table(rights, "SELECT", "user", err);
     if (account == NULL)
         return fail_no_grant(user, NULL, err);
     struct report report = {.context = context, .sink = sink};

@@ -198,3 +198,14 @@ int catalog_load(struct catalog *catalog, struct kv_client *kv, uint64_t version
     arena_fini(&arena);
     return *schema != NULL ? 0 : -1;
 }
+
+int catalog_stored_version(struct kv_client *kv, uint64_t *version, struct error *err)
+{
+    struct arena arena = {0};
+    struct slice value;
+    const Catalog__Head *head =
+        kv_get_latest(kv, 0, STORE_HEAD_KEY, &arena, &value, err) == 0 ? store_decode_head(value, &arena, err) : NULL;
+    *version = head != NULL ? head->schema_version : 0;
+    arena_fini(&arena);
+    return head != NULL ? 0 : -1;
+}

@@ -23,5 +23,8 @@ const struct schema *catalog_latest(struct catalog *catalog);
 MUST_CHECK int catalog_load(struct catalog *catalog, struct kv_client *kv, uint64_t version,
                             const struct schema **schema, struct error *err);
 
+/* The newest version that has been committed, which pd may not have heard of. Yields, but needs no timestamp. */
+MUST_CHECK int catalog_stored_version(struct kv_client *kv, uint64_t *version, struct error *err);
+
 /* Caches a version that this node has just committed. */
 void catalog_remember(struct catalog *catalog, const struct schema *schema);

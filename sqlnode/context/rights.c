@@ -55,6 +55,12 @@ int rights_refuse_database(const struct rights *rights, const char *database, st
                      rights->account != NULL ? rights->account->host : rights->client_host, database);
 }
 
+int rights_refuse_table(const struct rights *rights, const char *command, const char *table, struct error *err)
+{
+    return error_set(err, ERR_TABLE_ACCESS_DENIED, "%s command denied to user '%s'@'%s' for table '%.192s'", command,
+                     rights->user, rights->client_host, table);
+}
+
 int rights_require_database(const struct rights *rights, unsigned needed, const char *database, struct error *err)
 {
     bool is_allowed = database != NULL && (needed == 0 ? rights_see_database(rights, database)
@@ -76,10 +82,9 @@ int rights_require_table(const struct rights *rights, unsigned needed, const cha
         return rights_refuse_database(rights, database, err);
     struct buf names = {0};
     privileges_format(missing, &names);
-    error_format(err, ERR_TABLE_ACCESS_DENIED, "%s command denied to user '%s'@'%s' for table '%.192s'",
-                 buf_string(&names), rights->user, rights->client_host, table);
+    int status = rights_refuse_table(rights, buf_string(&names), table, err);
     buf_fini(&names);
-    return -1;
+    return status;
 }
 
 int rights_within_view(const struct rights *invoker, const struct view *view, struct rights *rights, struct error *err)

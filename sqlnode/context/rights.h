@@ -40,6 +40,8 @@ MUST_CHECK int rights_require_database(const struct rights *rights, unsigned nee
 MUST_CHECK int rights_require_table(const struct rights *rights, unsigned needed, const char *database,
                                     const char *table, struct error *err);
 MUST_CHECK int rights_refuse_database(const struct rights *rights, const char *database, struct error *err);
+MUST_CHECK int rights_refuse_table(const struct rights *rights, const char *command, const char *table,
+                                   struct error *err);
 
 /* The rights under which a view's query runs when `invoker` reads it. Fails if its definer has gone. */
 MUST_CHECK int rights_within_view(const struct rights *invoker, const struct view *view, struct rights *rights,

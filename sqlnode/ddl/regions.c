@@ -213,13 +213,24 @@ int split_table(struct report *report, const struct ast_split *ast, struct error
 
 /* ---- SHOW ---- */
 
+struct slice visible_boundary(const struct rights *rights, const struct table *table, struct slice key)
+{
+    struct key_info info = key_parse(key);
+    bool is_own = false;
+    for (size_t i = 0; info.kind != KEY_OTHER && !is_own && i < table->partitioning.partition_count; i++)
+        is_own = table->partitioning.partitions[i].id == (uint64_t)info.table_id;
+    if (rights_privileges(rights, is_own ? table->database : NULL, table->name) & PRIV_SELECT)
+        return key;
+    return slice_of(key.data, MIN(key.len, info.kind == KEY_OTHER ? 1 : KEY_TABLE_PREFIX_BYTES));
+}
+
 static void report_key(struct report *report, const struct table *table, ProtobufCBinaryData key)
 {
     enum handle_form form = HANDLE_DATUMS;
     if (table_has_integer_handle(table))
         form = table->columns[table->handle->parts[0].column].type.is_unsigned ? HANDLE_UNSIGNED : HANDLE_SIGNED;
     struct buf text = {0};
-    key_format(slice_of_bytes(key), form, &text);
+    key_format(visible_boundary(&report->context->rights, table, slice_of_bytes(key)), form, &text);
     report_buf(report, &text);
 }
 

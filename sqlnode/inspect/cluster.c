@@ -1,6 +1,7 @@
 /* Regions and stores, as pd last heard of them. */
 #include "common/types/json.h"
 #include "sqlnode/ddl/job.h"
+#include "sqlnode/ddl/regions.h"
 #include "sqlnode/inspect/system_table.h"
 #include "sqlnode/table/keys.h"
 
@@ -85,9 +86,9 @@ static const struct column region_columns[] = {
     SIGNED_COLUMN("REPLICATIONSTATUS_STATEID"),
 };
 
-static struct value hex_key(struct inquiry *inquiry, ProtobufCBinaryData key)
+static struct value hex_key(struct inquiry *inquiry, const struct table *table, ProtobufCBinaryData key)
 {
-    buf_put_hex(&inquiry->text, slice_of_bytes(key));
+    buf_put_hex(&inquiry->text, visible_boundary(&inquiry->context->rights, table, slice_of_bytes(key)));
     return inquiry_take_text(inquiry);
 }
 
@@ -98,13 +99,14 @@ static int emit_region(struct inquiry *inquiry, const struct tenancy *tenancy)
     const Meta__RegionStats *stats = tenancy->stats;
     bool is_partition = table->partitioning.method != PARTITION_NONE;
     return INQUIRY_EMIT(
-        inquiry, value_of_uint(region->id), hex_key(inquiry, region->start_key), hex_key(inquiry, region->end_key),
-        value_of_uint(shown_table_id(table)), text_value(table->database), text_value(table->name),
-        value_of_uint(tenancy->index != NULL), index_id(tenancy), index_name(tenancy), value_of_uint(is_partition),
-        number_if(is_partition, tenancy->partition->id), text_value(is_partition ? tenancy->partition->name : NULL),
-        value_of_uint(region->members_epoch), value_of_uint(region->range_epoch), value_of_uint(stats->written_bytes),
-        value_of_uint(stats->read_bytes), value_of_uint((stats->approximate_bytes + MIB - 1) / MIB),
-        value_of_uint(stats->approximate_keys), VALUE_OF_NULL, VALUE_OF_NULL);
+        inquiry, value_of_uint(region->id), hex_key(inquiry, table, region->start_key),
+        hex_key(inquiry, table, region->end_key), value_of_uint(shown_table_id(table)), text_value(table->database),
+        text_value(table->name), value_of_uint(tenancy->index != NULL), index_id(tenancy), index_name(tenancy),
+        value_of_uint(is_partition), number_if(is_partition, tenancy->partition->id),
+        text_value(is_partition ? tenancy->partition->name : NULL), value_of_uint(region->members_epoch),
+        value_of_uint(region->range_epoch), value_of_uint(stats->written_bytes), value_of_uint(stats->read_bytes),
+        value_of_uint((stats->approximate_bytes + MIB - 1) / MIB), value_of_uint(stats->approximate_keys),
+        VALUE_OF_NULL, VALUE_OF_NULL);
 }
 
 static int describe_regions(struct inquiry *inquiry, const struct table *table)

@@ -1,6 +1,7 @@
 /* Indexes and constraints. */
 #include "sqlnode/catalog/format.h"
 #include "sqlnode/inspect/system_table.h"
+#include "sqlnode/plan/statistics.h"
 
 static const struct column statistics_columns[] = {
     NAME_COLUMN("TABLE_CATALOG"),    NAME_COLUMN("TABLE_SCHEMA"),
@@ -15,7 +16,25 @@ static const struct column statistics_columns[] = {
     NAME_COLUMN("CLUSTERED"),
 };
 
-static int describe_index(struct inquiry *inquiry, const struct table *table, const struct index *index)
+/* Of the index's first `count` parts, taking them as independent. */
+static uint64_t cardinality(const struct table *table, const struct index *index, size_t count,
+                            const struct table_statistics *statistics)
+{
+    if (statistics == NULL)
+        return 0;
+    double distinct = index->is_unique && count == index->part_count ? statistics->row_count : 1;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t k = 0; k < statistics->column_count; k++) {
+            const struct column_statistics *column = &statistics->columns[k];
+            if (column->column_id == table->columns[index->parts[i].column].id)
+                distinct *= MAX(column->distinct_count + (column->null_share > 0), 1);
+        }
+    }
+    return (uint64_t)MIN(distinct, statistics->row_count);
+}
+
+static int describe_index(struct inquiry *inquiry, const struct table *table, const struct index *index,
+                          const struct table_statistics *statistics)
 {
     for (size_t i = 0; i < index->part_count; i++) {
         const struct index_part *part = &index->parts[i];
@@ -23,7 +42,8 @@ static int describe_index(struct inquiry *inquiry, const struct table *table, co
         if (INQUIRY_EMIT(inquiry, CATALOG_NAME, text_value(table->database), text_value(table->name),
                          value_of_uint(!index->is_unique), text_value(table->database), text_value(index->name),
                          value_of_uint(i + 1), text_value(column->name), text_value(part->is_descending ? "D" : "A"),
-                         value_of_uint(0), number_if(part->prefix_chars > 0, part->prefix_chars), VALUE_OF_NULL,
+                         value_of_uint(cardinality(table, index, i + 1, statistics)),
+                         number_if(part->prefix_chars > 0, part->prefix_chars), VALUE_OF_NULL,
                          text_value(column->type.is_nullable ? "YES" : ""), text_value("BTREE"), text_value(""),
                          text_or_empty(index->comment), yes_or_no(!index->is_invisible), VALUE_OF_NULL,
                          yes_or_no(index->is_clustered)) < 0)
@@ -34,8 +54,13 @@ static int describe_index(struct inquiry *inquiry, const struct table *table, co
 
 static int describe_statistics(struct inquiry *inquiry, const struct table *table)
 {
+    const struct table_statistics *statistics = NULL;
+    if (table->index_count > 0 && inquiry_wants(inquiry, "CARDINALITY") &&
+        statistics_read(inquiry->context, table, &inquiry->arena, &statistics, inquiry->err) < 0)
+        return -1;
     for (size_t i = 0; i < table->index_count; i++) {
-        if (table->indexes[i].state == STATE_PUBLIC && describe_index(inquiry, table, &table->indexes[i]) < 0)
+        if (table->indexes[i].state == STATE_PUBLIC &&
+            describe_index(inquiry, table, &table->indexes[i], statistics) < 0)
             return -1;
     }
     return 0;

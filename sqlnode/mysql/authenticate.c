@@ -136,7 +136,7 @@ int connection_authenticate(struct connection *connection, const struct credenti
                             struct error *err)
 {
     const struct schema *accounts;
-    if (loop_current_schema(connection->server->loop, &accounts, err) < 0)
+    if (loop_current_accounts(connection->server->loop, &accounts, err) < 0)
         return -1;
     struct attempt attempt = {
         .connection = connection,

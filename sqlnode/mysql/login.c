@@ -107,15 +107,23 @@ void connection_end_session(struct connection *connection)
     session_free(session);
 }
 
-int connection_use(struct connection *connection, struct slice name, struct error *err)
+/* NULL comes with an error. */
+static const char *database_name(struct connection *connection, struct slice name, struct error *err)
 {
     const struct collation *client = context_collation(session_context(connection->session), VAR_CHARACTER_SET_CLIENT);
     const struct charset *from = client->charset->id == CHARSET_LATIN1 ? client->charset : &charsets[CHARSET_BINARY];
     bool is_text = charset_convert(from, &charsets[CHARSET_UTF8MB4], &name, &connection->arena) == CHARSET_LOSSLESS;
     const char *text = arena_string(&connection->arena, name);
-    if (!is_text || strlen(text) != name.len)
-        return error_set(err, ERR_WRONG_DB_NAME, "Incorrect database name '%.100s'", text);
-    return session_use(connection->session, text, err);
+    if (is_text && strlen(text) == name.len)
+        return text;
+    error_format(err, ERR_WRONG_DB_NAME, "Incorrect database name '%.100s'", text);
+    return NULL;
+}
+
+int connection_use(struct connection *connection, struct slice name, struct error *err)
+{
+    const char *database = database_name(connection, name, err);
+    return database != NULL ? session_use(connection->session, database, err) : -1;
 }
 
 static void start_session(struct connection *connection)
@@ -133,7 +141,10 @@ static int admit(struct connection *connection, const struct credentials *creden
         choose_collation(credentials->collation_id, &connection->login.collation, err) < 0)
         return -1;
     start_session(connection);
-    return credentials->database.len > 0 ? connection_use(connection, credentials->database, err) : 0;
+    if (credentials->database.len == 0)
+        return 0;
+    const char *database = database_name(connection, credentials->database, err);
+    return database != NULL ? session_use_at_login(connection->session, database, err) : -1;
 }
 
 static void answer(struct connection *connection, int status, const struct error *err)

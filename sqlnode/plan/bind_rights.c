@@ -11,6 +11,14 @@ int require_privileges(struct binder *binder, unsigned needed, const char *datab
     return rights_require_table(current_rights(binder), needed, database, table, binder->err);
 }
 
+int require_right_to_lock(struct binder *binder, const struct table *table)
+{
+    const struct rights *rights = current_rights(binder);
+    if (rights_privileges(rights, table->database, table->name) & (PRIV_UPDATE | PRIV_DELETE | PRIV_LOCK_TABLES))
+        return 0;
+    return rights_refuse_table(rights, "SELECT with locking clause", table->name, binder->err);
+}
+
 int enter_view(struct binder *binder, const struct table *view, struct view_frame *frame)
 {
     *frame = (struct view_frame){view, binder->view};

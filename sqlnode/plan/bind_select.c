@@ -200,6 +200,8 @@ static int bind_locking(struct binder *binder, const struct block *block, const 
         if (table->source->is_locked)
             return bind_fail(binder, ERR_DUPLICATE_TABLE_LOCK, "Table `%s` appears in multiple locking clauses.",
                              table->alias);
+        if (!locking->is_shared && require_right_to_lock(binder, table->source->table) < 0)
+            return -1;
         table->source->is_locked = true;
         table->source->wait = waits[locking->wait];
         VEC_PUSH(binder->arena, locked, table->source);

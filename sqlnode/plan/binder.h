@@ -273,6 +273,8 @@ MUST_CHECK int check_distinct_order(struct binder *binder, const struct block *b
 /* ---- bind_rights.c ---- */
 
 MUST_CHECK int require_privileges(struct binder *binder, unsigned needed, const char *database, const char *table);
+/* For FOR UPDATE. */
+MUST_CHECK int require_right_to_lock(struct binder *binder, const struct table *table);
 MUST_CHECK int enter_view(struct binder *binder, const struct table *view, struct view_frame *frame);
 /* A table that is written needs SELECT only if a column of it is read, which is known once all is bound. */
 void note_written_source(struct binder *binder, struct source *source);

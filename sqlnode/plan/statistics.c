@@ -129,6 +129,17 @@ static struct slice stored_key(const struct table *table, struct arena *arena)
     return copy;
 }
 
+int statistics_read(const struct context *context, const struct table *table, struct arena *arena,
+                    const struct table_statistics **statistics, struct error *err)
+{
+    struct slice stored;
+    /* No fence concerns a reader that only shows them. */
+    if (kv_get_latest(context->services->kv, UINT64_MAX, stored_key(table, arena), arena, &stored, err) < 0)
+        return -1;
+    *statistics = stored.data != NULL ? statistics_decode(stored, table, arena) : NULL;
+    return 0;
+}
+
 static int store(const struct services *services, const struct table *table, struct slice stored, struct arena *arena,
                  struct error *err)
 {

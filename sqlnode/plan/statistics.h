@@ -32,6 +32,9 @@ const struct table_statistics *statistics_find(const struct context *context, co
 /* A plan has depended on them: loads them, or gathers them anew, in the background if that is due. */
 void statistics_refresh(const struct context *context, const struct table *table);
 void statistics_count_changes(const struct context *context, const struct table *table, uint64_t row_count);
+/* The stored ones, bypassing the cache: in `arena`, or NULL if there are none. Yields. */
+MUST_CHECK int statistics_read(const struct context *context, const struct table *table, struct arena *arena,
+                               const struct table_statistics **statistics, struct error *err);
 /* ANALYZE TABLE: gathers them from a stored table of `context->schema`, in transactions of its own. Yields. */
 MUST_CHECK int statistics_analyze(struct context *context, const struct table *table, struct error *err);
 

@@ -75,8 +75,9 @@ struct statement_totals {
 
 void host_statement_totals(const struct session_host *host, struct statement_totals *totals);
 
-/* A reference to the schema with every change that finished before this call. Renews the lease on rights. Yields. */
-MUST_CHECK int loop_current_schema(struct session_loop *loop, const struct schema **schema, struct error *err);
+/* A reference to a schema with every change that finished before this call. It may not be published yet, so it is for
+ * checking names and not for planning. Renews the lease on rights. Yields. */
+MUST_CHECK int loop_current_accounts(struct session_loop *loop, const struct schema **accounts, struct error *err);
 
 /* Unique in the cluster, until 2^31 have been given. May yield. */
 MUST_CHECK int loop_new_connection_id(struct session_loop *loop, uint32_t *id, struct error *err);

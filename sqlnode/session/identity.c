@@ -21,7 +21,7 @@ bool session_has_rights_lease(const struct session *session)
 int session_renew_rights(struct session *session, struct error *err)
 {
     const struct schema *schema;
-    if (loop_current_schema(session->loop, &schema, err) < 0)
+    if (loop_current_accounts(session->loop, &schema, err) < 0)
         return -1;
     schema_release(schema);
     session_follow_accounts(session);

@@ -3,7 +3,7 @@
  *   s b                Board
  *   s e lease          Lease
  *   s g                Globals
- *   s n name           Holder of a named lock
+ *   s n name           NamedLock
  *   s t                TableLocks
  * A value is a byte for its format, then the message. Whatever can fail yields. */
 #pragma once

@@ -118,20 +118,23 @@ static void set_database(struct session *session, const struct database *databas
         database != NULL ? database->collation : context_collation(context, VAR_COLLATION_SERVER);
 }
 
-int session_use(struct session *session, const char *name, struct error *err)
+int session_use_at_login(struct session *session, const char *name, struct error *err)
 {
+    const struct rights *rights = &session->context.rights;
     if (name[0] == '\0')
         return error_set(err, ERR_NO_DB, "No database selected");
-    if (session_use_current_schema(session, err) < 0)
+    if (rights_require_database(rights, 0, name, err) < 0)
         return -1;
-    session_follow_accounts(session);
-    if (rights_require_database(&session->context.rights, 0, name, err) < 0)
-        return -1;
-    const struct database *database = schema_find_database(session->context.schema, name);
+    const struct database *database = schema_find_database(rights->accounts, name);
     if (database == NULL)
         return error_set(err, ERR_BAD_DB, "Unknown database '%.192s'", name);
     set_database(session, database);
     return 0;
+}
+
+int session_use(struct session *session, const char *name, struct error *err)
+{
+    return session_renew_rights(session, err) < 0 ? -1 : session_use_at_login(session, name, err);
 }
 
 /* ---- Around a statement ---- */

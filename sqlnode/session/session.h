@@ -60,6 +60,8 @@ void session_tidy(struct session *session);
 
 /* `name` is in UTF-8. */
 MUST_CHECK int session_use(struct session *session, const char *name, struct error *err);
+/* The same by the schema that the login has just fetched. Does not yield. */
+MUST_CHECK int session_use_at_login(struct session *session, const char *name, struct error *err);
 
 /* Runs the first statement of `text`, which stays valid until session_tidy(). `rest` is as in parse_statement(). */
 MUST_CHECK int session_query(struct session *session, struct slice text, struct slice *rest, struct error *err);

@@ -158,6 +158,7 @@ MUST_CHECK int transaction_adopt_schema(struct session *session, struct error *e
 /* Moves its snapshot, and its schema with it, to the present. */
 MUST_CHECK int transaction_refresh(struct session *session, struct error *err);
 bool txn_has_written_table(const struct txn *txn, const struct table *table, struct arena *arena);
+bool txn_has_locked_rows_of(const struct txn *txn, const struct table *table, struct arena *arena);
 /* Whether the table has been altered since the snapshot, whose rows it may then misread. */
 bool transaction_predates_change(const struct transaction *transaction, const struct table *table);
 

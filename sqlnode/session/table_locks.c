@@ -2,8 +2,12 @@
  *
  * Locks are recorded together with a new schema version, and the tables' regions are then fenced at it. So a statement
  * either runs with that version or a later one, and reads the record first, or meets the fence. Where no table is
- * locked, a statement pays one comparison. */
+ * locked, a statement pays one comparison.
+ *
+ * Before that they are recorded as pending, under a version of their own. A pending lock holds back new writers, while
+ * the session waits for the transactions that have already locked rows of its tables. */
 #include "common/base/mem.h"
+#include "sqlnode/ddl/job.h"
 #include "sqlnode/ddl/revision.h"
 #include "sqlnode/session/state.h"
 #include "sqlnode/table/keys.h"
@@ -90,10 +94,8 @@ static void forget_tables(struct session *session)
     session->context.holds_write_lock = false;
 }
 
-int table_locks_release(struct session *session, struct error *err)
+static int withdraw(struct session *session, struct error *err)
 {
-    if (session->locks.tables == NULL)
-        return 0;
     int status = records_update(&session->loop->services, drop_own_locks, session, err);
     forget_tables(session);
     lease_leave(session);
@@ -103,7 +105,14 @@ int table_locks_release(struct session *session, struct error *err)
     return 0;
 }
 
+int table_locks_release(struct session *session, struct error *err)
+{
+    return session->locks.tables != NULL ? withdraw(session, err) : 0;
+}
+
 struct claim {
+    bool is_pending;
+    uint64_t deadline_ms;
     VEC(struct held_table) tables;
     struct key_ranges ranges;
     uint64_t schema_version;
@@ -151,11 +160,11 @@ static int record_claim(struct session *session, struct edit *edit, struct ast_t
                         struct error *err)
 {
     session_set_schema(session, edit->base);
-    *claim = (struct claim){.schema_version = schema_version(edit->draft)};
+    *claim = (struct claim){claim->is_pending, claim->deadline_ms, .schema_version = schema_version(edit->draft)};
     for (size_t i = 0; i < wanted.len; i++)
         if (add_to_claim(session, edit->base, &wanted.items[i], claim, err) < 0)
             return -1;
-    Session__TableLocks *record = lock_live_record(session, edit->txn, false, edit->arena, err);
+    Session__TableLocks *record = lock_live_record(session, edit->txn, true, edit->arena, err);
     if (record == NULL)
         return -1;
     VEC(Session__TableLock *) locks = {record->locks, record->n_locks, record->n_locks};
@@ -169,6 +178,7 @@ static int record_claim(struct session *session, struct edit *edit, struct ast_t
         lock->holder = lease_holder(session, edit->arena);
         lock->table_id = table.id;
         lock->is_write = table.is_write;
+        lock->is_pending = claim->is_pending;
         VEC_PUSH(edit->arena, &locks, lock);
     }
     record->locks = locks.items;
@@ -179,7 +189,6 @@ static int record_claim(struct session *session, struct edit *edit, struct ast_t
 static int wait_and_record(struct session *session, struct ast_table_locks wanted, struct claim *claim,
                            struct error *err)
 {
-    uint64_t deadline_ms = wait_deadline_ms(session);
     for (uint64_t pause_ms = 0;;) {
         struct arena arena = {0};
         struct revision revision;
@@ -189,20 +198,38 @@ static int wait_and_record(struct session *session, struct ast_table_locks wante
         revision_fini(&revision);
         arena_fini(&arena);
         if (status <= 0)
-            return status;
-        status = pause_before_retry(session, &pause_ms, deadline_ms, err);
+            return status < 0 ? -1 : publish_version(&session->loop->services, claim->schema_version, err);
+        status = pause_before_retry(session, &pause_ms, claim->deadline_ms, err);
         if (status != 0)
             return status < 0 ? -1 : fail_wait(err);
     }
 }
 
-static int enforce(struct session *session, const struct claim *claim, struct error *err)
+/* A transaction that begins after this timestamp sees the pending locks. */
+static int await_writers(struct session *session, const struct claim *claim, struct error *err)
 {
     const struct services *services = &session->loop->services;
-    if (publish_version(services, claim->schema_version, err) < 0)
+    struct tso tso;
+    if (pd_tso(services->pd, pd_deadline_ms(services), &tso, err) < 0)
+        return -1;
+    for (size_t i = 0; i < claim->ranges.len; i++) {
+        uint64_t wait_ms = claim->deadline_ms - MIN(claim->deadline_ms, io_exact_now_ms(services->io));
+        if (kv_await_unlocked(services->kv, claim->ranges.items[i], tso.ts, wait_ms, &session->context.interrupted,
+                              err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int acquire(struct session *session, struct ast_table_locks wanted, struct claim *claim, struct error *err)
+{
+    if (wait_and_record(session, wanted, claim, err) < 0 || await_writers(session, claim, err) < 0)
+        return -1;
+    claim->is_pending = false;
+    if (wait_and_record(session, wanted, claim, err) < 0)
         return -1;
     for (size_t i = 0; i < claim->ranges.len; i++)
-        if (kv_fence(services->kv, claim->ranges.items[i], claim->schema_version, err) < 0)
+        if (kv_fence(session->loop->services.kv, claim->ranges.items[i], claim->schema_version, err) < 0)
             return -1;
     return 0;
 }
@@ -212,9 +239,11 @@ int table_locks_take(struct session *session, struct ast_table_locks wanted, str
     struct held_locks *locks = &session->locks;
     if (table_locks_release(session, err) < 0 || lease_enter(session, err) < 0)
         return -1;
-    struct claim claim;
-    if (wait_and_record(session, wanted, &claim, err) < 0) {
-        lease_leave(session);
+    struct claim claim = {.is_pending = true, .deadline_ms = wait_deadline_ms(session)};
+    if (acquire(session, wanted, &claim, err) < 0) {
+        struct error cause = *err;
+        if (withdraw(session, err) == 0)
+            *err = cause;
         return -1;
     }
     locks->table_count = claim.tables.len;
@@ -223,12 +252,7 @@ int table_locks_take(struct session *session, struct ast_table_locks wanted, str
         locks->tables[i] = claim.tables.items[i];
         session->context.holds_write_lock |= locks->tables[i].is_write;
     }
-    if (enforce(session, &claim, err) == 0)
-        return 0;
-    struct error cause = *err;
-    if (table_locks_release(session, err) == 0)
-        *err = cause;
-    return -1;
+    return 0;
 }
 
 /* ---- Obeying ---- */
@@ -256,14 +280,34 @@ static int update_known_locks(struct session *session, struct error *err)
     return read_known_locks(session, err);
 }
 
-static bool is_forbidden(const struct session *session, struct table_list tables, bool is_write)
+/* Such a transaction passes every pending lock, so that two of those cannot make two transactions wait for each other.
+ */
+static bool is_awaited(struct session *session)
 {
     const Session__TableLocks *record = session->loop->table_locks.record;
-    for (size_t i = 0; i < record->n_locks; i++)
-        for (size_t t = 0; t < tables.len; t++)
-            if (forbids(session, record->locks[i], tables.items[t]->id, is_write))
-                return true;
+    for (size_t i = 0; session->transaction.txn != NULL && i < record->n_locks; i++) {
+        const struct table *table = schema_find_table_by_id(session->context.schema, record->locks[i]->table_id);
+        if (record->locks[i]->is_pending && table != NULL &&
+            txn_has_locked_rows_of(session->transaction.txn, table, &session->context.arena))
+            return true;
+    }
     return false;
+}
+
+static bool is_forbidden(struct session *session, struct table_list tables, bool is_write)
+{
+    const Session__TableLocks *record = session->loop->table_locks.record;
+    bool meets_pending = false;
+    for (size_t i = 0; i < record->n_locks; i++) {
+        for (size_t t = 0; t < tables.len; t++) {
+            if (!forbids(session, record->locks[i], tables.items[t]->id, is_write))
+                continue;
+            if (!record->locks[i]->is_pending)
+                return true;
+            meets_pending = true;
+        }
+    }
+    return meets_pending && is_write && !is_awaited(session);
 }
 
 /* A session that holds locks may use no other table, so it never waits while it holds them. */
@@ -359,7 +403,7 @@ static const struct table *find_violation(struct session *session, const struct 
         const Session__TableLock *lock = record->locks[i];
         const struct table *table = schema_find_table_by_id(session->context.schema, lock->table_id);
         *is_own_lock = is_own(session, lock);
-        if (table == NULL || !txn_has_written_table(txn, table, &session->context.arena))
+        if (table == NULL || lock->is_pending || !txn_has_written_table(txn, table, &session->context.arena))
             continue;
         struct error ignored;
         if (!*is_own_lock || (session->locks.tables != NULL &&

@@ -93,14 +93,24 @@ int transaction_start(struct session *session, struct error *err)
 
 /* ---- Schema changes under an open transaction ---- */
 
-bool txn_has_written_table(const struct txn *txn, const struct table *table, struct arena *arena)
+static bool holds_of_any_partition(bool (*test)(const struct txn *txn, struct key_range range), const struct txn *txn,
+                                   const struct table *table, struct arena *arena)
 {
     for (size_t i = 0; table->kind == TABLE_STORED && i < table->partitioning.partition_count; i++) {
-        struct key_range range = partition_range(table->partitioning.partitions[i].id, arena);
-        if (txn_has_writes_in(txn, range))
+        if (test(txn, partition_range(table->partitioning.partitions[i].id, arena)))
             return true;
     }
     return false;
+}
+
+bool txn_has_written_table(const struct txn *txn, const struct table *table, struct arena *arena)
+{
+    return holds_of_any_partition(txn_has_writes_in, txn, table, arena);
+}
+
+bool txn_has_locked_rows_of(const struct txn *txn, const struct table *table, struct arena *arena)
+{
+    return holds_of_any_partition(txn_has_locks_in, txn, table, arena);
 }
 
 static const struct table *find_changed_written_table(struct session *session)

@@ -209,6 +209,8 @@ struct fencer {
     struct dispatch dispatch;
     uint64_t min_schema_version;
     uint64_t drain_below_ts;
+    bool only_awaits_locks;
+    uint64_t wait_ms;
 };
 
 static int send_fence(struct batch *batch, struct error *err)
@@ -220,11 +222,12 @@ static int send_fence(struct batch *batch, struct error *err)
     request.range = &range;
     request.min_schema_version = fencer->min_schema_version;
     request.drain_below_ts = fencer->drain_below_ts;
+    request.only_awaits_locks = fencer->only_awaits_locks;
     struct batch_answer answer;
     int result = batch_call(batch, &(struct batch_request){RPC_KV_FENCE, &request}, &answer, err);
     if (result != 0 || answer.refusal == NULL)
         return result;
-    return await_locks(batch, answer.refusal, (struct lock_waiter){.limit_ms = LOCK_WAIT_DEFAULT_MS}, err);
+    return await_locks(batch, answer.refusal, (struct lock_waiter){.limit_ms = fencer->wait_ms}, err);
 }
 
 /* A write that passed a region before the fence may get its commit_ts later, so its locks must be waited out. The
@@ -238,6 +241,19 @@ int kv_fence(struct kv_client *client, struct key_range range, uint64_t min_sche
         .dispatch = {.client = client, .range = range, .send = send_fence, .schema_version = min_schema_version},
         .min_schema_version = min_schema_version,
         .drain_below_ts = tso.ts,
+        .wait_ms = LOCK_WAIT_DEFAULT_MS,
+    };
+    return dispatch_run(&fencer.dispatch, err);
+}
+
+int kv_await_unlocked(struct kv_client *client, struct key_range range, uint64_t below_ts, uint64_t wait_ms,
+                      const _Atomic bool *interrupted, struct error *err)
+{
+    struct fencer fencer = {
+        .dispatch = {.client = client, .range = range, .send = send_fence, .interrupted = interrupted},
+        .drain_below_ts = below_ts,
+        .only_awaits_locks = true,
+        .wait_ms = wait_ms,
     };
     return dispatch_run(&fencer.dispatch, err);
 }

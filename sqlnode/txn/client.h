@@ -33,3 +33,6 @@ MUST_CHECK int kv_list_regions(struct kv_client *client, struct key_range range,
  * visible to every transaction that begins after this returns. */
 MUST_CHECK int kv_fence(struct kv_client *client, struct key_range range, uint64_t min_schema_version,
                         struct error *err);
+/* Waits until no transaction that began below `below_ts` has a lock in the range. Fails with ERR_LOCK_WAIT_TIMEOUT. */
+MUST_CHECK int kv_await_unlocked(struct kv_client *client, struct key_range range, uint64_t below_ts, uint64_t wait_ms,
+                                 const _Atomic bool *interrupted, struct error *err);

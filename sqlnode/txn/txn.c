@@ -140,6 +140,12 @@ bool txn_has_writes_in(const struct txn *txn, struct key_range range)
     return buffer_has_writes_in(&txn->buffer, range);
 }
 
+bool txn_has_locks_in(const struct txn *txn, struct key_range range)
+{
+    const struct keymap_node *node = keymap_at_or_after(&txn->buffer.entries, range.start);
+    return node != NULL && key_before_end(node->key, range.end);
+}
+
 struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena)
 {
     struct txn_keys keys = {0};

@@ -61,6 +61,8 @@ CASES = [
     ("", "INSERT ON t", "PREPARE s FROM 'SELECT * FROM t'", TABLE_DENIED, "SELECT ON t"),
     ("", "INSERT ON t", "EXPLAIN SELECT * FROM t", TABLE_DENIED, "SELECT ON t"),
     ("", "INSERT ON t", "SHOW TABLE t REGIONS", TABLE_DENIED, "SELECT ON t"),
+    ("", "SELECT ON t", "SELECT * FROM t FOR UPDATE", TABLE_DENIED, "DELETE ON t"),
+    ("", "SELECT ON t", "SELECT * FROM (SELECT n FROM t FOR UPDATE) x", TABLE_DENIED, "LOCK TABLES ON d.*"),
     ("", "SELECT ON t", "INSERT INTO t VALUES (2, 2)", TABLE_DENIED, "INSERT ON t"),
     ("", "SELECT ON t", "ANALYZE TABLE t", TABLE_DENIED, "INSERT ON t"),
     ("", "SELECT ON t", "LOAD DATA LOCAL INFILE '/dev/null' INTO TABLE t", TABLE_DENIED, "INSERT ON t"),
@@ -154,6 +156,49 @@ def test_revoke_reaches_cached_plans_and_open_transactions_on_a_paused_sqlnode(c
     finally:
         node.send(signal.SIGCONT)
     assert [client.error("EXECUTE one_key") for client in (alone, in_transaction)] == [TABLE_DENIED] * 2
+
+
+def test_reads_by_key_and_logins_go_on_without_pd_and_obey_a_revoke(start_cluster):
+    cluster = start_cluster("--kv", "1", "--sql", "2", "--threads", "1")
+    [pd] = cluster.role("pd")
+    read = "SELECT n FROM t WHERE id = 1"
+    with cluster.connect(0) as root:
+        root.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT)")
+        root.execute("INSERT INTO t VALUES (1, 7)")
+        root.execute("CREATE USER reader")
+        root.execute("GRANT SELECT ON t TO reader")
+        with cluster.connect(1, user="reader") as reader:
+            assert reader.value(read) == 7
+            pd.send(signal.SIGSTOP)
+            root.execute("DO SLEEP(0.3)")  # the lease on rights runs out
+            assert reader.value(read) == 7
+            with cluster.connect(1, user="reader") as newcomer:
+                assert newcomer.value(read) == 7
+            pd.send(signal.SIGCONT)
+
+            cluster.role("sqlnode")[1].send(signal.SIGSTOP)
+            root.execute("REVOKE SELECT ON t FROM reader")
+            pd.send(signal.SIGSTOP)
+            cluster.role("sqlnode")[1].send(signal.SIGCONT)
+            threading.Timer(0.5, pd.send, [signal.SIGCONT]).start()
+            assert reader.error(read) == TABLE_DENIED
+
+
+def test_region_boundaries_show_no_row_that_the_account_may_not_read(start_cluster):
+    """A table that starts while its store has many regions shares one with the table before it."""
+    cluster = start_cluster("--kv", "1")
+    with cluster.connect() as root:
+        root.execute("CREATE TABLE secret (id BIGINT PRIMARY KEY)")
+        root.execute("SPLIT TABLE secret BETWEEN (0) AND (300000) REGIONS 300")
+        root.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+        root.execute("CREATE USER reader")
+        for grant in "SELECT ON t", "INSERT ON secret", "PROCESS ON *.*":
+            root.execute(f"GRANT {grant} TO reader")
+        with cluster.connect(user="reader") as reader:
+            whole, cut = (client.records("SHOW TABLE t REGIONS")[0]["START_KEY"] for client in (root, reader))
+            assert whole == cut + "r_299000"
+            longest = "SELECT MAX(LENGTH(start_key)) DIV 2 FROM information_schema.tikv_region_status"
+            assert (root.value(longest), reader.value(longest)) == (19, 9)
 
 
 def test_a_dropped_account_and_its_views_lose_their_rights(root, user, log_in, database):
@@ -348,7 +393,7 @@ def test_shoal_dev_starts_with_root_locked(start_cluster):
 
 def test_the_first_password_comes_from_a_file_and_counts_once(tmp_path):
     password_file = tmp_path / "password"
-    password_file.write_text("s3cret\n")
+    password_file.write_text("s3cret\r\n", encoding="utf-8-sig")
     with port_block() as port, contextlib.ExitStack() as nodes:
         pd, kv, sql = (f"127.0.0.1:{port + offset}" for offset in range(3))
 

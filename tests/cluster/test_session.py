@@ -3,6 +3,7 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import pymysql
 import pytest
 
 from harness.cluster import CLIENT_ERRORS, wait_for
@@ -104,6 +105,38 @@ def test_a_named_lock_excludes_across_sqlnodes(connect, background):
     assert waiting.result() == 1
 
 
+def test_a_named_lock_serves_its_waiters_in_order(connect, background):
+    def take(client, number):
+        assert client.value(f"SELECT GET_LOCK('turn', 60) AS w{number}") == 1
+        served.append(number)
+        client.execute("DO RELEASE_LOCK('turn')")
+
+    holder, served, waiters = connect(0), [], []
+    holder.execute("DO GET_LOCK('turn', 0)")
+    for number in range(3):
+        waiters.append(background(take, connect(number % 2), number))
+        await_statement(holder, f"SELECT GET_LOCK('turn', 60) AS w{number}")
+        assert connect(1).value("SELECT GET_LOCK('turn', 0.2)") == 0  # it leaves the queue again
+    assert holder.rows("SELECT RELEASE_LOCK('turn'), GET_LOCK('turn', 60)") == [(1, 1)]
+    assert served == [0, 1, 2] and [waiter.result() for waiter in waiters] == [None] * 3
+
+
+def test_a_cycle_of_named_locks_is_broken(connect, background):
+    def cross(client, held, wanted):
+        try:
+            return client.value("SELECT GET_LOCK(%s, 60)", wanted)
+        except pymysql.MySQLError as error:
+            client.execute("DO RELEASE_LOCK(%s)", held)
+            return error.args[0]
+
+    a, b = connect(0), connect(1)
+    a.execute("DO GET_LOCK('left', 0)")
+    b.execute("DO GET_LOCK('right', 0)")
+    first = background(cross, a, "left", "right")
+    await_statement(b, "SELECT GET_LOCK('right', 60)")
+    assert {cross(b, "right", "left"), first.result()} == {1, 3058}
+
+
 @pytest.mark.parametrize(
     "lock, unlock", [("DO GET_LOCK('count', 60)", "DO RELEASE_LOCK('count')"), ("LOCK TABLES t WRITE", "UNLOCK TABLES")]
 )
@@ -141,16 +174,53 @@ def test_a_table_lock_holds_back_sessions_that_take_none(connect, background, mo
     waiting.result()
 
 
-def test_an_earlier_write_does_not_commit_under_a_table_lock(connect):
+@pytest.mark.parametrize("mode", ["READ", "WRITE"])
+@pytest.mark.parametrize("first", ["INSERT INTO t VALUES (1)", "SELECT * FROM t WHERE id = 1 FOR UPDATE"])
+def test_a_table_lock_waits_for_open_writers_and_holds_back_new_ones(connect, background, mode, first):
+    locker, writer, latecomer = connect(0), connect(1), connect(1)
+    writer.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    writer.execute("BEGIN")
+    writer.execute(first)
+    locker.execute("SET lock_wait_timeout = 1")
+    assert locker.error(f"LOCK TABLES t {mode}") == 1205
+    locker.execute("SET lock_wait_timeout = 60")
+    locking = background(locker.execute, f"LOCK TABLES t {mode}")
+    latecomer.execute("SET lock_wait_timeout = 1")
+
+    def is_held_back():
+        try:
+            latecomer.execute("DELETE FROM t WHERE id = 9")
+        except pymysql.OperationalError as error:
+            return error.args[0] == 1205
+
+    wait_for(is_held_back, "the pending lock")
+    writer.execute("REPLACE INTO t VALUES (1), (2)")
+    assert not locking.done()
+    writer.execute("COMMIT")
+    locking.result()
+    assert locker.rows("SELECT * FROM t") == [(1,), (2,)]
+
+
+def test_a_waiting_table_lock_can_be_killed(connect, background):
+    locker, writer = connect(0), connect(1)
+    writer.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    writer.execute("BEGIN")
+    writer.execute("INSERT INTO t VALUES (1)")
+    locking = background(locker.error, "LOCK TABLES t WRITE")
+    writer.execute("KILL QUERY %s", await_statement(writer, "LOCK TABLES t WRITE")["Id"])
+    assert locking.result() == 1317
+    connect(0).execute("INSERT INTO t VALUES (2)")
+    writer.execute("COMMIT")
+
+
+def test_a_write_that_took_no_lock_does_not_commit_under_a_table_lock(connect):
     a, b, reader = connect(0), connect(1), connect(1)
     b.execute("CREATE TABLE t (id INT PRIMARY KEY)")
-    b.execute("BEGIN")
+    b.execute("BEGIN OPTIMISTIC")
     b.execute("INSERT INTO t VALUES (1)")
     a.execute("LOCK TABLES t READ")
     assert reader.rows("SELECT * FROM t") == []
     assert b.error("COMMIT") in (1213, 8028)  # by whether its loop has heard of the lock
-    b.execute("SET lock_wait_timeout = 1")
-    assert b.error("DELETE FROM t") == 1205
     assert a.rows("SELECT * FROM t") == []
 
 
