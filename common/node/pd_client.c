@@ -38,6 +38,7 @@ struct pd_client {
     struct list tso_waiters; /* not yet asked for */
     struct io_task tso_task;
     bool is_fetching_tsos;
+    uint64_t tso_seen;
     uint64_t schema_version_seen;
     struct histogram tso_time;
 };
@@ -265,8 +266,10 @@ static void fetch_tsos(void *argument)
         uint64_t started_us = io_stopwatch_us(pd->io);
         const Pd__TsoResponse *response = pd_call(pd, RPC_PD_TSO, &request, deadline_ms, &arena, &err);
         histogram_observe(&pd->tso_time, io_stopwatch_us(pd->io) - started_us);
-        if (response != NULL)
+        if (response != NULL) {
+            pd->tso_seen = MAX(pd->tso_seen, response->first_ts + (uint64_t)(request.count - 1) * TSO_STEP);
             pd->schema_version_seen = MAX(pd->schema_version_seen, response->schema_version);
+        }
         /* Each waiter leaves at its own deadline. */
         if (response != NULL || err.code != ERR_PD_TIMEOUT)
             answer_waiters(&batch, response, &err);
@@ -304,6 +307,11 @@ int pd_tso(struct pd_client *pd, uint64_t deadline_ms, struct tso *tso, struct e
 const struct histogram *pd_tso_time(const struct pd_client *pd)
 {
     return &pd->tso_time;
+}
+
+uint64_t pd_tso_seen(const struct pd_client *pd)
+{
+    return pd->tso_seen;
 }
 
 uint64_t pd_schema_version_seen(const struct pd_client *pd)

@@ -28,6 +28,8 @@ struct tso {
 
 /* A timestamp issued after this call began. One request serves all the fibers that ask in the same turn. */
 MUST_CHECK int pd_tso(struct pd_client *pd, uint64_t deadline_ms, struct tso *tso, struct error *err);
+/* The highest that pd_tso() has given. Does not yield. */
+uint64_t pd_tso_seen(const struct pd_client *pd);
 /* The highest schema version that any timestamp has carried. Does not yield. */
 uint64_t pd_schema_version_seen(const struct pd_client *pd);
 

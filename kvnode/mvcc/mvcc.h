@@ -146,6 +146,7 @@ struct prewrite {
     uint64_t floor_ts;
     uint64_t issued_ts;       /* the highest timestamp that pd is known to have issued (M5) */
     struct slice secondaries; /* sized keys */
+    bool checks_exactly;      /* a locked key must still have the very record that its lock saw */
     enum verdict bar;         /* unless it is VERDICT_DONE, all but a repeat is refused with it */
 };
 

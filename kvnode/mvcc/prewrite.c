@@ -77,8 +77,9 @@ static int check_key(struct step *step, const struct prewrite *prewrite, const s
     check->bound_ts = MAX(check->bound_ts, MAX(newest_ts, seen_ts));
     check->replaced_bytes += key->replaced.value.len;
 
-    enum verdict verdict =
-        is_rolled_back ? VERDICT_ROLLED_BACK : judge(prewrite, mutation, key, newest_ts > mutation->checked_ts);
+    bool has_changed = newest_ts > mutation->checked_ts ||
+                       (prewrite->checks_exactly && mutation->was_locked && newest_ts != mutation->checked_ts);
+    enum verdict verdict = is_rolled_back ? VERDICT_ROLLED_BACK : judge(prewrite, mutation, key, has_changed);
     if (verdict == VERDICT_LOCKED)
         return step_blocked_by(step, key->ref.slot);
     return verdict == VERDICT_DONE ? 0 : step_refuse(step, verdict, mutation->key);

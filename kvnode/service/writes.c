@@ -53,6 +53,10 @@ static void execute_lock(struct command *command, struct leader *leader, struct 
 
     Kv__LockResponse response = KV__LOCK_RESPONSE__INIT;
     response.values = bytes_of(buf_slice(values));
+    if (((const Kv__LockRequest *)command->request->message)->takes_uncommitted && step->verdict == VERDICT_DONE) {
+        response.is_uncommitted = !leader_has_committed(leader, step->rests_on);
+        step->rests_on = 0;
+    }
     command_conclude(command, leader, step, result, &response, &err);
 }
 
@@ -155,6 +159,7 @@ void kv_handle_prewrite(void *owner, struct rpc_request *request)
     struct prewrite *prewrite = &made->prewrite;
     prewrite->claim = claim_of(command, asked->start_ts, asked->primary, asked->ttl_ms);
     prewrite->mode = (enum commit_mode)asked->mode;
+    prewrite->checks_exactly = asked->checks_exactly;
     command_require(command, (unsigned)asked->mode <= COMMIT_ASYNC, "its mode is unknown");
     if (prewrite->mode != COMMIT_TWO_PHASE) {
         prewrite->floor_ts = command_timestamp(command, asked->floor_ts);

@@ -189,6 +189,7 @@ static int run_in_own_transaction(struct execution *execution, struct error *err
     bool is_optimistic = access == ACCESS_WRITE && choose_optimism(execution);
     struct txn_options options = session_txn_options(session, is_optimistic ? TXN_OPTIMISTIC : TXN_PESSIMISTIC);
     options.is_single_statement = true;
+    options.hides_reads = access == ACCESS_WRITE && runnable->run == NULL;
     if (is_optimistic)
         options.lock_wait_ms = OPTIMISTIC_LOCK_WAIT_MS;
     struct txn *txn;
@@ -198,7 +199,7 @@ static int run_in_own_transaction(struct execution *execution, struct error *err
                    plan(session, runnable, err) == 0 && obey_table_locks(execution, err) == 0;
     session->context.is_optimistic_attempt = may_run && is_optimistic;
     if (!may_run || run_atomically(execution, txn, err) < 0) {
-        txn_rollback(txn);
+        txn_fail(txn, err);
         return -1;
     }
     if (txn_commit(txn, err) < 0)

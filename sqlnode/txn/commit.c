@@ -146,6 +146,7 @@ static int send_prewrite(struct batch *batch, struct error *err)
     request.mutations = bytes_of(buf_slice(packed));
     request.ttl_ms = LOCK_TTL_MS;
     request.floor_ts = committer->floor_ts;
+    request.checks_exactly = txn->has_read_uncommitted;
     if (batch->span.end - batch->span.first == batch->dispatch->key_count) {
         request.mode = KV__COMMIT_MODE__ONE_PHASE;
     } else {
@@ -192,8 +193,9 @@ static void collect_keys(struct committer *committer)
 static int choose_floor(struct committer *committer, struct error *err)
 {
     struct txn *txn = committer->txn;
-    committer->floor_ts = txn->newest_tso;
-    if (txn->options.is_single_statement && txn->newest_version_ts <= txn->newest_tso)
+    committer->floor_ts =
+        txn->newest_version_ts <= txn->newest_tso ? txn->newest_tso : pd_tso_seen(txn->client->routes.pd);
+    if (txn->options.is_single_statement && txn->newest_version_ts <= committer->floor_ts)
         return 0;
     return txn_fetch_tso(txn, &committer->floor_ts, err);
 }
@@ -316,4 +318,17 @@ int txn_commit(struct txn *txn, struct error *err)
     int result = txn->buffer.entries.len == 0 ? 0 : timed_commit(txn, err);
     txn_end(txn);
     return result;
+}
+
+/* Committing the locks alone checks what they saw. */
+void txn_fail(struct txn *txn, struct error *err)
+{
+    if (!txn->has_read_uncommitted || err->code == ERR_DEADLOCK || err->code == ERR_QUERY_INTERRUPTED) {
+        txn_rollback(txn);
+        return;
+    }
+    txn_rollback_to(txn, (struct txn_savepoint){0});
+    struct error unconfirmed;
+    if (txn_commit(txn, &unconfirmed) < 0)
+        error_format(err, ERR_DEADLOCK, "A lock was lost before the statement ended; try restarting transaction");
 }

@@ -131,6 +131,7 @@ static int send_lock(struct batch *batch, struct error *err)
     request.primary = bytes_of((txn->primary != NULL ? txn->primary : locker->entries[batch->span.first])->node.key);
     request.keys = batch_keys(batch, &request.n_keys);
     request.ttl_ms = LOCK_TTL_MS;
+    request.takes_uncommitted = txn->options.hides_reads;
     request.wait_ms = queue_wait_ms(locker, batch);
     struct batch_answer answer;
     struct batch_request call = {RPC_KV_LOCK, &request, request.wait_ms, locker->arena};
@@ -138,7 +139,9 @@ static int send_lock(struct batch *batch, struct error *err)
     if (result != 0)
         return result;
     if (answer.refusal == NULL) {
-        if (batch_unpack_values(batch, ((Kv__LockResponse *)answer.response)->values, take_locked, err) < 0)
+        const Kv__LockResponse *response = answer.response;
+        txn->has_read_uncommitted |= response->is_uncommitted;
+        if (batch_unpack_values(batch, response->values, take_locked, err) < 0)
             return -1;
         return txn_check_size(txn, 0, err);
     }

@@ -24,6 +24,7 @@ struct txn {
     uint64_t snapshot_ts;
     uint64_t current_ts;        /* for TXN_CURRENT; 0 until this statement needs it */
     uint64_t newest_tso;        /* of all that the transaction has fetched */
+    bool has_read_uncommitted;  /* see `hides_reads` */
     uint64_t newest_version_ts; /* of all the keys that it has locked */
     uint64_t schema_version;
     bool has_read;

@@ -29,6 +29,9 @@ struct txn_options {
     enum txn_mode mode;
     /* The transaction is one statement, so its start timestamp was fetched for this commit and can serve twice. */
     bool is_single_statement;
+    /* Nothing that it reads is shown to anyone unless it commits, or ends with txn_fail(). So txn_lock() need not wait
+     * until the last holder's write is durable, and the writers of a hot row share Raft rounds. */
+    bool hides_reads;
     uint64_t lock_wait_ms; /* for each wait; 0 for the default, 50 s */
     /* Optional. Once it is true, waits end with ERR_QUERY_INTERRUPTED, except for those of a commit. */
     const _Atomic bool *interrupted;
@@ -45,6 +48,9 @@ MUST_CHECK int txn_begin(struct kv_client *client, const struct txn_options *opt
 MUST_CHECK int txn_commit(struct txn *txn, struct error *err);
 /* Frees the transaction, and releases its locks in the background. Does not yield. */
 void txn_rollback(struct txn *txn);
+/* Rolls back after the failure in `err`. If that may have come from a value that was never committed, it becomes
+ * ERR_DEADLOCK. Yields. */
+void txn_fail(struct txn *txn, struct error *err);
 
 uint64_t txn_start_ts(const struct txn *txn);
 /* Came with the start timestamp. Plan with exactly this version: fences compare against it. */

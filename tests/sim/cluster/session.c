@@ -71,6 +71,7 @@ static int run_begin(struct session *session, struct error *err)
     struct txn_options options = {
         .mode = option(session, "optimistic", 0) ? TXN_OPTIMISTIC : TXN_PESSIMISTIC,
         .is_single_statement = option(session, "single", 0),
+        .hides_reads = option(session, "hidden", 0),
         .lock_wait_ms = option(session, "wait", 0),
         .interrupted = &session->is_interrupted,
     };
@@ -101,6 +102,15 @@ static int run_rollback(struct session *session, struct error *err)
 {
     session_drop_txn(session);
     return 0;
+}
+
+static int run_fail(struct session *session, struct error *err)
+{
+    struct txn *txn = session->txn;
+    session->txn = NULL;
+    error_format(err, ERR_DUP_ENTRY, "the statement's own failure");
+    txn_fail(txn, err);
+    return -1;
 }
 
 static int run_statement(struct session *session, struct error *err)
@@ -321,6 +331,7 @@ static const struct {
     {"begin", run_begin},
     {"commit", run_commit},
     {"rollback", run_rollback},
+    {"fail", run_fail},
     {"statement", run_statement},
     {"undo", run_undo},
     {"get", run_get},

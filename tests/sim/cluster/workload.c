@@ -250,6 +250,7 @@ static int begin(struct client *client, struct error *err)
     struct txn_options options = {
         .mode = record->is_optimistic ? TXN_OPTIMISTIC : TXN_PESSIMISTIC,
         .is_single_statement = record->is_single_statement,
+        .hides_reads = record->is_single_statement,
         .lock_wait_ms = 100 + draw(client, 5000),
     };
     uint64_t earlier_ts = workload->newest_ts;
