@@ -13,6 +13,7 @@
 #include "sqlnode/monitor.h"
 #include "sqlnode/mysql/server.h"
 #include "sqlnode/session/peers.h"
+#include "sqlnode/session/session.h"
 
 #define BOOTSTRAP_PAUSE_MS 50
 
@@ -98,6 +99,7 @@ static void join_cluster(void *argument)
             return;
     }
     node->ddl = ddl_worker_new(&first->loop->services);
+    private_tables_patrol(first->loop);
     for (size_t i = 0; i < node->worker_count; i++)
         mysql_server_open(node->workers[i].server);
     io_log(first->io, LOG_INFO, "serving MySQL clients at %s", node->host->address);

@@ -28,10 +28,24 @@ static int on_table(const struct guard *guard, unsigned needed, struct ast_table
                                 guard->err);
 }
 
-static int on_tables(const struct guard *guard, unsigned needed, struct ast_table_names tables)
+/* Only where the statement takes the name to mean the session's temporary table, if there is one. */
+static bool is_temporary(const struct guard *guard, struct ast_table_name table)
+{
+    const struct schema *schema = guard->rights->accounts;
+    return schema != NULL && context_temporary_table(guard->context, schema, database_or_current(guard, table.database),
+                                                     table.name) != NULL;
+}
+
+static int on_any_table(const struct guard *guard, unsigned needed, struct ast_table_name table)
+{
+    return is_temporary(guard, table) ? 0 : on_table(guard, needed, table);
+}
+
+static int on_tables(const struct guard *guard, int (*on_each)(const struct guard *, unsigned, struct ast_table_name),
+                     unsigned needed, struct ast_table_names tables)
 {
     for (size_t i = 0; i < tables.len; i++) {
-        if (on_table(guard, needed, tables.items[i]) < 0)
+        if (on_each(guard, needed, tables.items[i]) < 0)
             return -1;
     }
     return 0;
@@ -63,7 +77,7 @@ static int guard_create_table(const struct guard *guard, const struct ast_create
     if (create->is_temporary ? on_database(guard, PRIV_CREATE_TEMPORARY_TABLES, create->table.database) < 0
                              : on_table(guard, create->query != NULL ? TO_MOVE_IN : PRIV_CREATE, create->table) < 0)
         return -1;
-    if (create->like.name != NULL && on_table(guard, PRIV_SELECT, create->like) < 0)
+    if (create->like.name != NULL && on_any_table(guard, PRIV_SELECT, create->like) < 0)
         return -1;
     return guard_constraints(guard, create->table, create->constraints);
 }
@@ -98,6 +112,8 @@ static int guard_change(const struct guard *guard, struct ast_table_name table, 
 
 static int guard_alter_table(const struct guard *guard, const struct ast_alter_table *alter)
 {
+    if (is_temporary(guard, alter->table))
+        return 0;
     for (size_t i = 0; i < alter->changes.len; i++) {
         if (guard_change(guard, alter->table, alter->changes.items[i]) < 0)
             return -1;
@@ -138,6 +154,8 @@ static int guard_show_create(const struct guard *guard, struct ast_table_name na
 
 static int guard_show(const struct guard *guard, const struct ast_show *show)
 {
+    if (show->table.name != NULL && is_temporary(guard, show->table))
+        return 0;
     if (show->kind == AST_SHOW_CREATE_TABLE || show->kind == AST_SHOW_CREATE_VIEW)
         return guard_show_create(guard, show->table);
     if (show->table.name != NULL)
@@ -151,7 +169,7 @@ static int guard_locks(const struct guard *guard, struct ast_table_locks locks)
 {
     for (size_t i = 0; i < locks.len; i++) {
         if (on_database(guard, PRIV_LOCK_TABLES, locks.items[i].table.database) < 0 ||
-            on_table(guard, PRIV_SELECT, locks.items[i].table) < 0)
+            on_any_table(guard, PRIV_SELECT, locks.items[i].table) < 0)
             return -1;
     }
     return 0;
@@ -189,7 +207,7 @@ int guard_statement(const struct context *context, const struct ast_statement *a
     const struct guard *guard = &(struct guard){context, &context->rights, err};
     switch (ast->kind) {
     case AST_LOAD_DATA:
-        return on_table(guard, PRIV_INSERT | (ast->load_data->is_replace ? PRIV_DELETE : 0), ast->load_data->table);
+        return on_any_table(guard, PRIV_INSERT | (ast->load_data->is_replace ? PRIV_DELETE : 0), ast->load_data->table);
     case AST_CREATE_DATABASE:
         return on_database(guard, PRIV_CREATE, ast->database.name);
     case AST_ALTER_DATABASE:
@@ -202,9 +220,10 @@ int guard_statement(const struct context *context, const struct ast_statement *a
         return guard_alter_table(guard, &ast->alter_table);
     case AST_DROP_TABLE:
     case AST_TRUNCATE_TABLE:
+        return ast->is_temporary ? 0 : on_tables(guard, on_any_table, PRIV_DROP, ast->tables);
     case AST_DROP_VIEW:
     case AST_DROP_SEQUENCE:
-        return on_tables(guard, PRIV_DROP, ast->tables);
+        return on_tables(guard, on_table, PRIV_DROP, ast->tables);
     case AST_RENAME_TABLE:
         return guard_renames(guard, ast->renames);
     case AST_CREATE_VIEW:
@@ -216,7 +235,7 @@ int guard_statement(const struct context *context, const struct ast_statement *a
     case AST_SPLIT:
         return on_table(guard, PRIV_ALTER, ast->split->table);
     case AST_ANALYZE_TABLE:
-        return on_tables(guard, PRIV_SELECT | PRIV_INSERT, ast->tables);
+        return on_tables(guard, on_any_table, PRIV_SELECT | PRIV_INSERT, ast->tables);
     case AST_SHOW:
         return guard_show(guard, ast->show);
     case AST_LOCK_TABLES:

@@ -226,6 +226,8 @@ void table_encode(const struct table *table, struct buf *out)
     record->last_column_id = table->last_column_id;
     record->last_index_id = table->last_index_id;
     record->job_id = table->job_id;
+    record->owner = table->owner;
+    record->is_staged = table->is_staged;
     record->view = table->kind == TABLE_VIEW ? encode_view(&encoder, &table->view) : NULL;
     record->sequence = table->kind == TABLE_SEQUENCE ? encode_sequence(&encoder, &table->sequence) : NULL;
     message_encode(record, out);
@@ -473,6 +475,8 @@ static struct table *decode_table(struct decoder *decoder, const Catalog__Table 
         .last_column_id = record->last_column_id,
         .last_index_id = record->last_index_id,
         .job_id = record->job_id,
+        .owner = record->owner,
+        .is_staged = record->is_staged,
         .view = decode_view(decoder, record->view),
         .sequence = decode_sequence(record->sequence),
     };

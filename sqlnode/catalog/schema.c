@@ -2,6 +2,7 @@
  *   'a' id, 'd' id, 't' id                    by id
  *   'A' user 0 id                             an account, by its user in lower case
  *   'D' name 0, 'T' database 0 name 0         by name, in lower case
+ *   'O' owner database 0 name 0               a private table, in place of 'T'; a staged one ends with its id
  *   'F' parent's database 0 parent 0 id       a table, once for each name that its foreign keys refer to */
 #include "sqlnode/catalog/schema.h"
 
@@ -15,7 +16,7 @@
 
 #define NAME_BYTES_MAX (NAME_CHARS_MAX * 4)
 
-enum { BY_USER = 'A', BY_DATABASE_NAME = 'D', BY_TABLE_NAME = 'T', BY_PARENT_NAME = 'F' };
+enum { BY_USER = 'A', BY_DATABASE_NAME = 'D', BY_TABLE_NAME = 'T', BY_OWNER = 'O', BY_PARENT_NAME = 'F' };
 
 struct schema {
     struct shared shared;
@@ -33,7 +34,7 @@ struct object {
 
 struct tree_key {
     size_t len;
-    uint8_t bytes[1 + 2 * (NAME_BYTES_MAX + 8) + sizeof(uint64_t)];
+    uint8_t bytes[1 + 2 * (NAME_BYTES_MAX + 8) + 2 * sizeof(uint64_t)];
 };
 
 /* Takes one character in lower case. A byte that is not UTF-8 stands for itself. */
@@ -98,6 +99,16 @@ static struct slice key_of_id(struct tree_key *key, struct record_id id)
     return key_put_id(key, id.id);
 }
 
+static struct slice key_of_table(struct tree_key *key, uint64_t owner, const char *database, const char *name)
+{
+    key_of_names(key, owner != 0 ? BY_OWNER : BY_TABLE_NAME, NULL, NULL);
+    if (owner != 0)
+        key_put_id(key, owner);
+    key_put_name(key, database);
+    key_put_name(key, name);
+    return slice_of(key->bytes, key->len);
+}
+
 static struct object *find(const struct schema *schema, struct slice key)
 {
     struct shared *shared = tree_get(schema->tree, key);
@@ -160,7 +171,8 @@ static void set_object(struct schema *draft, struct object *object, bool is_pres
         set_key(draft, key_of_names(&key, BY_DATABASE_NAME, database->name, NULL), object, is_present);
     } else {
         set_key(draft, key_of_id(&key, (struct record_id){RECORD_TABLE, table->id}), object, is_present);
-        set_key(draft, key_of_names(&key, BY_TABLE_NAME, table->database, table->name), object, is_present);
+        struct slice by_name = key_of_table(&key, table->owner, table->database, table->name);
+        set_key(draft, table->is_staged ? key_put_id(&key, table->id) : by_name, object, is_present);
         for (size_t i = 0; i < table->foreign_key_count; i++) {
             struct table_name parent = table->foreign_keys[i].parent;
             key_of_names(&key, BY_PARENT_NAME, parent.database, parent.name);
@@ -249,11 +261,17 @@ const struct database *schema_find_database(const struct schema *schema, const c
     return object != NULL ? object->database : NULL;
 }
 
-const struct table *schema_find_table(const struct schema *schema, const char *database, const char *name)
+const struct table *schema_find_owned_table(const struct schema *schema, uint64_t owner, const char *database,
+                                            const char *name)
 {
     struct tree_key key;
-    const struct object *object = find(schema, key_of_names(&key, BY_TABLE_NAME, database, name));
+    const struct object *object = database != NULL ? find(schema, key_of_table(&key, owner, database, name)) : NULL;
     return object != NULL ? object->table : NULL;
+}
+
+const struct table *schema_find_table(const struct schema *schema, const char *database, const char *name)
+{
+    return schema_find_owned_table(schema, 0, database, name);
 }
 
 const struct table *schema_find_table_by_id(const struct schema *schema, uint64_t id)
@@ -333,8 +351,18 @@ struct table_list schema_tables(const struct schema *schema, const char *databas
     return list(schema, BY_TABLE_NAME, database, NULL, arena).tables;
 }
 
-struct table_list schema_child_tables(const struct schema *schema, const char *database, const char *name,
-                                      struct arena *arena)
+struct table_list schema_private_tables(const struct schema *schema, uint64_t owner, struct arena *arena)
 {
-    return list(schema, BY_PARENT_NAME, database, name, arena).tables;
+    struct tree_key key;
+    struct slice all = key_of_names(&key, BY_OWNER, NULL, NULL);
+    struct listing listing = {.arena = arena};
+    tree_walk(schema->tree, owner != 0 ? key_put_id(&key, owner) : all, add_to_listing, &listing);
+    return listing.tables;
+}
+
+struct table_list schema_child_tables(const struct schema *schema, const struct table *parent, struct arena *arena)
+{
+    if (parent->owner != 0)
+        return (struct table_list){0};
+    return list(schema, BY_PARENT_NAME, parent->database, parent->name, arena).tables;
 }

@@ -219,6 +219,9 @@ struct table {
     const struct collation *collation;
     uint64_t schema_version; /* in which it last changed */
     uint64_t created_unix_s;
+    /* Not 0 for a private table: the lease of the one session that sees it, and with which it ends. */
+    uint64_t owner;
+    bool is_staged; /* private and found only by id, while CREATE TABLE ... SELECT fills it */
 
     /* A row is an array of `column_count` values. The public columns come first, in the user's order, then those of a
      * running schema change, and last the hidden row id, if the table has one. */
@@ -283,6 +286,9 @@ uint64_t schema_version(const struct schema *schema);
 const struct database *schema_find_database(const struct schema *schema, const char *name);
 const struct table *schema_find_table(const struct schema *schema, const char *database, const char *name);
 const struct table *schema_find_table_by_id(const struct schema *schema, uint64_t id);
+/* Among the temporary tables of `owner`, or if that is 0 among the tables that all sessions see. */
+const struct table *schema_find_owned_table(const struct schema *schema, uint64_t owner, const char *database,
+                                            const char *name);
 
 /* As schema_find_table(), but NULL comes with ERR_NO_SUCH_TABLE, or with ERR_NO_DB if `database` is NULL. */
 MUST_CHECK const struct table *schema_require_table(const struct schema *schema, const char *database, const char *name,
@@ -291,9 +297,10 @@ MUST_CHECK const struct table *schema_require_table(const struct schema *schema,
 /* In order of name. */
 struct database_list schema_databases(const struct schema *schema, struct arena *arena);
 struct table_list schema_tables(const struct schema *schema, const char *database, struct arena *arena);
-/* The tables that have a foreign key to this name. */
-struct table_list schema_child_tables(const struct schema *schema, const char *database, const char *name,
-                                      struct arena *arena);
+/* Those of `owner`, or if that is 0 of all owners, one after another. schema_tables() has none of them. */
+struct table_list schema_private_tables(const struct schema *schema, uint64_t owner, struct arena *arena);
+/* The tables that have a foreign key to this one's name. */
+struct table_list schema_child_tables(const struct schema *schema, const struct table *parent, struct arena *arena);
 
 int name_compare(const char *a, const char *b);
 

@@ -59,6 +59,34 @@ void context_set(struct context *context, const struct variable_spec *spec, stru
         apply_time_zone(context);
 }
 
+const struct table *context_temporary_table(const struct context *context, const struct schema *schema,
+                                            const char *database, const char *name)
+{
+    uint64_t owner = context->temporary_owner;
+    return owner != 0 ? schema_find_owned_table(schema, owner, database, name) : NULL;
+}
+
+/* They all go at once when their lease expires, which a sqlnode that was paused may not have noticed yet. */
+static bool has_lost_temporary_tables(const struct context *context)
+{
+    struct arena arena = {0};
+    bool are_lost = schema_private_tables(context->schema, context->temporary_owner, &arena).len == 0;
+    arena_fini(&arena);
+    return are_lost;
+}
+
+const struct table *context_require_table(const struct context *context, const char *database, const char *name,
+                                          struct error *err)
+{
+    const struct table *temporary = context_temporary_table(context, context->schema, database, name);
+    if (temporary != NULL)
+        return temporary;
+    if (context->temporary_owner == 0 || !has_lost_temporary_tables(context))
+        return schema_require_table(context->schema, database, name, err);
+    error_format(err, ERR_QUERY_INTERRUPTED, "The connection's temporary tables have expired");
+    return NULL;
+}
+
 void context_note_table(struct context *context, const struct table *table)
 {
     struct table_list *tables = context->planned_tables;

@@ -42,6 +42,8 @@ struct context {
     int64_t row_count;     /* ROW_COUNT(); the session sets it from the outcome */
     uint64_t found_rows;   /* FOUND_ROWS(); the executor sets it */
     bool holds_write_lock; /* under LOCK TABLES ... WRITE */
+    /* The `owner` of the session's private tables, or 0 while it has none. Its plans then serve no other session. */
+    uint64_t temporary_owner;
     /* How many ids with a shard the transaction that began at `start_ts` has generated. */
     struct sharded_ids {
         uint64_t start_ts;
@@ -63,6 +65,7 @@ struct context {
         uint64_t count;
     } attempted_ids;
     struct outcome outcome;
+    uint64_t staged_table_id; /* not 0: the target of the INSERT that CREATE TABLE ... SELECT runs */
     /* These two are for the slow log, and cover all of the statement's tries. */
     struct txn_usage usage;
     bool has_scanned_fully;
@@ -74,6 +77,13 @@ void context_init(struct context *context, const struct services *services);
 void context_fini(struct context *context);
 /* Sets the session's value of a variable, and what follows from it in `eval`. */
 void context_set(struct context *context, const struct variable_spec *spec, struct variable_value value);
+
+/* The session's temporary table of that name in `schema`, or NULL. It needs no privileges. */
+const struct table *context_temporary_table(const struct context *context, const struct schema *schema,
+                                            const char *database, const char *name);
+/* As schema_require_table(), but a temporary table hides any other of its name. */
+MUST_CHECK const struct table *context_require_table(const struct context *context, const char *database,
+                                                     const char *name, struct error *err);
 
 /* The planner names each table and view that a statement refers to, so the session can tell whether a schema change or
  * a table lock concerns it. */

@@ -120,8 +120,7 @@ static const struct foreign_key *find_foreign_key(const struct definition *defin
         }
     }
     const struct column *known = table_find_column_by_id(original, column->id);
-    struct table_list children =
-        schema_child_tables(definition->context->schema, original->database, original->name, definition->arena);
+    struct table_list children = schema_child_tables(definition->context->schema, original, definition->arena);
     for (size_t c = 0; known != NULL && c < children.len; c++) {
         *child = children.items[c]->id == table->id ? table : children.items[c];
         for (size_t k = 0; k < (*child)->foreign_key_count; k++) {

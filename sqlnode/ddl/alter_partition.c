@@ -211,11 +211,13 @@ static int start_exchange(struct definition *definition, const struct ast_alter 
     const struct table *plain = require_stored_table(definition->context, change->table, err);
     if (plain == NULL || require_idle(schema, plain, definition->arena, err) < 0)
         return -1;
+    if (plain->owner != 0)
+        return error_set(err, ERR_EXCHANGE_WITH_TEMPORARY, "Table to exchange with partition is temporary: '%s'",
+                         plain->name);
     if (plain->partitioning.method != PARTITION_NONE)
         return error_set(err, ERR_EXCHANGE_WITH_PARTITIONED, "Table to exchange with partition is partitioned: '%s'",
                          plain->name);
-    if (plain->foreign_key_count > 0 ||
-        schema_child_tables(schema, plain->database, plain->name, definition->arena).len > 0)
+    if (plain->foreign_key_count > 0 || schema_child_tables(schema, plain, definition->arena).len > 0)
         return error_set(err, ERR_EXCHANGE_WITH_FOREIGN_KEY,
                          "Table to exchange with partition has foreign key references: '%s'", plain->name);
     bool *is_chosen = ARENA_ARRAY(definition->arena, bool, table->partitioning.partition_count);

@@ -170,7 +170,9 @@ static bool is_about_existence(enum error_code code)
 static int apply_changes(struct definition *definition, struct ast_alters changes, struct error *err)
 {
     struct table *table = definition->table;
-    const struct collation *inherited = schema_find_database(definition->context->schema, table->database)->collation;
+    /* A temporary table outlives its database. */
+    const struct database *database = schema_find_database(definition->context->schema, table->database);
+    const struct collation *inherited = database != NULL ? database->collation : table->collation;
     for (size_t i = 0; i < changes.len; i++) {
         enum ast_alter_kind kind = changes.items[i]->kind;
         if ((kind == AST_ALTER_OPTIONS || kind == AST_ALTER_CONVERT_CHARSET) &&

@@ -32,7 +32,8 @@ int definition_finish(struct definition *definition, struct error *err)
 
 static int define_columns(struct definition *definition, struct ast_columns columns, struct error *err)
 {
-    if (columns.len == 0)
+    const struct selection *selection = definition->statement->selection;
+    if (columns.len == 0 && selection == NULL)
         return error_set(err, ERR_TABLE_MUST_HAVE_COLUMNS, "A table must have at least 1 column");
     for (size_t i = 0; i < columns.len; i++) {
         struct column column;
@@ -49,7 +50,7 @@ static int define_columns(struct definition *definition, struct ast_columns colu
         auto_id.column = i;
         definition->table->auto_id = auto_id;
     }
-    return 0;
+    return selection != NULL ? add_selected_columns(definition, selection, err) : 0;
 }
 
 static const char *column_of_constraint(struct ast_columns columns, const struct ast_constraint *constraint)
@@ -111,6 +112,7 @@ static int copy_table(struct definition *definition, struct ast_table_name name,
         return -1;
     struct table copy = *model;
     copy.id = fresh.id;
+    copy.owner = fresh.owner;
     copy.database = fresh.database;
     copy.name = fresh.name;
     copy.created_unix_s = fresh.created_unix_s;
@@ -138,9 +140,6 @@ static int copy_table(struct definition *definition, struct ast_table_name name,
 int plan_create_table(struct ddl_statement *statement, struct error *err)
 {
     const struct ast_create_table *ast = statement->ast->create_table;
-    if (ast->is_temporary || ast->query != NULL)
-        return error_set(err, ERR_NOT_SUPPORTED_YET, "This version of Shoal doesn't yet support '%s'",
-                         ast->is_temporary ? "CREATE TEMPORARY TABLE" : "CREATE TABLE ... SELECT");
     struct table table;
     if (start_table(statement, ast->table, TABLE_STORED, &table, err) < 0)
         return excuse_if(statement->ast->is_conditional && err->code == ERR_TABLE_EXISTS, statement->context, err);

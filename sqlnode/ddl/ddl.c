@@ -58,7 +58,7 @@ static int analyze_tables(struct report *report, const struct ast_table_names *n
         const char *database = names->items[i].database != NULL ? names->items[i].database : context->database;
         const char *name = arena_printf(&context->arena, "%s.%s", database, names->items[i].name);
         struct error refusal;
-        const struct table *table = schema_require_table(context->schema, database, names->items[i].name, &refusal);
+        const struct table *table = context_require_table(context, database, names->items[i].name, &refusal);
         bool is_stored = table != NULL && table->kind == TABLE_STORED;
         if (is_stored && statistics_analyze(context, table, err) < 0)
             report->has_failed = true;

@@ -67,7 +67,7 @@ static int require_free_constraint_name(const struct definition *definition, con
     const struct table *table = definition->table;
     struct table_list others = schema_tables(definition->context->schema, table->database, definition->arena);
     bool is_taken = has_constraint(table, name, is_check);
-    for (size_t i = 0; i < others.len && !is_taken; i++)
+    for (size_t i = 0; i < others.len && !is_taken && table->owner == 0; i++)
         is_taken = others.items[i]->id != table->id && has_constraint(others.items[i], name, is_check);
     if (!is_taken)
         return check_name(name, NAME_OF_TABLE, err);
@@ -149,6 +149,10 @@ static bool checks_foreign_keys(const struct definition *definition)
 static int define_foreign_key(struct definition *definition, const struct ast_constraint *ast, struct error *err)
 {
     const struct table *table = definition->table;
+    if (table->owner != 0)
+        return error_set(err, ERR_CANNOT_ADD_FOREIGN_KEY, "Cannot add foreign key constraint to a temporary table");
+    if (definition->statement->selection != NULL)
+        return refuse_unsupported("foreign key in CREATE TABLE ... SELECT; add it afterwards", err);
     struct index index = {.name = ast->name != NULL ? ast->name : ast->index_name, .is_implicit = true};
     if (find_key_columns(definition, ast->parts, &index, err) < 0)
         return -1;
@@ -345,8 +349,7 @@ int check_constraints(struct definition *definition, struct error *err)
             return -1;
     }
     const struct table *known_as = definition->original != NULL ? definition->original : table;
-    struct table_list children =
-        schema_child_tables(definition->context->schema, known_as->database, known_as->name, definition->arena);
+    struct table_list children = schema_child_tables(definition->context->schema, known_as, definition->arena);
     for (size_t c = 0; c < children.len; c++) {
         const struct table *child = children.items[c];
         for (size_t i = 0; child->id != table->id && i < child->foreign_key_count; i++) {

@@ -430,6 +430,8 @@ int check_partitioning(struct definition *definition, struct error *err)
     const struct partitioning *partitioning = &table->partitioning;
     if (partitioning->method == PARTITION_NONE)
         return 0;
+    if (table->owner != 0)
+        return error_set(err, ERR_PARTITIONED_TEMPORARY, "Cannot create temporary table with partitions");
     for (const struct index *index = table->indexes; index != table->indexes + table->index_count; index++) {
         for (size_t i = 0; index->is_unique && i < partitioning->column_count; i++) {
             if (!index_has_whole_column(index, partitioning->columns[i]))

@@ -38,6 +38,12 @@ MUST_CHECK int check_columns(struct definition *definition, struct error *err);
 MUST_CHECK int check_comment(const char *comment, size_t chars_max, enum error_code code, const char *noun,
                              const char *name, struct error *err);
 
+/* ---- selected_columns.c ---- */
+
+/* After the declared columns. One that is both declared and selected takes its place among the selected. */
+MUST_CHECK int add_selected_columns(struct definition *definition, const struct selection *selection,
+                                    struct error *err);
+
 /* ---- define_index.c ---- */
 
 /* PRIMARY KEY, UNIQUE or KEY. */

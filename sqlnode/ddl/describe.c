@@ -279,7 +279,7 @@ static void put_partitioning(const struct table *table, struct buf *out)
 
 void describe_table(const struct context *context, const struct table *table, uint64_t next_id, struct buf *out)
 {
-    buf_put_string(out, "CREATE TABLE ");
+    buf_put_string(out, table->owner != 0 ? "CREATE TEMPORARY TABLE " : "CREATE TABLE ");
     quote_name(table->name, out);
     buf_put_string(out, " (\n");
     put_items(context, table, out);

@@ -9,7 +9,7 @@ static const struct foreign_key *find_referrer(struct ddl_statement *statement, 
                                                const struct table **child)
 {
     struct context *context = statement->context;
-    struct table_list children = schema_child_tables(context->schema, table->database, table->name, statement->arena);
+    struct table_list children = schema_child_tables(context->schema, table, statement->arena);
     for (size_t c = 0; c < children.len && context_number(context, VAR_FOREIGN_KEY_CHECKS); c++) {
         *child = children.items[c];
         for (size_t i = 0; (*child)->id != table->id && i < (*child)->foreign_key_count; i++) {
@@ -58,8 +58,13 @@ int plan_drop_tables(struct ddl_statement *statement, struct error *err)
         struct table_name name;
         if (qualify(context, ast->tables.items[i], &name, err) < 0)
             return -1;
-        const struct table *table =
-            ast->is_temporary ? NULL : schema_find_table(context->schema, name.database, name.name);
+        const struct table *table = kind == TABLE_STORED
+                                        ? context_require_table(context, name.database, name.name, err)
+                                        : schema_require_table(context->schema, name.database, name.name, err);
+        if (table == NULL && err->code != ERR_NO_SUCH_TABLE)
+            return -1;
+        if (table != NULL && ast->is_temporary && table->owner == 0)
+            table = NULL;
         if (table != NULL && table->kind != kind && kind != TABLE_STORED)
             return error_set(err, ERR_WRONG_OBJECT, "'%s.%s' is not %s", table->database, table->name,
                              kind == TABLE_VIEW ? "VIEW" : "SEQUENCE");
@@ -132,7 +137,10 @@ int plan_rename_tables(struct ddl_statement *statement, struct error *err)
 {
     struct ast_renames renames = statement->ast->renames;
     for (const struct ast_rename *rename = renames.items; rename < renames.items + renames.len; rename++) {
-        const struct table *table = require_table(statement->context, rename->from, err);
+        struct table_name from; /* as in MySQL, never a temporary table */
+        if (qualify(statement->context, rename->from, &from, err) < 0)
+            return -1;
+        const struct table *table = schema_require_table(statement->context->schema, from.database, from.name, err);
         if (table == NULL || require_idle(statement->context->schema, table, statement->arena, err) < 0)
             return -1;
         if (table->kind == TABLE_VIRTUAL)

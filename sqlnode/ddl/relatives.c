@@ -14,7 +14,7 @@ static int require_no_job(const struct table *table, struct error *err)
 
 int require_idle(const struct schema *schema, const struct table *table, struct arena *arena, struct error *err)
 {
-    struct table_list children = schema_child_tables(schema, table->database, table->name, arena);
+    struct table_list children = schema_child_tables(schema, table, arena);
     for (size_t i = 0; i < children.len; i++) {
         if (require_no_job(children.items[i], err) < 0)
             return -1;
@@ -34,7 +34,7 @@ int require_free_name(const struct schema *schema, const struct table *table, st
         return error_set(err, ERR_BAD_DB, "Unknown database '%s'", table->database);
     if (database->is_virtual)
         return error_set(err, ERR_DB_ACCESS_DENIED, "Access denied to database '%s'", database->name);
-    const struct table *holder = schema_find_table(schema, table->database, table->name);
+    const struct table *holder = schema_find_owned_table(schema, table->owner, table->database, table->name);
     if (holder != NULL && holder->id != table->id)
         return error_set(err, ERR_TABLE_EXISTS, "Table '%s' already exists", table->name);
     return 0;
@@ -70,7 +70,7 @@ int put_table_and_follow(struct edit *edit, const struct table *table, struct er
     const struct table *before = schema_find_table_by_id(edit->draft, table->id);
     if (edit_put_table(edit, table, err) < 0)
         return -1;
-    struct table_list children = schema_child_tables(edit->draft, before->database, before->name, edit->arena);
+    struct table_list children = schema_child_tables(edit->draft, before, edit->arena);
     for (size_t i = 0; i < children.len; i++) {
         if (children.items[i]->id == table->id)
             continue;

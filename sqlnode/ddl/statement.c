@@ -95,8 +95,7 @@ int qualify(const struct context *context, struct ast_table_name name, struct ta
 
 const struct table *require_table(const struct context *context, struct ast_table_name name, struct error *err)
 {
-    return schema_require_table(context->schema, name.database != NULL ? name.database : context->database, name.name,
-                                err);
+    return context_require_table(context, name.database != NULL ? name.database : context->database, name.name, err);
 }
 
 const struct table *require_stored_table(const struct context *context, struct ast_table_name name, struct error *err)
@@ -163,6 +162,7 @@ int start_table(struct ddl_statement *statement, struct ast_table_name name, enu
         return -1;
     *table =
         (struct table){.id = edit_new_id(statement->edit), .database = full.database, .name = full.name, .kind = kind};
+    table->owner = statement->owner;
     if (require_free_name(schema, table, err) < 0)
         return -1;
     table->collation = schema_find_database(schema, full.database)->collation;

@@ -17,7 +17,9 @@ struct ddl_statement {
     struct arena *arena;
     struct revision revision;
     struct edit *edit;
-    VEC(struct counter_floor) floors; /* set in pd just before the commit */
+    VEC(struct counter_floor) floors;  /* set in pd just before the commit */
+    uint64_t owner;                    /* of the table that CREATE TEMPORARY TABLE makes */
+    const struct selection *selection; /* of CREATE TABLE ... SELECT */
 };
 
 typedef int ddl_planner(struct ddl_statement *statement, struct error *err);

@@ -58,8 +58,17 @@ static int make_columns(struct ddl_statement *statement, const struct ast_view *
 {
     const struct result_column *results;
     size_t count;
-    if (statement_describe_query(statement->context, ast->query, statement->arena, &results, &count, err) < 0)
+    struct table_list read = {0};
+    statement->context->planned_tables = &read;
+    int status = statement_describe_query(statement->context, ast->query, statement->arena, &results, &count, err);
+    statement->context->planned_tables = NULL;
+    if (status < 0)
         return -1;
+    for (size_t i = 0; i < read.len; i++) {
+        if (read.items[i]->owner != 0)
+            return error_set(err, ERR_VIEW_SELECT_TEMPORARY, "View's SELECT refers to a temporary table '%s'",
+                             read.items[i]->name);
+    }
     if (ast->columns.len > 0 && ast->columns.len != count)
         return error_set(
             err, ERR_VIEW_WRONG_LIST,

@@ -33,6 +33,7 @@ static struct result_column *describe_fields(const struct fields *fields, struct
         columns[i].database = field->table->database;
         columns[i].table = field->table->name;
         columns[i].column = field->column->name;
+        columns[i].origin = field->column;
         columns[i].is_primary_key = key == COLUMN_KEY_PRIMARY;
         columns[i].is_unique_key = key == COLUMN_KEY_UNIQUE;
         columns[i].is_key = key == COLUMN_KEY_MULTIPLE;

@@ -12,6 +12,7 @@ struct result_column {
     const char *table_alias;
     const char *table;
     const char *column;
+    const struct column *origin;
     bool is_primary_key;
     bool is_unique_key;
     bool is_key;

@@ -113,7 +113,7 @@ static int find_subject(struct inquiry *inquiry, const struct ast_show *show)
         return error_set(inquiry->err, ERR_BAD_DB, "Unknown database '%s'", name.database);
     if (forms[show->kind].subject == OF_DATABASE)
         return 0;
-    inquiry->only_table = schema_require_table(context->schema, name.database, name.name, inquiry->err);
+    inquiry->only_table = context_require_table(context, name.database, name.name, inquiry->err);
     return inquiry->only_table != NULL ? 0 : -1;
 }
 

@@ -6,12 +6,15 @@
 const struct table *bind_table_name(struct binder *binder, const struct ast_table_name *name, unsigned privileges)
 {
     const char *database = name->database != NULL ? name->database : binder->database;
-    if (require_privileges(binder, privileges, database, name->name) < 0)
+    struct context *context = binder->planner.context;
+    bool is_in_view = binder->view != NULL; /* which sees no temporary table */
+    if ((is_in_view || context_temporary_table(context, context->schema, database, name->name) == NULL) &&
+        require_privileges(binder, privileges, database, name->name) < 0)
         return NULL;
-    const struct table *table =
-        schema_require_table(binder->planner.context->schema, database, name->name, binder->err);
+    const struct table *table = is_in_view ? schema_require_table(context->schema, database, name->name, binder->err)
+                                           : context_require_table(context, database, name->name, binder->err);
     if (table != NULL)
-        context_note_table(binder->planner.context, table);
+        context_note_table(context, table);
     return table;
 }
 

@@ -28,7 +28,8 @@ int enter_view(struct binder *binder, const struct table *view, struct view_fram
 void note_written_source(struct binder *binder, struct source *source)
 {
     const struct table *table = source->table;
-    source->is_write_only = !(rights_privileges(current_rights(binder), table->database, table->name) & PRIV_SELECT);
+    source->is_write_only =
+        table->owner == 0 && !(rights_privileges(current_rights(binder), table->database, table->name) & PRIV_SELECT);
 }
 
 int check_reads_of_written(struct binder *binder)

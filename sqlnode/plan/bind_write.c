@@ -181,14 +181,26 @@ static int bind_insert_query(struct binder *binder, const struct ast_query *ast,
     return statement->query.fields.len == insertion->columns.len ? 0 : fail_value_count(binder, 0);
 }
 
+static const struct table *bind_insert_target(struct binder *binder, const struct ast_insert *ast)
+{
+    struct context *context = binder->planner.context;
+    unsigned privileges =
+        PRIV_INSERT | (ast->is_replace ? PRIV_DELETE : 0) | (ast->on_duplicate.len > 0 ? PRIV_UPDATE : 0);
+    if (context->staged_table_id == 0)
+        return bind_table_name(binder, &ast->table, privileges);
+    const struct table *table = schema_find_table_by_id(context->schema, context->staged_table_id);
+    if (table == NULL)
+        return bind_fail_null(binder, ERR_NO_SUCH_TABLE, "Table '%s' doesn't exist", ast->table.name);
+    context_note_table(context, table);
+    return table;
+}
+
 int bind_insert(struct binder *binder, const struct ast_insert *ast)
 {
     struct statement_plan *statement = binder->planner.statement;
     struct insertion *insertion = &statement->insertion;
     struct block *block = binder->scope->block;
-    unsigned privileges =
-        PRIV_INSERT | (ast->is_replace ? PRIV_DELETE : 0) | (ast->on_duplicate.len > 0 ? PRIV_UPDATE : 0);
-    const struct table *table = bind_table_name(binder, &ast->table, privileges);
+    const struct table *table = bind_insert_target(binder, ast);
     if (table == NULL)
         return -1;
     if (table->kind != TABLE_STORED)
@@ -230,7 +242,7 @@ static struct write_target *add_target(struct binder *binder, const struct named
             return &targets->items[i];
     }
     const struct table *stored = table->source->table;
-    if (require_privileges(binder, privilege, stored->database, stored->name) < 0 ||
+    if ((stored->owner == 0 && require_privileges(binder, privilege, stored->database, stored->name) < 0) ||
         bind_stored_expressions(binder, table->source) < 0)
         return NULL;
     VEC_PUSH(binder->arena, targets, (struct write_target){.source = table->source});

@@ -11,6 +11,7 @@ sqlnode_sources += files(
   'named_locks.c',
   'peers.c',
   'prepared.c',
+  'private_tables.c',
   'processes.c',
   'records.c',
   'run.c',

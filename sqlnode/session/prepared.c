@@ -21,10 +21,18 @@ static bool is_planned(const struct ast_statement *ast)
     return ast->kind >= AST_SELECT && ast->kind <= AST_EXPLAIN;
 }
 
+/* Of CREATE TABLE ... SELECT, whose query comes last. */
+static bool has_parameters_only_in_query(const struct ast_statement *ast)
+{
+    const struct ast_query *query = ast->kind == AST_CREATE_TABLE ? ast->create_table->query : NULL;
+    return query != NULL && memchr(ast->text.data, '?', (size_t)(query->text.data - ast->text.data)) == NULL;
+}
+
 static int check_preparable(const struct ast_statement *ast, struct error *err)
 {
     /* A stored definition would keep the question mark, and not the value. */
-    bool takes_parameters = is_planned(ast) || ast->kind == AST_SET || ast->kind == AST_KILL;
+    bool takes_parameters =
+        is_planned(ast) || ast->kind == AST_SET || ast->kind == AST_KILL || has_parameters_only_in_query(ast);
     if ((ast->kind >= AST_PREPARE && ast->kind <= AST_DEALLOCATE) || ast->kind == AST_LOAD_DATA ||
         ast->kind == AST_USE || (ast->parameter_count > 0 && !takes_parameters))
         return error_set(err, ERR_UNSUPPORTED_PS,

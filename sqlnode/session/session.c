@@ -52,6 +52,7 @@ void session_free(struct session *session)
     if (table_locks_release(session, &err) < 0)
         io_log(session_io(session), LOG_DEBUG, "table locks are left to expire: %s", err.message);
     named_locks_close(session);
+    private_tables_close(session);
     lease_close(session);
     pthread_mutex_lock(&session->loop->mutex);
     list_remove(&session->link);
@@ -244,11 +245,14 @@ static int run_select(struct session *session, struct runnable *runnable, struct
     return status;
 }
 
-static int run_ddl(struct session *session, const struct ast_statement *ast, struct error *err)
+static int run_ddl(struct session *session, const struct runnable *runnable, struct error *err)
 {
+    const struct ast_statement *ast = runnable->ast;
     struct context *context = &session->context;
     if (ast->kind != AST_ADMIN && context_number(context, VAR_TRANSACTION_READ_ONLY))
         return fail_read_only(err);
+    if (private_tables_concern(session, ast))
+        return private_tables_run(session, runnable, err);
     if (transaction_commit(session, err) < 0 || table_locks_admit_ddl(session, ast, err) < 0 ||
         ddl_run(context, ast, &session->client->receiver.sink, err) < 0)
         return -1;
@@ -283,7 +287,7 @@ static int run_by_kind(struct session *session, struct runnable *runnable, struc
     case AST_INSERT ... AST_EXPLAIN:
         return runnable_run(session, runnable, &session->client->receiver, err);
     case AST_CREATE_DATABASE ... AST_ANALYZE_TABLE:
-        return run_ddl(session, ast, err);
+        return run_ddl(session, runnable, err);
     case AST_SHOW:
         return session_show(session, ast, err);
     case AST_ACCOUNT:

@@ -79,3 +79,6 @@ MUST_CHECK int session_execute(struct session *session, struct prepared *prepare
                                const struct type *types, struct error *err);
 /* Before session_free(). */
 void session_free_prepared(struct session *session, struct prepared *prepared);
+
+/* Once for each sqlnode: from then on it drops the private tables of sessions that died with theirs. */
+void private_tables_patrol(struct session_loop *loop);

@@ -187,6 +187,14 @@ MUST_CHECK int session_evaluate(struct session *session, const struct runnable *
                                 struct value *value, struct type *type, struct error *err);
 MUST_CHECK int session_select_into(struct session *session, struct runnable *runnable, struct error *err);
 
+/* ---- private_tables.c ---- */
+
+/* Whether the statement may make or drop a temporary table, or is CREATE TABLE ... SELECT. */
+bool private_tables_concern(const struct session *session, const struct ast_statement *ast);
+MUST_CHECK int private_tables_run(struct session *session, const struct runnable *runnable, struct error *err);
+/* Drops them all. Yields. */
+void private_tables_close(struct session *session);
+
 /* ---- The other statements ---- */
 
 MUST_CHECK int session_set(struct session *session, const struct runnable *runnable, struct error *err);

@@ -135,11 +135,11 @@ static int find_tables_behind(struct session *session, const struct table *view,
     return status;
 }
 
-static int add_to_claim(struct session *session, const struct schema *schema, const struct ast_table_lock *wanted,
-                        struct claim *claim, struct error *err)
+static int add_to_claim(struct session *session, const struct ast_table_lock *wanted, struct claim *claim,
+                        struct error *err)
 {
     const char *database = wanted->table.database != NULL ? wanted->table.database : session->context.database;
-    const struct table *table = schema_require_table(schema, database, wanted->table.name, err);
+    const struct table *table = context_require_table(&session->context, database, wanted->table.name, err);
     if (table == NULL)
         return -1;
     struct table_list tables = {&table, 1, 1};
@@ -162,7 +162,7 @@ static int record_claim(struct session *session, struct edit *edit, struct ast_t
     session_set_schema(session, edit->base);
     *claim = (struct claim){claim->is_pending, claim->deadline_ms, .schema_version = schema_version(edit->draft)};
     for (size_t i = 0; i < wanted.len; i++)
-        if (add_to_claim(session, edit->base, &wanted.items[i], claim, err) < 0)
+        if (add_to_claim(session, &wanted.items[i], claim, err) < 0)
             return -1;
     Session__TableLocks *record = lock_live_record(session, edit->txn, true, edit->arena, err);
     if (record == NULL)
@@ -316,7 +316,7 @@ static int check_held(const struct session *session, struct table_list tables, b
     const struct held_locks *locks = &session->locks;
     for (size_t t = 0; t < tables.len; t++) {
         const struct table *table = tables.items[t];
-        bool is_locked = table->kind == TABLE_VIRTUAL || table->kind == TABLE_SEQUENCE;
+        bool is_locked = table->kind == TABLE_VIRTUAL || table->kind == TABLE_SEQUENCE || table->owner != 0;
         bool is_writable = is_locked;
         for (size_t i = 0; i < locks->table_count; i++) {
             is_locked |= locks->tables[i].id == table->id;
@@ -356,8 +356,16 @@ int table_locks_admit(struct session *session, struct table_list tables, bool is
 static void add_named(struct session *session, struct ast_table_name name, struct table_list *tables)
 {
     const char *database = name.database != NULL ? name.database : session->context.database;
-    const struct table *table =
-        database != NULL ? schema_find_table(session->context.schema, database, name.name) : NULL;
+    const struct table *table = context_require_table(&session->context, database, name.name, &(struct error){0});
+    if (table != NULL)
+        VEC_PUSH(&session->arena, tables, table);
+}
+
+/* RENAME TABLE sees no temporary table. */
+static void add_renamed(struct session *session, struct ast_table_name name, struct table_list *tables)
+{
+    const struct table *table = schema_find_table(
+        session->context.schema, name.database != NULL ? name.database : session->context.database, name.name);
     if (table != NULL)
         VEC_PUSH(&session->arena, tables, table);
 }
@@ -371,7 +379,7 @@ static struct table_list tables_changed_by(struct session *session, const struct
         for (size_t i = 0; i < ast->tables.len; i++)
             add_named(session, ast->tables.items[i], &tables);
     for (size_t i = 0; ast->kind == AST_RENAME_TABLE && i < ast->renames.len; i++)
-        add_named(session, ast->renames.items[i].from, &tables);
+        add_renamed(session, ast->renames.items[i].from, &tables);
     if (ast->kind == AST_ALTER_TABLE) {
         add_named(session, ast->alter_table.table, &tables);
         for (size_t i = 0; i < ast->alter_table.changes.len; i++)

@@ -64,7 +64,7 @@ int table_bind(struct context *context, const struct table *table, expr_binder *
         .bind = bind,
         .column_values = ARENA_ARRAY(arena, const struct expr *, table->column_count),
         .checks = ARENA_ARRAY(arena, const struct expr *, table->check_count),
-        .children = schema_child_tables(context->schema, table->database, table->name, arena),
+        .children = schema_child_tables(context->schema, table, arena),
     };
     *result = bound;
     return bind_all(context, bound, arena, err);
