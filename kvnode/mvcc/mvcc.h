@@ -8,6 +8,7 @@
  *     alone. No rule of safety rests on a pessimistic lock: prewrite checks for conflicts again.
  * M2. A commit or rollback stays in the table until the store has it.
  * M3. A step's answer holds only once batch `rests_on` has committed: the last that it wrote to or read from.
+ *     A version of a transaction that was decided elsewhere needs no batch.
  * M4. A computed commit_ts is above the read mark, so it cannot change what any snapshot has seen. A new leader
  *     does not know the mark, and computes none until it has a timestamp issued after its election.
  * M5. A computed commit_ts is odd, above the key's newest record, and at most one above a timestamp that pd has
@@ -96,6 +97,7 @@ struct step {
     struct mvcc *mvcc;
     struct arena *arena;
     uint64_t now_ms;
+    bool is_decided; /* were its commits lost, their locks would be back, and would lead to the same commits */
 
     /* Results, zeroed at first. `key` is valid until the next step. */
     enum verdict verdict;

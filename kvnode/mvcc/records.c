@@ -9,6 +9,12 @@ static const struct change *newest_change(struct key_ref ref)
     return ref.slot != NULL ? ref.slot->newest_change : NULL;
 }
 
+static void rest_on_commit(struct step *step, const struct change *change)
+{
+    if (!change->is_decided)
+        step_rest_on(step, change->batch);
+}
+
 int records_version(struct step *step, struct key_ref ref, uint64_t read_ts, struct version *version, struct error *err)
 {
     for (const struct change *change = newest_change(ref); change != NULL; change = change->older) {
@@ -16,7 +22,7 @@ int records_version(struct step *step, struct key_ref ref, uint64_t read_ts, str
         if (change->kind == CHANGE_ROLLBACK)
             step_rest_on(step, change->batch);
         if (change->kind == CHANGE_VERSION && change->version.commit_ts <= read_ts) {
-            step_rest_on(step, change->batch);
+            rest_on_commit(step, change);
             *version = change->version;
             return 0;
         }
@@ -32,7 +38,7 @@ int records_newest(struct step *step, struct key_ref ref, struct version *versio
         return -1;
     for (const struct change *change = newest_change(ref); change != NULL; change = change->older) {
         if (change->kind != CHANGE_ROLLBACK) {
-            step_rest_on(step, change->batch);
+            rest_on_commit(step, change);
             *newest_ts = change->version.commit_ts;
             return 0;
         }
@@ -114,6 +120,7 @@ static void end_on_key(struct step *step, struct key_ref ref, enum change_kind k
     if (slot_prewrite_of(slot, version->start_ts) != NULL)
         engine_delete_lock(&mvcc->engine, ref.key, &mvcc->writes);
     slot_add_change(mvcc, slot, kind, version);
+    slot->newest_change->is_decided = step->is_decided;
     slot_release(mvcc, slot, version->start_ts, step->now_ms);
 }
 

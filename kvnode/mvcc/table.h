@@ -23,6 +23,7 @@ struct change {
     struct key_slot *slot;
     struct change *older; /* of the same key */
     struct change *newer;
+    bool is_decided; /* see struct step */
     struct list_link link;
     uint8_t bytes[];
 };

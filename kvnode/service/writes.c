@@ -183,6 +183,7 @@ static void execute_resolve(struct command *command, struct leader *leader, stru
     struct resolution *resolution = &CONTAINER_OF(command, struct resolve_command, command)->resolution;
     if (resolution->keys.len == 0)
         resolution->keys = mvcc_locked_keys(step, resolution->start_ts);
+    step->is_decided = ((const Kv__ResolveRequest *)command->request->message)->is_decided;
     struct error err;
     int result = mvcc_resolve(step, resolution, &err);
     Kv__StatusResponse response = KV__STATUS_RESPONSE__INIT;

@@ -60,6 +60,7 @@ static struct ending ending_for(const struct resolver *resolver, Kv__ResolveRequ
     ending.request.start_ts = resolver->start_ts;
     ending.request.action = action;
     ending.request.commit_ts = commit_ts;
+    ending.request.is_decided = resolver->is_decided;
     return ending;
 }
 

@@ -307,6 +307,7 @@ static void clean_up(void *argument)
     struct txn *txn = argument;
     struct resolver resolver = {.client = txn->client, .start_ts = txn->start_ts};
     const struct txn_cleanup *cleanup = &txn->cleanup;
+    resolver.is_decided = cleanup->action == KV__RESOLVE_REQUEST__ACTION__COMMIT;
     struct error err;
     if (resolve_keys(&resolver, cleanup->action, cleanup->commit_ts, cleanup->keys, cleanup->key_count, &err) < 0 ||
         (holds_store_locks(txn) && unlock_all(txn, &resolver, &err) < 0))
