@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 # Each of these libraries is wrapped once.
-LIBRARY_HOMES = {"raft.h": "common/raft", "leveldb/c.h": "common/io", "uv.h": "common/io"}
+LIBRARY_HOMES = {"raft.h": "common/raft", "leveldb/c.h": "common/io", "uv.h": "common/io", "microhttpd.h": "common/io"}
 
 
 def documented_order() -> dict[str, list[str]]:

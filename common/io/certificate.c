@@ -38,6 +38,9 @@ struct identity identity_new(const char *name, bool is_authority, const struct i
     add_extension(certificate, signer, NID_basic_constraints, is_authority ? "critical,CA:TRUE" : "critical,CA:FALSE");
     add_extension(certificate, signer, NID_key_usage,
                   is_authority ? "critical,keyCertSign" : "critical,digitalSignature");
+    /* Nodes compare no names, but HTTPS clients insist on one. */
+    if (issuer != &identity)
+        add_extension(certificate, signer, NID_subject_alt_name, "DNS:shoal-node");
     /* While one authority replaces another, these tell apart two that have the same name. */
     add_extension(certificate, signer, NID_subject_key_identifier, "hash");
     add_extension(certificate, signer, NID_authority_key_identifier, "keyid:always");

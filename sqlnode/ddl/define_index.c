@@ -141,7 +141,7 @@ int define_index(struct definition *definition, const struct ast_constraint *ast
     return excuse_if(ast->if_not_exists && err->code == ERR_DUP_KEY_NAME, definition->context, err);
 }
 
-static int check_key_size(const struct table *table, const struct index *index, struct error *err)
+int check_key_size(const struct table *table, const struct index *index, struct error *err)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < index->part_count; i++) {

@@ -54,6 +54,7 @@ MUST_CHECK int find_key_columns(const struct definition *definition, struct ast_
 MUST_CHECK int apply_index_options(struct index *index, struct ast_options options, struct error *err);
 /* Gives the index an id, and a name if it has none. */
 MUST_CHECK int add_index(struct definition *definition, struct index index, struct error *err);
+MUST_CHECK int check_key_size(const struct table *table, const struct index *index, struct error *err);
 /* Also puts them in MySQL's order. */
 MUST_CHECK int check_indexes(struct definition *definition, struct error *err);
 

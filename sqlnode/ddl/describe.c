@@ -104,8 +104,8 @@ void describe_extra(const struct table *table, const struct column *column, stru
     }
 }
 
-static void put_column(const struct context *context, const struct table *table, const struct column *column,
-                       struct buf *out)
+void describe_column(const struct context *context, const struct table *table, const struct column *column,
+                     struct buf *out)
 {
     const struct type *type = &column->type;
     quote_name(column->name, out);
@@ -166,7 +166,7 @@ static void put_items(const struct context *context, const struct table *table, 
 {
     for (size_t i = 0; i < table->public_column_count; i++) {
         buf_put_string(out, i > 0 ? ",\n  " : "  ");
-        put_column(context, table, &table->columns[i], out);
+        describe_column(context, table, &table->columns[i], out);
     }
     for (size_t i = 0; i < table->index_count; i++) {
         if (table->indexes[i].state != STATE_PUBLIC)

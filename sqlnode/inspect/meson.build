@@ -1,5 +1,6 @@
 sqlnode_sources += files(
   'absent_features.c',
+  'advice.c',
   'cluster.c',
   'columns.c',
   'definitions.c',

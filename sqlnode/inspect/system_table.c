@@ -8,8 +8,8 @@
 void inspect_add_tables(struct catalog *catalog)
 {
     const struct system_table *const lists[] = {
-        definition_tables, column_tables,         key_tables, server_tables, cluster_tables,
-        privilege_tables,  absent_feature_tables,
+        definition_tables, column_tables,         key_tables,    server_tables, cluster_tables,
+        privilege_tables,  absent_feature_tables, advice_tables,
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         for (const struct system_table *system = lists[i]; system->table.name != NULL; system++) {
@@ -31,7 +31,7 @@ int inquiry_emit(struct inquiry *inquiry, struct value *values, size_t count)
     const struct table *table = &inquiry->source->table;
     ASSERT(count == table->column_count + inquiry->source->show_only_count);
     for (size_t i = 0; i < count; i++) {
-        if (values[i].kind == VALUE_STRING)
+        if (values[i].kind == VALUE_STRING && table->columns[i].type.collation == COLLATION_SYSTEM)
             values[i] = in_system_charset(inquiry, values[i]);
         else if (values[i].kind == VALUE_UINT && !table->columns[i].type.is_unsigned)
             values[i].kind = VALUE_INT;

@@ -42,6 +42,10 @@ struct system_table {
 #define NAME_COLUMN(label) VARCHAR_COLUMN(label, NAME_CHARS_MAX)
 #define TEXT_COLUMN(label) \
     SYSTEM_COLUMN(label, .id = TYPE_TEXT, .length = LONG_TEXT_BYTES, .collation = COLLATION_SYSTEM)
+/* SQL for the user to run, which must keep the characters that the system's set lacks. */
+#define STATEMENT_COLUMN(label) \
+    SYSTEM_COLUMN(label, .id = TYPE_TEXT, .length = LONG_TEXT_BYTES, \
+                  .collation = &collations[COLLATE_UTF8MB4_GENERAL_CI])
 #define SIGNED_COLUMN(label) SYSTEM_COLUMN(label, .id = TYPE_BIGINT, .length = 20)
 #define UNSIGNED_COLUMN(label) SYSTEM_COLUMN(label, .id = TYPE_BIGINT, .length = 20, .is_unsigned = true)
 #define DATETIME_COLUMN(label) SYSTEM_COLUMN(label, .id = TYPE_DATETIME, .length = 19)
@@ -104,4 +108,4 @@ static inline uint64_t shown_table_id(const struct table *table)
 
 /* Each list ends in a table without a name. */
 extern const struct system_table definition_tables[], column_tables[], key_tables[], server_tables[], cluster_tables[],
-    privilege_tables[], absent_feature_tables[];
+    privilege_tables[], absent_feature_tables[], advice_tables[];

@@ -78,7 +78,7 @@ static const struct column summary_columns[] = {
     DOUBLE_COLUMN("AVG_AFFECTED_ROWS"),
     MOMENT_COLUMN("FIRST_SEEN"),
     MOMENT_COLUMN("LAST_SEEN"),
-    TEXT_COLUMN("QUERY_SAMPLE_TEXT"),
+    STATEMENT_COLUMN("QUERY_SAMPLE_TEXT"),
 };
 
 static struct value nanos(uint64_t micros, uint64_t count)
@@ -152,7 +152,7 @@ static const struct column slow_columns[] = {
     SIGNED_COLUMN("Prepared"),
     SIGNED_COLUMN("Succ"),
     UNSIGNED_COLUMN("Errno"),
-    TEXT_COLUMN("Query"),
+    STATEMENT_COLUMN("Query"),
 };
 
 static struct value seconds(uint64_t micros)

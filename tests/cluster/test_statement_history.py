@@ -1,6 +1,7 @@
 """The slow-query log and the statement summaries."""
 
 import re
+import struct
 import subprocess
 import threading
 from pathlib import Path
@@ -9,6 +10,7 @@ import pymysql
 import pytest
 
 from harness.cluster import PROGRAMS, wait_for
+from harness.wire import Wire, counted
 
 SUMMARIES_MAX = 3000
 SLOW_QUERIES_KEPT = 1000
@@ -116,6 +118,27 @@ def test_a_prepared_statement_counts_as_its_text_and_shows_its_arguments(client,
         ("SELECT v FROM t WHERE id = ? OR s = ? [arguments: 7, 'it''s']", 1),
         ("SELECT v FROM t WHERE id = 8 OR s = 'x'", 0),
     ]
+
+
+def test_arguments_of_any_type_are_shown(cluster, connect, database):
+    client = connect()
+    client.execute("SET @a = 1.50, @b = 2e0, @c = x'00ff', @d = JSON_ARRAY(1), @e = NULL, @f = TIME '01:02:03'")
+    client.execute("PREPARE showing FROM 'DO ?, ?, ?, ?, ?, ?'")
+    client.execute("SET long_query_time = 0")
+    client.execute("EXECUTE showing USING @a, @b, @c, @d, @e, @f")
+    assert slow_texts(client) == ["DO ?, ?, ?, ?, ?, ? [arguments: 1.50, 2, 0x00FF, '[1]', NULL, '01:02:03']"]
+
+    longlong, date, string = 8, 10, 253
+    with Wire(cluster.sql_ports[0]) as wire:
+        wire.log_in(database)
+        wire.query("SET long_query_time = 0")
+        statement = wire.prepare("SELECT ?, ?, ?")
+        day = counted(struct.pack("<HBB", 2026, 1, 2))
+        for _ in range(2):
+            wire.execute(statement, [(longlong, struct.pack("<q", -5)), (date, day), (string, counted(b"x" * 999))])
+    row = summary(client, database, "select ...")
+    assert (row["EXEC_COUNT"], row["SUM_ROWS_SENT"]) == (2, 2)
+    assert row["QUERY_SAMPLE_TEXT"] == f"SELECT ?, ?, ? [arguments: -5, '2026-01-02', '{'x' * 256}'...]"
 
 
 def test_long_query_time_decides_what_is_slow(client, database):
