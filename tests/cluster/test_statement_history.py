@@ -10,7 +10,7 @@ import pymysql
 import pytest
 
 from harness.cluster import PROGRAMS, wait_for
-from harness.wire import Wire, counted
+from harness.wire import DATE, LONGLONG, STRING, Wire, counted
 
 SUMMARIES_MAX = 3000
 SLOW_QUERIES_KEPT = 1000
@@ -126,16 +126,15 @@ def test_arguments_of_any_type_are_shown(cluster, connect, database):
     client.execute("PREPARE showing FROM 'DO ?, ?, ?, ?, ?, ?'")
     client.execute("SET long_query_time = 0")
     client.execute("EXECUTE showing USING @a, @b, @c, @d, @e, @f")
-    assert slow_texts(client) == ["DO ?, ?, ?, ?, ?, ? [arguments: 1.50, 2, 0x00FF, '[1]', NULL, '01:02:03']"]
+    assert slow_texts(client) == ["DO ?, ?, ?, ?, ?, ? [arguments: 1.50, 2, 0x00ff, '[1]', NULL, '01:02:03']"]
 
-    longlong, date, string = 8, 10, 253
     with Wire(cluster.sql_ports[0]) as wire:
         wire.log_in(database)
         wire.query("SET long_query_time = 0")
         statement = wire.prepare("SELECT ?, ?, ?")
         day = counted(struct.pack("<HBB", 2026, 1, 2))
         for _ in range(2):
-            wire.execute(statement, [(longlong, struct.pack("<q", -5)), (date, day), (string, counted(b"x" * 999))])
+            wire.execute(statement, [(LONGLONG, struct.pack("<q", -5)), (DATE, day), (STRING, counted(b"x" * 999))])
     row = summary(client, database, "select ...")
     assert (row["EXEC_COUNT"], row["SUM_ROWS_SENT"]) == (2, 2)
     assert row["QUERY_SAMPLE_TEXT"] == f"SELECT ?, ?, ? [arguments: -5, '2026-01-02', '{'x' * 256}'...]"
