@@ -30,7 +30,7 @@
 #define REPORTED_PER_S_MIN 100
 /* A batch that is reserved early lasts about twice as long as it waits. */
 #define AHEAD_S 10
-#define AHEAD_IDS_MAX 4000000
+#define AHEAD_IDS_MAX 2000000
 
 typedef unsigned __int128 wide_id;
 

@@ -73,6 +73,7 @@ static Catalog__Column *encode_column(struct encoder *encoder, const struct colu
     record->is_now_on_update = column->is_now_on_update;
     record->generation_expression = text_of(column->generation_expression);
     record->is_declared_stored = column->is_declared_stored;
+    record->visibility = column->visibility;
     record->source_column_id = column->source_column_id;
     record->source_time_zone = text_of(column->source_time_zone);
     record->refuses_null = column->refuses_null;
@@ -176,6 +177,7 @@ static Catalog__View *encode_view(struct encoder *encoder, const struct view *vi
     record->security = text_of(view->security);
     record->client_charset = text_of(view->client_charset);
     record->connection_collation = text_of(view->connection_collation);
+    record->check_option = text_of(view->check_option);
     record->has_column_list = view->has_column_list;
     return record;
 }
@@ -309,6 +311,7 @@ static struct column decode_column(struct decoder *decoder, const Catalog__Colum
         .is_now_on_update = record->is_now_on_update,
         .generation_expression = decode_text(decoder, record->generation_expression),
         .is_declared_stored = record->is_declared_stored,
+        .visibility = at_most(decoder, record->visibility, COLUMN_INDEX_PART),
         .source_column_id = record->source_column_id,
         .source_time_zone = decode_text(decoder, record->source_time_zone),
         .refuses_null = record->refuses_null,
@@ -418,6 +421,7 @@ static struct view decode_view(struct decoder *decoder, const Catalog__View *rec
         .security = decode_name(decoder, record->security),
         .client_charset = decode_name(decoder, record->client_charset),
         .connection_collation = decode_name(decoder, record->connection_collation),
+        .check_option = decode_text(decoder, record->check_option),
         .has_column_list = record->has_column_list,
     };
 }

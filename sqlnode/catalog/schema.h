@@ -38,6 +38,12 @@ enum default_kind {
     DEFAULT_SEQUENCE = 4,
 };
 
+enum column_visibility {
+    COLUMN_VISIBLE = 0,
+    COLUMN_INVISIBLE = 1,  /* `*` leaves it out, and so does an INSERT that lists no columns */
+    COLUMN_INDEX_PART = 2, /* generated for an index on an expression; no name reaches it, and it follows the others */
+};
+
 struct table_name {
     const char *database;
     const char *name;
@@ -48,6 +54,7 @@ struct column {
     const char *comment;
     uint32_t id; /* names it in stored rows; never reused within the table */
     enum element_state state;
+    enum column_visibility visibility;
     struct type type;
 
     enum default_kind default_kind;
@@ -177,6 +184,7 @@ struct view {
     const char *security;
     const char *client_charset;
     const char *connection_collation;
+    const char *check_option; /* LOCAL, CASCADED or NULL; only shown, since nothing is written through a view */
     bool has_column_list;
 };
 
@@ -317,6 +325,9 @@ const struct column *table_find_column(const struct table *table, const char *na
 const struct index *table_find_index(const struct table *table, const char *name);
 const struct index *table_primary_key(const struct table *table);
 const struct partition *table_find_partition(const struct table *table, const char *name);
+
+/* The public columns that users have defined, which come first. */
+size_t table_named_column_count(const struct table *table);
 
 /* In any state. */
 const struct column *table_find_column_by_id(const struct table *table, uint32_t id);

@@ -26,10 +26,19 @@ void table_link(struct table *table, struct arena *arena)
 const struct column *table_find_column(const struct table *table, const char *name)
 {
     for (size_t i = 0; i < table->column_count; i++) {
-        if (table->columns[i].state == STATE_PUBLIC && name_equal(table->columns[i].name, name))
-            return &table->columns[i];
+        const struct column *column = &table->columns[i];
+        if (column->state == STATE_PUBLIC && column->visibility != COLUMN_INDEX_PART && name_equal(column->name, name))
+            return column;
     }
     return NULL;
+}
+
+size_t table_named_column_count(const struct table *table)
+{
+    size_t count = table->public_column_count;
+    while (count > 0 && table->columns[count - 1].visibility == COLUMN_INDEX_PART)
+        count--;
+    return count;
 }
 
 const struct column *table_find_column_by_id(const struct table *table, uint32_t id)

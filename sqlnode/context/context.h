@@ -95,6 +95,12 @@ static inline uint64_t context_number(const struct context *context, enum variab
     return context->variables.values[id].number;
 }
 
+/* Every dump tool starts its files with exactly this sql_mode. docs/dumps.md lists what it allows. */
+static inline bool context_is_restoring(const struct context *context)
+{
+    return context->eval.sql_mode == MODE_NO_AUTO_VALUE_ON_ZERO;
+}
+
 static inline const struct collation *context_collation(const struct context *context, enum variable_id id)
 {
     return context->variables.values[id].collation;

@@ -61,7 +61,7 @@ static int add_column(struct definition *definition, const struct ast_alter *cha
 {
     struct column column;
     struct auto_id auto_id;
-    size_t position = definition->table->public_column_count;
+    size_t position = table_named_column_count(definition->table);
     if (make_column(definition, change->column, &column, &auto_id, err) < 0 ||
         choose_position(definition, change, NULL, &position, err) < 0)
         return -1;
@@ -87,7 +87,12 @@ static int require_no_reader(const struct definition *definition, const struct c
                          "Column '%s' has a partitioning function dependency and cannot be dropped or renamed.",
                          column->name);
     for (size_t i = 0; i < table->public_column_count; i++) {
-        if (text_reads_column(table->columns[i].generation_expression, column->name, arena))
+        bool is_read = text_reads_column(table->columns[i].generation_expression, column->name, arena);
+        if (is_read && table->columns[i].visibility == COLUMN_INDEX_PART)
+            return error_set(err, ERR_EXPRESSION_INDEX_DEPENDS,
+                             "Column '%s' has a functional index dependency and cannot be dropped or renamed.",
+                             column->name);
+        if (is_read)
             return error_set(err, ERR_GENERATED_COLUMN_DEPENDS, "Column '%s' has a generated column dependency.",
                              column->name);
         if (text_reads_column(table->columns[i].default_expression, column->name, arena))
@@ -207,8 +212,7 @@ static bool extends_members(const struct type *from, const struct type *to)
     return true;
 }
 
-/* Whether every stored value and key of the first type is, as it stands, the same value of the second. */
-static bool keeps_values(const struct type *from, const struct type *to)
+bool type_keeps_values(const struct type *from, const struct type *to)
 {
     if (type_is_integer(from) && type_is_integer(to))
         return from->is_unsigned == to->is_unsigned && from->id <= to->id;
@@ -247,8 +251,7 @@ static void fit_prefixes(struct definition *definition, struct index *index, siz
     index->parts = parts;
 }
 
-/* Gives the column at `position`, and every index on it, a new id. */
-static int rebuild_column(struct definition *definition, size_t position, struct column *column, struct error *err)
+int rebuild_column(struct definition *definition, size_t position, struct column *column, struct error *err)
 {
     struct table *table = definition->table;
     struct column *old = &definition->shape.columns.items[position];
@@ -285,7 +288,7 @@ static int require_rebuildable(struct definition *definition, const struct colum
     if (key != NULL)
         return error_set(err, child == NULL ? ERR_FOREIGN_KEY_COLUMN_CHANGED : ERR_REFERENCED_COLUMN_CHANGED,
                          "Cannot change column '%s': used in a foreign key constraint '%s'", column->name, key->name);
-    for (size_t i = 0; i < table->public_column_count; i++) {
+    for (size_t i = 0; i < table_named_column_count(table); i++) {
         if (text_reads_column(table->columns[i].generation_expression, column->name, definition->arena))
             return refuse_unsupported("modify column: a generated column reads this column", err);
     }
@@ -320,8 +323,8 @@ static int replace_column(struct definition *definition, size_t position, struct
     if ((old->generation_expression == NULL) != (column.generation_expression == NULL))
         return error_set(err, ERR_UNSUPPORTED_FOR_GENERATED_COLUMN,
                          "'Changing the STORED status' is not supported for generated columns.");
-    bool is_rebuilt =
-        !keeps_values(&old->type, &column.type) || !same_text(old->generation_expression, column.generation_expression);
+    bool is_rebuilt = !type_keeps_values(&old->type, &column.type) ||
+                      !same_text(old->generation_expression, column.generation_expression);
     /* KEY partitions hash a value's text, which shows its scale. */
     is_rebuilt |=
         old->type.scale != column.type.scale && partitioning_has_column(&definition->table->partitioning, position);
@@ -342,6 +345,23 @@ static int require_room_for_shards(struct definition *definition, struct auto_id
     return is_in_the_way ? refuse_auto_random("the ids so far would reach into the shard bits", err) : 0;
 }
 
+/* phpMyAdmin's dumps add the attribute last. Their sql_mode keeps zeros, so no row changes. */
+static int add_auto_increment(struct definition *definition, const struct column *old, const struct type *type,
+                              struct error *err)
+{
+    const struct table *original = definition->original;
+    const struct column *stored = table_find_column_by_id(original, old->id);
+    if (!context_is_restoring(definition->context) || stored == NULL || stored->type.is_nullable ||
+        !type_is_integer(type) || !type_keeps_values(&stored->type, type) ||
+        table_index_led_by(original, &(size_t){column_position(original, stored)}, 1) == NULL)
+        return refuse_unsupported("modify column: can't set auto_increment", err);
+    struct auto_id *auto_id = &definition->table->auto_id;
+    if (auto_id->kind != AUTO_ID_NONE)
+        return refuse_auto_key(err);
+    *auto_id = (struct auto_id){AUTO_ID_INCREMENT, column_position(definition->table, old)};
+    return start_counter_above(definition, stored, &auto_id->counter, err);
+}
+
 static int change_auto_id(struct definition *definition, const struct column *old, const struct type *type,
                           struct auto_id wanted, struct error *err)
 {
@@ -349,7 +369,7 @@ static int change_auto_id(struct definition *definition, const struct column *ol
     bool had_ids = table->auto_id.kind != AUTO_ID_NONE && table->auto_id.column == column_position(table, old);
     struct auto_id had = had_ids ? table->auto_id : (struct auto_id){0};
     if (wanted.kind == AUTO_ID_INCREMENT)
-        return had.kind == AUTO_ID_INCREMENT ? 0 : refuse_unsupported("modify column: can't set auto_increment", err);
+        return had.kind == AUTO_ID_INCREMENT ? 0 : add_auto_increment(definition, old, type, err);
     if (had.kind == AUTO_ID_INCREMENT && !context_number(definition->context, VAR_TIDB_ALLOW_REMOVE_AUTO_INC))
         return refuse_unsupported(
             "modify column: can't remove auto_increment without @@tidb_allow_remove_auto_inc enabled", err);
@@ -399,13 +419,13 @@ int alter_column(struct definition *definition, const struct ast_alter *change, 
         return -1;
     if (change->kind == AST_ALTER_CHANGE_COLUMN)
         return change_column(definition, old, change, err);
-    if (change->kind == AST_ALTER_COLUMN_VISIBLE)
-        return change->is_on ? 0 : refuse_unsupported("invisible column", err);
 
     size_t position = column_position(table, old);
     struct column column = *old;
     if (change->kind == AST_ALTER_RENAME_COLUMN)
         column.name = change->new_name;
+    else if (change->kind == AST_ALTER_COLUMN_VISIBLE)
+        column.visibility = change->is_on ? COLUMN_VISIBLE : COLUMN_INVISIBLE;
     else if (set_default(definition, &column, change->default_value, err) < 0)
         return -1;
     if (column.default_kind != DEFAULT_NONE && table->auto_id.kind != AUTO_ID_NONE && table->auto_id.column == position)
@@ -420,7 +440,7 @@ int alter_column(struct definition *definition, const struct ast_alter *change, 
 int convert_charset(struct definition *definition, struct error *err)
 {
     const struct table *table = definition->table;
-    for (size_t i = 0; i < table->public_column_count; i++) {
+    for (size_t i = 0; i < table_named_column_count(table); i++) {
         struct column column = table->columns[i];
         struct type from = column.type;
         if (from.collation == NULL || from.collation == COLLATION_BINARY || from.collation == table->collation)

@@ -34,6 +34,7 @@ static int drop_index(struct definition *definition, const char *name, struct er
     if (index->is_clustered)
         return refuse_unsupported("drop primary key when the table is using clustered index", err);
     VEC_REMOVE_AT(&definition->shape.indexes, (size_t)(index - definition->table->indexes));
+    drop_unused_expression_parts(definition);
     return 0;
 }
 

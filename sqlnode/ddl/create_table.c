@@ -20,12 +20,14 @@ void definition_init(struct definition *definition, struct ddl_statement *statem
 
 int definition_finish(struct definition *definition, struct error *err)
 {
-    if (definition->table->public_column_count == 0)
+    if (table_named_column_count(definition->table) == 0)
         return error_set(err, ERR_CANT_REMOVE_ALL_FIELDS,
                          "You can't delete all columns with ALTER TABLE; use DROP TABLE instead");
     drop_superseded_indexes(definition);
-    if (check_indexes(definition, err) < 0 || check_columns(definition, err) < 0 ||
-        check_partitioning(definition, err) < 0 || check_constraints(definition, err) < 0)
+    drop_unused_expression_parts(definition);
+    if (retype_expression_parts(definition, err) < 0 || check_indexes(definition, err) < 0 ||
+        check_columns(definition, err) < 0 || check_partitioning(definition, err) < 0 ||
+        check_constraints(definition, err) < 0)
         return -1;
     return check_table_options(definition, err);
 }

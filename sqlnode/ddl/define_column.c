@@ -139,6 +139,19 @@ static int set_constant_default(struct definition *definition, struct column *co
     return result < 0 ? invalid_default(column, err) : 0;
 }
 
+/* MariaDB's dumps leave out the parentheses that MySQL needs around these. */
+static bool is_mariadb_default(const struct definition *definition, const struct column *column,
+                               const struct ast_expr *ast)
+{
+    if (ast->kind == AST_CALL && !is_call_of(ast, "NOW"))
+        return true;
+    if (!context_is_restoring(definition->context))
+        return false;
+    if (ast->kind == AST_CALL)
+        return !takes_now(&column->type, ast);
+    return column->type.id == TYPE_TEXT && ast->kind == AST_LITERAL && ast->literal.kind != AST_LITERAL_NULL;
+}
+
 int set_default(struct definition *definition, struct column *column, struct ast_default ast, struct error *err)
 {
     column->default_kind = DEFAULT_NONE;
@@ -151,7 +164,7 @@ int set_default(struct definition *definition, struct column *column, struct ast
         return error_set(err, ERR_WRONG_USAGE, "Incorrect usage of DEFAULT and generated column");
     if (is_call_of(ast.expr, "NEXTVAL"))
         return set_sequence_default(definition, column, ast.expr, err);
-    if (ast.is_parenthesized) {
+    if (ast.is_parenthesized || is_mariadb_default(definition, column, ast.expr)) {
         column->default_kind = DEFAULT_EXPRESSION;
         return expression_text(definition->context, ast.expr, ERR_DEFAULT_EXPRESSION_FUNCTION, definition->arena,
                                &column->default_expression, err);
@@ -206,8 +219,7 @@ int make_column(struct definition *definition, const struct ast_column *ast, str
                 struct auto_id *auto_id, struct error *err)
 {
     *column = (struct column){.name = ast->name, .comment = ast->comment, .is_declared_stored = ast->is_stored};
-    if (ast->is_invisible)
-        return refuse_unsupported("invisible column", err);
+    column->visibility = ast->is_invisible ? COLUMN_INVISIBLE : COLUMN_VISIBLE;
     if (check_name(ast->name, NAME_OF_COLUMN, err) < 0 || make_type(definition, ast, &column->type, err) < 0 ||
         check_comment(ast->comment, COLUMN_COMMENT_CHARS_MAX, ERR_COLUMN_COMMENT_TOO_LONG, "field", ast->name, err) <
             0 ||
@@ -306,13 +318,17 @@ static int refuse_duplicate_column(const char *name, struct error *err)
 int check_columns(struct definition *definition, struct error *err)
 {
     const struct table *table = definition->table;
-    for (size_t i = 0; i < table->public_column_count; i++) {
+    bool has_visible = false;
+    for (size_t i = 0; i < table_named_column_count(table); i++) {
         const struct column *column = &table->columns[i];
+        has_visible |= column->visibility == COLUMN_VISIBLE;
         if (definition->original != NULL && table_find_column(table, column->name) != column)
             return refuse_duplicate_column(column->name, err);
         if (check_column_expression(definition, column, err) < 0)
             return -1;
     }
+    if (!has_visible)
+        return error_set(err, ERR_NO_VISIBLE_COLUMN, "A table must have at least one visible column.");
     return check_auto_id(table, err);
 }
 
@@ -328,7 +344,7 @@ int place_column(struct definition *definition, struct column column, const stru
                  struct error *err)
 {
     const struct table *table = definition->table;
-    if (column.id == 0 && table_find_column(table, column.name) != NULL)
+    if (column.id == 0 && column.visibility != COLUMN_INDEX_PART && table_find_column(table, column.name) != NULL)
         return refuse_duplicate_column(column.name, err);
     if (column.id == 0 && table->public_column_count == TABLE_COLUMNS_MAX)
         return error_set(err, ERR_TOO_MANY_FIELDS, "Too many columns");

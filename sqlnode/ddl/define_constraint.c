@@ -82,7 +82,9 @@ static int define_check(struct definition *definition, const struct ast_constrai
                         struct error *err)
 {
     struct check_constraint check = {.name = ast->name, .is_enforced = ast->is_enforced};
-    if (check.name == NULL)
+    /* In MariaDB's dumps, the first check of every table is CONSTRAINT_1. */
+    if (check.name == NULL ||
+        (context_is_restoring(definition->context) && generated_suffix(check.name, "CONSTRAINT", "_") != NULL))
         check.name = next_constraint_name(definition->table, CHECK_INFIX, definition->arena);
     if (require_free_constraint_name(definition, check.name, true, err) < 0 ||
         expression_text(definition->context, ast->check, ERR_CHECK_FUNCTION, definition->arena, &check.expression,

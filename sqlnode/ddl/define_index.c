@@ -1,6 +1,5 @@
 /* Primary keys and indexes. */
 #include "sqlnode/ddl/definition.h"
-#include "sqlnode/ddl/sql_text.h"
 
 #define INDEX_COMMENT_CHARS_MAX 1024
 
@@ -52,8 +51,10 @@ static const char *unused_index_name(const struct definition *definition, const 
 int add_index(struct definition *definition, struct index index, struct error *err)
 {
     struct table *table = definition->table;
+    const struct column *first = &table->columns[index.parts[0].column];
     if (index.name == NULL)
-        index.name = unused_index_name(definition, table->columns[index.parts[0].column].name);
+        index.name =
+            unused_index_name(definition, first->visibility == COLUMN_INDEX_PART ? "functional_index" : first->name);
     if (!index.is_primary && check_name(index.name, NAME_OF_INDEX, err) < 0)
         return -1;
     if (table_find_index(table, index.name) != NULL)
@@ -66,20 +67,7 @@ int add_index(struct definition *definition, struct index index, struct error *e
     return 0;
 }
 
-static int refuse_expression_part(const struct definition *definition, const struct ast_expr *expr, struct error *err)
-{
-    const struct table *table = definition->table;
-    const char *text;
-    if (table->auto_id.kind == AUTO_ID_INCREMENT &&
-        expression_text(definition->context, expr, ERR_GENERATED_COLUMN_FUNCTION, definition->arena, &text, err) == 0 &&
-        text_reads_column(text, table->columns[table->auto_id.column].name, definition->arena))
-        return error_set(err, ERR_EXPRESSION_INDEX_READS_AUTO_ID,
-                         "An index on an expression cannot refer to an auto-increment column.");
-    return refuse_unsupported("index on an expression; index a generated column instead", err);
-}
-
-int find_key_columns(const struct definition *definition, struct ast_key_parts ast, struct index *index,
-                     struct error *err)
+int find_key_columns(struct definition *definition, struct ast_key_parts ast, struct index *index, struct error *err)
 {
     const struct table *table = definition->table;
     if (ast.len > INDEX_PARTS_MAX)
@@ -89,8 +77,16 @@ int find_key_columns(const struct definition *definition, struct ast_key_parts a
     index->parts = parts;
     for (index->part_count = 0; index->part_count < ast.len; index->part_count++) {
         const struct ast_key_part *part = &ast.items[index->part_count];
-        if (part->column == NULL)
-            return refuse_expression_part(definition, part->expr, err);
+        parts[index->part_count].is_descending = part->is_descending;
+        if (part->column == NULL) {
+            if (index->is_primary)
+                return error_set(err, ERR_EXPRESSION_PRIMARY_KEY, "The primary key cannot be a functional index");
+            if (index->is_implicit)
+                return refuse_unsupported("foreign key on an expression", err);
+            if (add_expression_part(definition, part->expr, &parts[index->part_count].column, err) < 0)
+                return -1;
+            continue;
+        }
         const struct column *column = table_find_column(table, part->column);
         if (column == NULL || column->id == ROW_ID_COLUMN_ID)
             return error_set(err, ERR_KEY_COLUMN_MISSING, "Key column '%s' doesn't exist in table", part->column);

@@ -1,8 +1,11 @@
 /* Table options, and the counters that several of them set. */
 #include <inttypes.h>
 
+#include "sqlnode/catalog/format.h"
 #include "sqlnode/ddl/definition.h"
 #include "sqlnode/ddl/placement.h"
+#include "sqlnode/exec/exec.h"
+#include "sqlnode/parse/parse.h"
 #include "sqlnode/table/ids.h"
 
 #define TABLE_COMMENT_CHARS_MAX 2048
@@ -63,6 +66,58 @@ static void set_floor(struct definition *definition, uint64_t counter_id, uint64
 {
     if (floor > 0)
         VEC_PUSH(definition->arena, &definition->statement->floors, {counter_id, floor});
+}
+
+struct highest {
+    struct result_sink sink;
+    uint64_t id;
+};
+
+static int skip_columns(struct result_sink *sink, const struct result_column *columns, size_t count, struct error *err)
+{
+    return 0;
+}
+
+static int keep_highest(struct result_sink *sink, const struct value *values, struct error *err)
+{
+    CONTAINER_OF(sink, struct highest, sink)->id = id_of_value(values[0]);
+    return 0;
+}
+
+/* Rows that are committed from here on count as explicit values, which generated ids skip. */
+int start_counter_above(struct definition *definition, const struct column *column, struct counter *counter,
+                        struct error *err)
+{
+    struct context *context = definition->context;
+    const struct table *table = definition->original;
+    struct buf text = {0};
+    const char *const words[] = {"SELECT MAX(", ") AS id FROM ", "."};
+    const char *const names[] = {column->name, table->database, table->name};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        buf_put_string(&text, words[i]);
+        quote_name(names[i], &text);
+    }
+    buf_put_string(&text, " HAVING id > 0 LIMIT 1");
+
+    struct rights rights = context->rights;
+    struct txn *txn = context->txn;
+    context->rights = (struct rights){0};
+    context->txn = definition->statement->edit->txn;
+    struct highest highest = {{skip_columns, keep_highest}};
+    struct ast_statement *ast;
+    struct statement *query;
+    bool has_failed =
+        parse_statement(buf_slice(&text), &(struct parse_options){0}, definition->arena, &ast, NULL, err) < 0 ||
+        statement_prepare(context, ast, NULL, definition->arena, &query, err) < 0 ||
+        statement_run(context, query, NULL, &highest.sink, err) < 0;
+    context->rights = rights;
+    context->txn = txn;
+    buf_fini(&text);
+    if (has_failed || new_counter(definition->statement, counter, err) < 0)
+        return -1;
+    set_floor(definition, counter->id, highest.id);
+    set_floor(definition, explicit_values_counter_id(counter->id), 1);
+    return 0;
 }
 
 static int set_next_id(struct definition *definition, struct counter *counter, const struct ast_option *option,

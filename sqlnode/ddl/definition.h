@@ -49,7 +49,7 @@ MUST_CHECK int add_selected_columns(struct definition *definition, const struct 
 /* PRIMARY KEY, UNIQUE or KEY. */
 MUST_CHECK int define_index(struct definition *definition, const struct ast_constraint *ast, struct error *err);
 /* Sets the index's parts. */
-MUST_CHECK int find_key_columns(const struct definition *definition, struct ast_key_parts ast, struct index *index,
+MUST_CHECK int find_key_columns(struct definition *definition, struct ast_key_parts ast, struct index *index,
                                 struct error *err);
 MUST_CHECK int apply_index_options(struct index *index, struct ast_options options, struct error *err);
 /* Gives the index an id, and a name if it has none. */
@@ -57,6 +57,15 @@ MUST_CHECK int add_index(struct definition *definition, struct index index, stru
 MUST_CHECK int check_key_size(const struct table *table, const struct index *index, struct error *err);
 /* Also puts them in MySQL's order. */
 MUST_CHECK int check_indexes(struct definition *definition, struct error *err);
+
+/* ---- define_expression_part.c ---- */
+
+/* Adds the column that stands for it. */
+MUST_CHECK int add_expression_part(struct definition *definition, const struct ast_expr *ast, size_t *position,
+                                   struct error *err);
+void drop_unused_expression_parts(struct definition *definition);
+/* Makes them follow the changes of the columns that they read. */
+MUST_CHECK int retype_expression_parts(struct definition *definition, struct error *err);
 
 /* ---- define_constraint.c ---- */
 
@@ -87,6 +96,9 @@ MUST_CHECK int check_table_options(struct definition *definition, struct error *
 /* Whether any sqlnode has reserved an id above `max`. */
 MUST_CHECK int counter_exceeds(struct definition *definition, struct counter counter, uint64_t max, bool *exceeds,
                                struct error *err);
+/* For a column that becomes AUTO_INCREMENT: a counter that starts above its values. */
+MUST_CHECK int start_counter_above(struct definition *definition, const struct column *column, struct counter *counter,
+                                   struct error *err);
 
 /* ---- define_partition.c ---- */
 
@@ -111,6 +123,10 @@ MUST_CHECK int refuse_drop(const char *name, struct error *err);
 /* After definition_finish(): what old rows hold in new columns, and what the changes ask of each other. */
 MUST_CHECK int finish_column_changes(struct definition *definition, struct error *err);
 MUST_CHECK int alter_column(struct definition *definition, const struct ast_alter *change, struct error *err);
+/* Whether every stored value and key of the first type is, as it stands, the same value of the second. */
+bool type_keeps_values(const struct type *from, const struct type *to);
+/* Gives the column at `position`, its successor `column`, and every index on it, a new id. */
+MUST_CHECK int rebuild_column(struct definition *definition, size_t position, struct column *column, struct error *err);
 /* Gives every text column the table's collation. */
 MUST_CHECK int convert_charset(struct definition *definition, struct error *err);
 /* The whole of a statement that has just this change. */

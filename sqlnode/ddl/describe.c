@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "sqlnode/catalog/format.h"
+#include "sqlnode/table/sequence.h"
 
 static void put_comment(const char *prefix, const char *comment, struct buf *out)
 {
@@ -52,7 +53,8 @@ static void put_constant(const struct context *context, const struct column *col
     arena_fini(&arena);
 }
 
-static void put_default(const struct context *context, const struct column *column, bool is_sql, struct buf *out)
+static void put_default(const struct context *context, const struct table *table, const struct column *column,
+                        bool is_sql, struct buf *out)
 {
     switch (column->default_kind) {
     case DEFAULT_NONE:
@@ -69,18 +71,22 @@ static void put_default(const struct context *context, const struct column *colu
         break;
     case DEFAULT_SEQUENCE:
         buf_put_string(out, is_sql ? "(nextval(" : "nextval(");
-        quote_name(column->default_sequence.database, out);
-        buf_put_byte(out, '.');
+        /* A dump may be restored under another name. */
+        if (!name_equal(column->default_sequence.database, table->database)) {
+            quote_name(column->default_sequence.database, out);
+            buf_put_byte(out, '.');
+        }
         quote_name(column->default_sequence.name, out);
         buf_put_string(out, is_sql ? "))" : ")");
         break;
     }
 }
 
-bool describe_default(const struct context *context, const struct column *column, struct buf *out)
+bool describe_default(const struct context *context, const struct table *table, const struct column *column,
+                      struct buf *out)
 {
     if (column->default_kind != DEFAULT_NONE)
-        put_default(context, column, false, out);
+        put_default(context, table, column, false, out);
     return column->default_kind != DEFAULT_NONE;
 }
 
@@ -91,6 +97,7 @@ static enum auto_id_kind auto_id_of(const struct table *table, const struct colu
 
 void describe_extra(const struct table *table, const struct column *column, struct buf *out)
 {
+    size_t start = out->len;
     bool has_generated_default = column->default_kind > DEFAULT_CONSTANT;
     if (auto_id_of(table, column) != AUTO_ID_NONE)
         buf_put_string(out, table->auto_id.kind == AUTO_ID_INCREMENT ? "auto_increment" : "auto_random");
@@ -102,6 +109,8 @@ void describe_extra(const struct table *table, const struct column *column, stru
         buf_put_string(out, has_generated_default ? " on update " : "on update ");
         put_now(&column->type, out);
     }
+    if (column->visibility == COLUMN_INVISIBLE)
+        buf_put_string(out, out->len > start ? " INVISIBLE" : "INVISIBLE");
 }
 
 void describe_column(const struct context *context, const struct table *table, const struct column *column,
@@ -122,7 +131,7 @@ void describe_column(const struct context *context, const struct table *table, c
     if (column->default_kind != DEFAULT_NONE ||
         (type->is_nullable && column->generation_expression == NULL && type->id != TYPE_TEXT)) {
         buf_put_string(out, " DEFAULT ");
-        put_default(context, column, true, out);
+        put_default(context, table, column, true, out);
     }
     if (column->is_now_on_update) {
         buf_put_string(out, " ON UPDATE ");
@@ -136,6 +145,8 @@ void describe_column(const struct context *context, const struct table *table, c
             buf_printf(out, ", %u", table->auto_id.range_bits);
         buf_put_string(out, ") */");
     }
+    if (column->visibility == COLUMN_INVISIBLE)
+        buf_put_string(out, " /*!80023 INVISIBLE */");
     put_comment(" COMMENT ", column->comment, out);
 }
 
@@ -147,7 +158,11 @@ static void put_index(const struct table *table, const struct index *index, stru
     for (size_t i = 0; i < index->part_count; i++) {
         const struct index_part *part = &index->parts[i];
         buf_put_string(out, i == 0 ? " (" : ",");
-        quote_name(table->columns[part->column].name, out);
+        const struct column *column = &table->columns[part->column];
+        if (column->visibility == COLUMN_INDEX_PART)
+            buf_printf(out, "(%s)", column->generation_expression);
+        else
+            quote_name(column->name, out);
         if (part->prefix_chars > 0)
             buf_printf(out, "(%u)", part->prefix_chars);
         buf_put_string(out, part->is_descending ? " DESC" : "");
@@ -164,7 +179,7 @@ static void put_index(const struct table *table, const struct index *index, stru
 
 static void put_items(const struct context *context, const struct table *table, struct buf *out)
 {
-    for (size_t i = 0; i < table->public_column_count; i++) {
+    for (size_t i = 0; i < table_named_column_count(table); i++) {
         buf_put_string(out, i > 0 ? ",\n  " : "  ");
         describe_column(context, table, &table->columns[i], out);
     }
@@ -303,9 +318,11 @@ void describe_view(const struct table *table, struct buf *out)
         quote_name(table->columns[i].name, out);
     }
     buf_printf(out, "%s AS %s", view->has_column_list ? ")" : "", view->select);
+    if (view->check_option != NULL)
+        buf_printf(out, " WITH %s CHECK OPTION", view->check_option);
 }
 
-void describe_sequence(const struct table *table, struct buf *out)
+void describe_sequence(const struct table *table, uint64_t taken_count, struct buf *out)
 {
     const struct sequence *sequence = &table->sequence;
     buf_put_string(out, "CREATE SEQUENCE ");
@@ -316,7 +333,13 @@ void describe_sequence(const struct table *table, struct buf *out)
         buf_printf(out, " cache %" PRIu64, sequence->cache);
     else
         buf_put_string(out, " nocache");
-    buf_printf(out, " %s ENGINE=InnoDB", sequence->cycles ? "cycle" : "nocycle");
+    buf_put_string(out, sequence->cycles ? " cycle" : " nocycle");
+    int64_t next;
+    if (!sequence_value_after(sequence, taken_count, &next))
+        next = sequence_past_end(sequence);
+    if (next != sequence->start)
+        buf_printf(out, " restart with %" PRId64, next);
+    buf_put_string(out, " ENGINE=InnoDB");
     put_comment(" COMMENT=", table->comment, out);
 }
 

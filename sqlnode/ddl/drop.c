@@ -72,7 +72,9 @@ int plan_drop_tables(struct ddl_statement *statement, struct error *err)
             if (tables.items[k] == table)
                 return error_set(err, ERR_NONUNIQ_TABLE, "Not unique table/alias: '%s'", name.name);
         }
-        if (table != NULL && table->kind == kind) {
+        /* A dump drops each sequence as if it were a table. */
+        if (table != NULL &&
+            (table->kind == kind || (table->kind == TABLE_SEQUENCE && context_is_restoring(context)))) {
             name_job(statement, table);
             VEC_PUSH(statement->arena, &tables, table);
             continue;

@@ -11,6 +11,7 @@ sqlnode_sources += files(
   'ddl.c',
   'define_column.c',
   'define_constraint.c',
+  'define_expression_part.c',
   'define_index.c',
   'define_options.c',
   'define_partition.c',

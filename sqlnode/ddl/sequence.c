@@ -62,11 +62,12 @@ int plan_create_sequence(struct ddl_statement *statement, struct error *err)
     struct table table;
     if (start_table(statement, ast->name, TABLE_SEQUENCE, &table, err) < 0)
         return excuse_if(statement->ast->is_conditional && err->code == ERR_TABLE_EXISTS, statement->context, err);
-    if (options.of[AST_OPTION_RESTART] != NULL)
-        return refuse_conflicting_options(&table, err);
-    if (apply_options(&table, options, true, err) < 0 || new_counter(statement, &table.sequence.counter, err) < 0)
+    struct sequence *sequence = &table.sequence;
+    if (apply_options(&table, options, true, err) < 0 || new_counter(statement, &sequence->counter, err) < 0)
         return -1;
-    table.sequence.next_at_zero = table.sequence.start;
+    int64_t next = sequence->next_at_zero = number_of(options.of[AST_OPTION_RESTART], sequence->start, sequence->start);
+    if ((next < sequence->min || next > sequence->max) && next != sequence_past_end(sequence))
+        return refuse_conflicting_options(&table, err);
     return edit_put_table(statement->edit, &table, err);
 }
 

@@ -20,7 +20,8 @@ static int show_create(struct report *report, const struct table *table, enum as
         return error_set(err, ERR_WRONG_OBJECT, "'%s.%s' is not %s", table->database, table->name,
                          kind == AST_SHOW_CREATE_VIEW ? "VIEW" : "SEQUENCE");
     uint64_t next_id;
-    if (next_of_counter(report->context, table->auto_id.counter, &next_id, err) < 0)
+    struct counter counter = table->kind == TABLE_SEQUENCE ? table->sequence.counter : table->auto_id.counter;
+    if (next_of_counter(report->context, counter, &next_id, err) < 0)
         return -1;
     struct buf text = {0};
     if (table->kind == TABLE_VIEW) {
@@ -28,7 +29,13 @@ static int show_create(struct report *report, const struct table *table, enum as
         describe_view(table, &text);
     } else if (table->kind == TABLE_SEQUENCE) {
         REPORT_BEGIN(report, err, "Sequence", "Create Sequence");
-        describe_sequence(table, &text);
+        /* Dump tools ask with SHOW CREATE TABLE, and have no other way to learn where it stands. */
+        struct table unused = *table;
+        unused.sequence.next_at_zero = table->sequence.start;
+        if (kind == AST_SHOW_CREATE_SEQUENCE)
+            describe_sequence(&unused, 0, &text);
+        else
+            describe_sequence(table, next_id - 1, &text);
     } else {
         REPORT_BEGIN(report, err, "Table", "Create Table");
         describe_table(report->context, table, next_id, &text);

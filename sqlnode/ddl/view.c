@@ -103,6 +103,9 @@ static void describe_maker(struct ddl_statement *statement, const struct ast_vie
     view->definer_user = definer.name;
     view->definer_host = definer.host;
     view->security = ast->is_invoker_security ? "INVOKER" : "DEFINER";
+    static const char *const check_options[] = {
+        [AST_CHECK_OPTION_LOCAL] = "LOCAL", [AST_CHECK_OPTION_CASCADED] = "CASCADED"};
+    view->check_option = check_options[ast->check_option];
     view->client_charset = context_collation(context, VAR_CHARACTER_SET_CLIENT)->charset->name;
     view->connection_collation = context_collation(context, VAR_COLLATION_CONNECTION)->name;
 }
@@ -127,8 +130,6 @@ int plan_create_view(struct ddl_statement *statement, struct error *err)
 {
     const struct ast_view *ast = statement->ast->view;
     struct context *context = statement->context;
-    if (ast->check_option != AST_CHECK_OPTION_NONE)
-        return refuse_unsupported("WITH CHECK OPTION: views are read-only", err);
     if (statement->ast->parameter_count > 0)
         return error_set(err, ERR_VIEW_SELECT_VARIABLE, "View's SELECT contains a variable or parameter");
     struct table table;

@@ -31,9 +31,10 @@ static const struct column columns_columns[] = {
     UNSIGNED_COLUMN("SRS_ID"),
 };
 
-static struct value column_default(struct inquiry *inquiry, const struct column *column)
+static struct value column_default(struct inquiry *inquiry, const struct table *table, const struct column *column)
 {
-    return describe_default(inquiry->context, column, &inquiry->text) ? inquiry_take_text(inquiry) : VALUE_OF_NULL;
+    return describe_default(inquiry->context, table, column, &inquiry->text) ? inquiry_take_text(inquiry)
+                                                                             : VALUE_OF_NULL;
 }
 
 static struct value extra(struct inquiry *inquiry, const struct table *table, const struct column *column)
@@ -88,7 +89,7 @@ static int describe_columns(struct inquiry *inquiry, const struct table *table)
                                        [COLUMN_KEY_UNIQUE] = "UNI",
                                        [COLUMN_KEY_PRIMARY] = "PRI"};
     struct value privileges = column_privileges(inquiry, table);
-    for (size_t i = 0; i < table->public_column_count; i++) {
+    for (size_t i = 0; i < table_named_column_count(table); i++) {
         const struct column *column = &table->columns[i];
         const struct type *type = &column->type;
         bool is_string = type_is_string(type) || type_class(type) == CLASS_MEMBER;
@@ -97,7 +98,7 @@ static int describe_columns(struct inquiry *inquiry, const struct table *table)
         uint64_t character_bytes =
             collation != NULL && type->id != TYPE_TEXT ? collation->charset->character_bytes_max : 1;
         if (INQUIRY_EMIT(inquiry, CATALOG_NAME, text_value(table->database), text_value(table->name),
-                         text_value(column->name), value_of_uint(i + 1), column_default(inquiry, column),
+                         text_value(column->name), value_of_uint(i + 1), column_default(inquiry, table, column),
                          yes_or_no(type->is_nullable), text_value(type_name(type)), number_if(is_string, characters),
                          number_if(is_string, characters * character_bytes), numeric_precision(type),
                          numeric_scale(type), number_if(type_is_temporal(type) && type->id != TYPE_DATE, type->scale),

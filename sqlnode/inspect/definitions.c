@@ -167,7 +167,8 @@ static int describe_view_definition(struct inquiry *inquiry, const struct table 
     bool is_shown = (rights_privileges(&inquiry->context->rights, table->database, table->name) & to_show) == to_show;
     buf_printf(&inquiry->text, "%s@%s", view->definer_user, view->definer_host);
     return INQUIRY_EMIT(inquiry, CATALOG_NAME, text_value(table->database), text_value(table->name),
-                        text_value(is_shown ? view->select : ""), text_value("NONE"), yes_or_no(false),
+                        text_value(is_shown ? view->select : ""),
+                        text_value(view->check_option != NULL ? view->check_option : "NONE"), yes_or_no(false),
                         inquiry_take_text(inquiry), text_value(view->security), text_value(view->client_charset),
                         text_value(view->connection_collation));
 }

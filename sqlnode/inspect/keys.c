@@ -39,13 +39,16 @@ static int describe_index(struct inquiry *inquiry, const struct table *table, co
     for (size_t i = 0; i < index->part_count; i++) {
         const struct index_part *part = &index->parts[i];
         const struct column *column = &table->columns[part->column];
+        bool is_expression = column->visibility == COLUMN_INDEX_PART;
         if (INQUIRY_EMIT(inquiry, CATALOG_NAME, text_value(table->database), text_value(table->name),
                          value_of_uint(!index->is_unique), text_value(table->database), text_value(index->name),
-                         value_of_uint(i + 1), text_value(column->name), text_value(part->is_descending ? "D" : "A"),
+                         value_of_uint(i + 1), text_value(is_expression ? NULL : column->name),
+                         text_value(part->is_descending ? "D" : "A"),
                          value_of_uint(cardinality(table, index, i + 1, statistics)),
                          number_if(part->prefix_chars > 0, part->prefix_chars), VALUE_OF_NULL,
                          text_value(column->type.is_nullable ? "YES" : ""), text_value("BTREE"), text_value(""),
-                         text_or_empty(index->comment), yes_or_no(!index->is_invisible), VALUE_OF_NULL,
+                         text_or_empty(index->comment), yes_or_no(!index->is_invisible),
+                         text_value(is_expression ? column->generation_expression : NULL),
                          yes_or_no(index->is_clustered)) < 0)
             return -1;
     }
@@ -125,6 +128,8 @@ static const struct column key_column_usage_columns[] = {
 static int emit_key_column(struct inquiry *inquiry, const struct table *table, const char *name, size_t part,
                            size_t column, const struct foreign_key *key)
 {
+    if (table->columns[column].visibility == COLUMN_INDEX_PART)
+        return 0;
     return INQUIRY_EMIT(
         inquiry, CATALOG_NAME, text_value(table->database), text_value(name), CATALOG_NAME, text_value(table->database),
         text_value(table->name), text_value(table->columns[column].name), value_of_uint(part + 1),

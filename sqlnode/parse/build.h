@@ -127,7 +127,6 @@ void build_auto_random(struct parser *p, struct span span, struct ast_numbers ar
 struct ast_constraint *build_column_key(struct parser *p, enum ast_constraint_kind kind);
 void build_column_enforcement(struct parser *p, struct span span, bool is_enforced);
 
-struct ast_default build_default_call(struct parser *p, struct span span, struct ast_expr *call);
 struct ast_expr *build_on_update(struct parser *p, struct span span, struct ast_default value);
 struct ast_key_part build_key_prefix(struct parser *p, const char *column, uint64_t length);
 struct ast_constraint *build_index(struct parser *p, bool if_not_exists, const char *name,
@@ -149,6 +148,7 @@ void build_add_column(struct parser *p, struct ast_column *column);
 void build_add_constraint(struct parser *p, struct ast_constraint *constraint);
 void build_alter_table(struct parser *p, struct ast_table_name table);
 struct ast_alter *build_alter(struct parser *p, enum ast_alter_kind kind, const char *name);
+void build_alter_advice(struct parser *p, enum ast_alter_kind kind, struct slice value);
 void build_column_change(struct parser *p, enum ast_alter_kind kind, bool is_conditional, const char *name,
                          struct ast_column *column, const struct ast_alter *position);
 void build_convert_charset(struct parser *p, const char *charset, const char *collation);

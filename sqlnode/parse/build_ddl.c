@@ -45,13 +45,6 @@ void build_column_enforcement(struct parser *p, struct span span, bool is_enforc
         constraints.items[constraints.len - 1]->is_enforced = is_enforced;
 }
 
-struct ast_default build_default_call(struct parser *p, struct span span, struct ast_expr *call)
-{
-    if (word_position(slice_of_string(call->call->name), "NOW NEXTVAL") < 0)
-        parser_fail_at(p, span);
-    return (struct ast_default){.expr = call};
-}
-
 struct ast_expr *build_on_update(struct parser *p, struct span span, struct ast_default value)
 {
     if (value.is_parenthesized || value.expr->kind != AST_CALL || strcmp(value.expr->call->name, "NOW") != 0)
@@ -127,8 +120,14 @@ static void check_tuning(struct parser *p, struct slice word, struct slice value
 {
     if (word_position(word, "COMPRESSION") == 0) {
         if (value.len > 0 && word_position(value, "NONE ZLIB LZ4") < 0)
-            parser_unsupported(p, "this kind of compression");
-    } else if (word_position(word, "PACK_KEYS STATS_AUTO_RECALC STATS_PERSISTENT") >= 0) {
+            parser_fail(p, ERR_OPTION_NOT_IN_ENGINE, "Table storage engine has no compression '%.64s'",
+                        parser_name(p, value));
+    } else if (word_position(word, "INSERT_METHOD") == 0) {
+        parser_expect(p, value_span, "NO");
+    } else if (word_position(word, "TABLESPACE") == 0) {
+        if (word_position(value, "INNODB_SYSTEM INNODB_FILE_PER_TABLE") < 0)
+            parser_unsupported(p, "tablespaces");
+    } else if (word_position(word, "PACK_KEYS STATS_AUTO_RECALC STATS_PERSISTENT TRANSACTIONAL") >= 0) {
         parser_expect(p, value_span, "0 1 DEFAULT");
     } else if (word_position(word, "STATS_SAMPLE_PAGES") < 0 ||
                word_position(parser_text(p, value_span), "DEFAULT") < 0) {
@@ -143,19 +142,20 @@ struct ast_option *build_table_option(struct parser *p, struct span name, struct
                                                         AST_OPTION_SHARD_ROW_ID_BITS, AST_OPTION_PRE_SPLIT_REGIONS};
     struct slice word = parser_text(p, name);
     if (word_position(word, "ROW_FORMAT") == 0)
-        parser_expect(p, value_span, "DEFAULT DYNAMIC FIXED COMPRESSED REDUNDANT COMPACT");
+        parser_expect(p, value_span, "DEFAULT DYNAMIC FIXED COMPRESSED REDUNDANT COMPACT PAGE");
     int position = word_position(word, "ENGINE ROW_FORMAT ATTRIBUTES");
     if (position >= 0)
         return build_text_option(p, text_kinds[position], parser_name(p, value));
     position = word_position(word, "AUTO_ID_CACHE AUTO_RANDOM_BASE SHARD_ROW_ID_BITS PRE_SPLIT_REGIONS");
     if (position >= 0)
         return build_number_option(p, number_kinds[position], build_number(p, value_span));
-    if (word_position(word, "TABLESPACE DISCARD IMPORT") >= 0)
+    if (word_position(word, "DISCARD IMPORT") >= 0)
         parser_unsupported(p, "tablespaces");
-    const char *tuning = parser_choose(p, name,
-                                       "AVG_ROW_LENGTH CHECKSUM COMPRESSION DELAY_KEY_WRITE KEY_BLOCK_SIZE MAX_ROWS "
-                                       "MIN_ROWS PACK_KEYS PAGE_CHECKSUM STATS_AUTO_RECALC STATS_PERSISTENT "
-                                       "STATS_SAMPLE_PAGES TABLE_CHECKSUM");
+    const char *tuning =
+        parser_choose(p, name,
+                      "AUTOEXTEND_SIZE AVG_ROW_LENGTH CHECKSUM COMPRESSION DELAY_KEY_WRITE INSERT_METHOD "
+                      "KEY_BLOCK_SIZE MAX_ROWS MIN_ROWS PACK_KEYS PAGE_CHECKSUM STATS_AUTO_RECALC "
+                      "STATS_PERSISTENT STATS_SAMPLE_PAGES TABLE_CHECKSUM TABLESPACE TRANSACTIONAL");
     check_tuning(p, word, value, value_span);
     return build_text_option(p, AST_OPTION_STORAGE_TUNING, tuning);
 }
@@ -219,6 +219,15 @@ struct ast_alter *build_alter(struct parser *p, enum ast_alter_kind kind, const 
     change->name = name;
     VEC_PUSH(p->arena, &p->statement->alter_table.changes, change);
     return change;
+}
+
+void build_alter_advice(struct parser *p, enum ast_alter_kind kind, struct slice value)
+{
+    bool is_lock = kind == AST_ALTER_LOCK;
+    if (word_position(value, is_lock ? "DEFAULT NONE SHARED EXCLUSIVE" : "DEFAULT INSTANT INPLACE COPY") < 0)
+        parser_fail(p, is_lock ? ERR_UNKNOWN_ALTER_LOCK : ERR_UNKNOWN_ALTER_ALGORITHM, "Unknown %s '%.64s'",
+                    is_lock ? "LOCK type" : "ALGORITHM", parser_name(p, value));
+    build_alter(p, kind, parser_upper_case(p, value));
 }
 
 void build_column_change(struct parser *p, enum ast_alter_kind kind, bool is_conditional, const char *name,

@@ -18,6 +18,8 @@ static const struct missing_feature {
     {DEFINITION, "PROCEDURE FUNCTION", "stored routines"},
     {"", "CALL", "stored routines"},
     {DEFINITION, "EVENT", "events"},
+    {")", "MATCH", "MATCH in a foreign key"},
+    {NULL, "ARRAY", "multi-valued indexes"},
     {NULL, "FULLTEXT MATCH", "FULLTEXT indexes"},
     {NULL, "SPATIAL SRID", "spatial types"},
     {NULL, "JSON_TABLE", "JSON_TABLE"},

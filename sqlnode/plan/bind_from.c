@@ -47,7 +47,9 @@ static int bind_partitions(struct binder *binder, struct source *source, const s
             return -1;
         source->selected_partitions = selected;
     }
-    if (table->partitioning.method == PARTITION_NONE || binder->options == NULL)
+    bool has_expressions =
+        table->partitioning.method != PARTITION_NONE || table_named_column_count(table) < table->public_column_count;
+    if (!has_expressions || binder->options == NULL)
         return 0;
     return table_bind(binder->planner.context, table, binder->options->bind_stored, binder->arena, &source->bound,
                       binder->err);
@@ -67,6 +69,7 @@ int bind_table(struct binder *binder, const struct table *table, const char *ali
     if (bind_partitions(binder, source, partitions) < 0)
         return -1;
 
+    size_t named_count = table_named_column_count(table);
     struct field *storage = arena_alloc(binder->arena, table->column_count * sizeof(*storage));
     struct fields fields = {arena_alloc(binder->arena, table->column_count * sizeof(storage)), 0, table->column_count};
     for (size_t i = 0; i < table->column_count; i++) {
@@ -74,10 +77,11 @@ int bind_table(struct binder *binder, const struct table *table, const char *ali
         uint32_t slot = new_slot(binder, column->type, column->name);
         statement->slots.items[slot].source = source;
         bool is_row_id = table->has_row_id && i == table->column_count - 1;
-        if (i >= table->public_column_count && !is_row_id)
+        if (i >= named_count && !is_row_id)
             continue;
-        storage[i] =
-            (struct field){column->name, table->database, source->alias, table, column, column->type, slot, is_row_id};
+        storage[i] = (struct field){
+            column->name, table->database, source->alias, table,
+            column,       column->type,    slot,          is_row_id || column->visibility == COLUMN_INVISIBLE};
         fields.items[fields.len++] = &storage[i];
     }
     new_slot(binder, (struct type){.id = TYPE_VARCHAR, .collation = COLLATION_BINARY, .is_nullable = true}, "row_key");

@@ -38,7 +38,8 @@ static int check_not_read_by_subqueries(struct binder *binder, const struct sour
 
 static int check_writable_column(struct binder *binder, const struct field *field)
 {
-    if (!field->is_hidden || context_number(binder->planner.context, VAR_TIDB_OPT_WRITE_ROW_ID) != 0)
+    if (field->column->id != ROW_ID_COLUMN_ID ||
+        context_number(binder->planner.context, VAR_TIDB_OPT_WRITE_ROW_ID) != 0)
         return 0;
     return bind_fail(binder, ERR_UNKNOWN, "insert, update and replace statements for %s are not supported",
                      ROW_ID_NAME);
@@ -68,8 +69,10 @@ static int bind_insert_columns(struct binder *binder, const struct ast_insert *a
 {
     const struct table *table = insertion->source->table;
     bool takes_all_defaults = ast->query == NULL && ast->rows.items[0].len == 0;
-    for (size_t i = 0; ast->columns.len == 0 && !takes_all_defaults && i < table->public_column_count; i++)
-        VEC_PUSH(binder->arena, &insertion->columns, i);
+    for (size_t i = 0; ast->columns.len == 0 && !takes_all_defaults && i < table->public_column_count; i++) {
+        if (table->columns[i].visibility == COLUMN_VISIBLE)
+            VEC_PUSH(binder->arena, &insertion->columns, i);
+    }
     bool *is_listed = ARENA_ARRAY(binder->arena, bool, table->column_count);
     for (size_t i = 0; i < ast->columns.len; i++) {
         const struct field *field = require_field(binder, target, &ast->columns.items[i]);

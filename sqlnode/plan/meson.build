@@ -16,6 +16,7 @@ sqlnode_sources += files(
   'estimate.c',
   'full_group_by.c',
   'index_merge.c',
+  'indexed_expressions.c',
   'infer.c',
   'join_order.c',
   'key_test.c',

@@ -63,6 +63,11 @@ bool decorrelate(struct planner *planner, struct plan *group, const struct expr 
 /* Adds conditions that follow from those of a flat join group, and that read fewer of its inputs. */
 void infer_conditions(struct planner *planner, struct plan *group, const struct slot_set *input_slots);
 
+/* ---- indexed_expressions.c ---- */
+
+/* Rewrites conditions that are tested on the source's own rows. */
+void use_indexed_expressions(struct planner *planner, const struct source *source, struct exprs *conditions);
+
 /* ---- liveness.c ---- */
 
 /* Drops what is computed but never read, and sets the tables' `wanted`. */

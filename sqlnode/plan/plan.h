@@ -58,7 +58,7 @@ struct source {
     const char *alias;
     uint32_t first_slot;
     const bool *selected_partitions;           /* from a PARTITION clause, or NULL for all */
-    const struct bound_table *bound;           /* if it is partitioned or written */
+    const struct bound_table *bound;           /* if it is partitioned or written, or indexes an expression */
     const struct table_statistics *statistics; /* NULL if it has none; valid only while planning */
     struct index_hints hints;
     enum txn_view view;

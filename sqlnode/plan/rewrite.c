@@ -313,6 +313,7 @@ static struct plan *push(struct planner *planner, struct plan *plan, struct expr
     switch (plan->kind) {
     case PLAN_TABLE:
         exprs_append(planner->arena, &plan->conditions, &conditions);
+        use_indexed_expressions(planner, plan->source, &plan->conditions);
         return plan;
     case PLAN_FILTER:
         return push_filter(planner, plan, &conditions);

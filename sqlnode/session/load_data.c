@@ -47,8 +47,10 @@ static int bind_fields(struct load *load, struct error *err)
     struct context *context = &load->session->context;
     struct arena *arena = &load->session->arena;
     struct ast_exprs targets = load->ast->targets;
-    for (size_t i = 0; targets.len == 0 && i < load->table->public_column_count; i++)
-        VEC_PUSH(arena, &load->fields, (struct target){i, load->table->columns[i].name});
+    for (size_t i = 0; targets.len == 0 && i < load->table->public_column_count; i++) {
+        if (load->table->columns[i].visibility == COLUMN_VISIBLE)
+            VEC_PUSH(arena, &load->fields, (struct target){i, load->table->columns[i].name});
+    }
     for (size_t i = 0; i < targets.len; i++) {
         struct target target = {TO_VARIABLE, targets.items[i]->variable.name};
         /* A variable gets its type now, since the expressions of SET are bound with it. */

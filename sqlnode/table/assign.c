@@ -54,7 +54,7 @@ static int refuse_generated(struct table_writer *writer, const struct column *co
     error_format(err, ERR_VALUE_FOR_GENERATED_COLUMN,
                  "The value specified for generated column '%s' in table '%s' is not allowed.", column->name,
                  writer->table->name);
-    if (!context->holds_write_lock || context->eval.sql_mode != MODE_NO_AUTO_VALUE_ON_ZERO)
+    if (!context->holds_write_lock || !context_is_restoring(context))
         return -1;
     warnings_add(&context->eval.warnings, LEVEL_WARNING, err->code, "%s", err->message);
     return 0;

@@ -11,7 +11,7 @@ static const struct table *with_hidden_columns(const struct table *table, struct
     memcpy(columns, table->columns, table->column_count * sizeof(*columns));
     for (size_t i = table->public_column_count; i < named_count; i++) {
         const struct column *shadowed = table_find_column(table, columns[i].name);
-        if (shadowed != NULL)
+        if (shadowed != NULL && columns[i].visibility != COLUMN_INDEX_PART)
             columns[column_position(table, shadowed)].name = "";
         columns[i].state = STATE_PUBLIC;
     }

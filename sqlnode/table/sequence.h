@@ -17,3 +17,9 @@ MUST_CHECK int sequence_set(struct context *context, const struct table *table, 
 
 /* The value after the first `count`. Returns false if the sequence runs out before it. */
 bool sequence_value_after(const struct sequence *sequence, uint64_t count, int64_t *value);
+
+/* As the next value, it means that the sequence has run out. */
+static inline int64_t sequence_past_end(const struct sequence *sequence)
+{
+    return sequence->increment > 0 ? sequence->max + 1 : sequence->min - 1;
+}

@@ -1,4 +1,4 @@
-"""The servers that Shoal is timed against: three-node Galera, and one MariaDB. Each syncs every commit."""
+"""The servers that Shoal is timed against: three-node Galera, one MariaDB, and one MySQL. Each syncs every commit."""
 
 from __future__ import annotations
 
@@ -93,6 +93,24 @@ def is_ready(process: subprocess.Popen[bytes], port: int, is_galera: bool) -> bo
 
 
 @contextlib.contextmanager
+def running_mysql(folder: Path) -> Iterator[Server]:
+    """With its default settings, and so with a certificate that it makes itself."""
+    if "SHOAL_MYSQL_BIN" not in os.environ:
+        raise SystemExit("set SHOAL_MYSQL_BIN to the folder of MySQL 8.4's mysqld")
+    server = Path(os.environ["SHOAL_MYSQL_BIN"], "mysqld")
+    command = [str(server), "--no-defaults", f"--user={getpass.getuser()}", f"--datadir={folder}"]
+    subprocess.run([*command, "--initialize-insecure"], check=True, capture_output=True)
+    with port_block() as port:
+        command += ["--bind-address=127.0.0.1", f"--port={port}", "--socket=sql.sock", "--loose-mysqlx=OFF"]
+        with subprocess.Popen([*command, "--log-error=log"], stdin=subprocess.DEVNULL) as process:
+            try:
+                wait_for(lambda: is_ready(process, port, False), "mysql", 120)
+                yield Server("mysql", port, [process.pid])
+            finally:
+                process.kill()
+
+
+@contextlib.contextmanager
 def running_rival(name: str, folder: Path) -> Iterator[Server]:
     """`name` is galera or mariadb. Every user must be able to reach `folder`."""
     is_galera = name == "galera"
@@ -129,7 +147,9 @@ def running_servers(rivals: Sequence[str], database: str) -> Iterator[tuple[Clus
         folder.chmod(0o755)
         shoal = stack.enter_context(running_cluster(folder / "shoal"))
         servers = [Server("shoal", shoal.port, [node.pid for node in shoal.nodes])]
-        servers += [stack.enter_context(running_rival(rival, folder / rival)) for rival in rivals]
+        for rival in rivals:
+            home = folder / rival
+            servers.append(stack.enter_context(running_mysql(home) if rival == "mysql" else running_rival(rival, home)))
         for server in servers:
             with Client(server.port, None) as client:
                 client.execute(f"CREATE DATABASE {database}")

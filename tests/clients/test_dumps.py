@@ -4,6 +4,8 @@ import hashlib
 import lzma
 import os
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,9 @@ CREATE TABLE sale (id INT AUTO_INCREMENT PRIMARY KEY NONCLUSTERED, shop BIGINT, 
   SHARD_ROW_ID_BITS = 2;
 CREATE TABLE `odd ``name` (day INT) PARTITION BY RANGE (day)
   (PARTITION early VALUES LESS THAN (5), PARTITION late VALUES LESS THAN MAXVALUE);
+CREATE SEQUENCE ticket START 5 NOCACHE;
+CREATE TABLE queue (place INT DEFAULT NEXT VALUE FOR ticket, name CHAR(5), unseen INT INVISIBLE, UNIQUE ((LOWER(name))));
+INSERT INTO queue (name, unseen) VALUES ('Ann', 1);
 CREATE VIEW takings AS SELECT name, SUM(price) AS total FROM shop JOIN sale ON sale.shop = shop.id GROUP BY name;
 INSERT INTO shop (name) VALUES ('it''s \\ 🐟');
 INSERT INTO sale (shop, price, photo, doc, flags, old)
@@ -42,7 +47,7 @@ def test_a_client_logs_in_with_a_password_and_its_default_options(cluster, conne
 @pytest.mark.parametrize("client, dumper", TOOLS)
 def test_a_dump_restores_rows_and_definitions(cluster, connect, database, client, dumper, locking):
     def contents():
-        tables = ["shop", "sale", "`odd ``name`", "takings"]
+        tables = ["shop", "sale", "`odd ``name`", "takings", "queue"]
         definitions = [reader.rows(f"SHOW CREATE TABLE {table}")[0][1] for table in tables]
         return [COUNTERS.sub("", text) for text in definitions], [
             reader.rows(f"SELECT * FROM {table} ORDER BY 1") for table in tables
@@ -57,6 +62,35 @@ def test_a_dump_restores_rows_and_definitions(cluster, connect, database, client
     run(*sql, "--comments", stdin=dump)
     reader.execute(f"USE {database}")
     assert contents() == before
+    run(*sql, "--comments", stdin=dump)  # over what is there
+    assert contents() == before
+    assert reader.rows("SELECT unseen, NEXTVAL(ticket) FROM queue") == [(1, 6)]
+
+
+@pytest.mark.parametrize("locking", ["--single-transaction", "--lock-tables"])
+@pytest.mark.parametrize("dumper", ["mariadb-dump", "mysqldump"])
+def test_a_backup_account_dumps_one_moment_under_load(cluster, connect, database, dumper, locking):
+    def transfer():
+        while not has_dumped.is_set():
+            for sql in "BEGIN", "UPDATE a SET n = n + 1", "UPDATE b SET n = n + 1", "COMMIT":
+                writer.execute(sql)
+
+    writer, has_dumped = connect(1), threading.Event()
+    for table in "a", "b":
+        writer.execute(f"CREATE TABLE {table} (n INT)")
+        writer.execute(f"INSERT INTO {table} VALUES (0)")
+    writer.execute("CREATE USER IF NOT EXISTS backup")
+    writer.execute(f"GRANT SELECT, SHOW VIEW, LOCK TABLES ON `{database}`.* TO backup")
+    command = [*command_line_tool(dumper, cluster.sql_ports[0]), "-ubackup", locking, database]
+    with ThreadPoolExecutor() as pool:
+        transfers = pool.submit(transfer)
+        try:
+            dumps = [run(*command) for _ in range(3)]
+        finally:
+            has_dumped.set()
+        transfers.result()
+    counts = [re.findall(rb"VALUES\s\((\d+)\)", dump) for dump in dumps]
+    assert all(a == b for a, b in counts) and counts[0] != counts[-1]
 
 
 def batch_form(value):

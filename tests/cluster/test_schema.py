@@ -1,6 +1,7 @@
 """Schema changes under load and under faults, and what golden scripts cannot say of regions and definitions."""
 
 import contextlib
+import itertools
 import os
 import random
 import re
@@ -313,6 +314,39 @@ def test_no_orphan_comes_of_racing_parents_and_children(connect):
         for run in [pool.submit(race, *side) for side in sides]:
             run.result()
     assert admin.rows("SELECT * FROM parent") == admin.rows("SELECT * FROM child") == []
+
+
+def test_a_batch_of_ids_grows_under_load_and_its_region_shows_as_hot(connect, database):
+    def insert_and_find_largest_batch():
+        for writer in client, other:
+            writer.execute("INSERT INTO t VALUES " + ",".join(["()"] * 100))
+            ends.append(client.records("SHOW TABLE t NEXT_ROW_ID")[0]["NEXT_GLOBAL_ROW_ID"])
+        return max(end - start for start, end in itertools.pairwise(ends))
+
+    def is_hot():
+        insert_and_find_largest_batch()
+        hot = "SELECT table_name, index_name FROM information_schema.tidb_hot_regions"
+        return ("t", None) in client.rows(f"{hot} WHERE db_name = %s AND type = 'write' AND flow_bytes > 0", database)
+
+    client, other, ends = connect(0), connect(1), [1]
+    client.execute("CREATE TABLE t (id BIGINT PRIMARY KEY AUTO_INCREMENT)")
+    for writer in client, other:
+        writer.execute("SET auto_increment_increment = 100")  # to use ids up sooner
+    assert insert_and_find_largest_batch() == 30_000
+    wait_for(lambda: insert_and_find_largest_batch() > 90_000, "a larger batch")
+    wait_for(is_hot, "a hot region")
+    assert insert_and_find_largest_batch() <= 2 * 2_000_000 + 30_000  # both may reserve between two looks
+
+
+def test_an_index_on_an_expression_serves_conditions_on_it(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(255), at TIMESTAMP)")
+    client.execute("ALTER TABLE t ADD KEY by_name ((LOWER(name))), ADD KEY by_day ((DATE(at)))")
+    assert "index:by_name" in str(client.rows("EXPLAIN SELECT * FROM t WHERE lower(t.name) = 'a'"))
+    client.execute("SET time_zone = '+00:00'")
+    client.execute("INSERT INTO t VALUES (1, 'A', '2026-01-01 23:00')")
+    client.execute("SET time_zone = '+02:00'")
+    assert client.rows("SELECT id FROM t WHERE DATE(at) = '2026-01-02'") == [(1,)]
 
 
 def test_regions_start_where_asked_also_after_truncate(connect):

@@ -35,8 +35,17 @@ table_ddl
     }
   | K_TRUNCATE optional_table table_name { STATEMENT->kind = AST_TRUNCATE_TABLE; PUSH(STATEMENT->tables, $3); }
   | K_RENAME table_or_tables renames { STATEMENT->kind = AST_RENAME_TABLE; }
-  | K_ANALYZE binlog_advice table_or_tables table_names { build_tables_statement(p, AST_ANALYZE_TABLE, false, $4); }
+  | K_ANALYZE binlog_advice table_or_tables table_names histogram_request {
+        build_tables_statement(p, AST_ANALYZE_TABLE, false, $4);
+    }
   ;
+/* mysqldump writes it. Every column gets a histogram anyway. */
+histogram_request
+  : %empty
+  | histogram_columns
+  | histogram_columns K_WITH number IDENTIFIER { parser_expect(p, @4, "BUCKETS"); }
+  ;
+histogram_columns: K_UPDATE IDENTIFIER K_ON names { parser_expect(p, @2, "HISTOGRAM"); } ;
 optional_temporary: %empty { $$ = false; } | K_TEMPORARY { $$ = true; } ;
 optional_table: %empty | K_TABLE ;
 /* MySQL gives these no meaning either. */
@@ -101,12 +110,8 @@ drop_index
   ;
 index_advice_list: %empty | index_advice_list alter_advice ;
 alter_advice
-  : K_ALGORITHM optional_equals option_value {
-        build_alter(p, AST_ALTER_ALGORITHM, parser_choose(p, @3, "DEFAULT INSTANT INPLACE COPY"));
-    }
-  | K_LOCK optional_equals option_value {
-        build_alter(p, AST_ALTER_LOCK, parser_choose(p, @3, "DEFAULT NONE SHARED EXCLUSIVE"));
-    }
+  : K_ALGORITHM optional_equals option_value { build_alter_advice(p, AST_ALTER_ALGORITHM, $3); }
+  | K_LOCK optional_equals option_value { build_alter_advice(p, AST_ALTER_LOCK, $3); }
   ;
 
 alter_changes: alter_change | alter_changes ',' alter_change ;

@@ -178,5 +178,6 @@ flushed
   : flushed_tables
   | flushed_tables K_WITH K_READ K_LOCK { parser_unsupported(p, "FLUSH TABLES WITH READ LOCK"); }
   | IDENTIFIER { parser_expect(p, @1, "LOGS PRIVILEGES"); }
+  | K_BINARY IDENTIFIER { parser_expect(p, @2, "LOGS"); }
   ;
 flushed_tables: table_or_tables | table_or_tables table_names ;

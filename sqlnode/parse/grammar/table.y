@@ -106,8 +106,8 @@ enforcement: K_ENFORCED { $$ = true; } | not K_ENFORCED { $$ = false; } ;
 
 default_value
   : signed_literal { $$ = (struct ast_default){$1}; }
-  | clock { $$ = build_default_call(p, @1, $1); }
-  | IDENTIFIER '(' optional_exprs ')' { $$ = build_default_call(p, @1, build_named_call(p, @$, $1, $3, @4)); }
+  | clock { $$ = (struct ast_default){$1}; }
+  | IDENTIFIER '(' optional_exprs ')' { $$ = (struct ast_default){build_named_call(p, @$, $1, $3, @4)}; }
   | K_NEXT K_VALUE K_FOR table_name { $$ = (struct ast_default){build_next_value(p, @$, @4, $4)}; }
   | '(' expr ')' { $$ = (struct ast_default){$2, true}; }
   ;
@@ -220,11 +220,13 @@ partition_method
         $$ = NEW(struct ast_partitioning);
         *$$ = (struct ast_partitioning){AST_PARTITION_HASH, .is_linear = $1, .expr = $4};
     }
-  | optional_linear K_KEY '(' optional_names ')' {
+  | optional_linear K_KEY key_algorithm '(' optional_names ')' {
         $$ = NEW(struct ast_partitioning);
-        *$$ = (struct ast_partitioning){AST_PARTITION_KEY, .is_linear = $1, .columns = $4};
+        *$$ = (struct ast_partitioning){AST_PARTITION_KEY, .is_linear = $1, .columns = $5};
     }
   ;
+/* It chooses between two hashes of MySQL, neither of which Shoal uses. */
+key_algorithm: %empty | K_ALGORITHM '=' INTEGER { parser_expect(p, @3, "1 2"); } ;
 range_or_list: K_RANGE { $$ = AST_PARTITION_RANGE; } | K_LIST { $$ = AST_PARTITION_LIST; } ;
 optional_linear: %empty { $$ = false; } | K_LINEAR { $$ = true; } ;
 
