@@ -43,7 +43,7 @@ static struct buf *begin_fix(struct inquiry *inquiry, const struct table *table,
 
 static struct table_list children_of(struct inquiry *inquiry, const struct table *table)
 {
-    return schema_child_tables(inquiry->context->schema, table->database, table->name, &inquiry->arena);
+    return schema_child_tables(inquiry->context->schema, table, &inquiry->arena);
 }
 
 /* ---- Indexes ---- */
