@@ -41,6 +41,7 @@ libraries = [
   dependency('yajl'),
   dependency('libpcre2-8'),
   dependency('openssl'),
+  dependency('zlib'),
   dependency('threads'),
   cc.find_library('microhttpd', has_headers: 'microhttpd.h'),
   leveldb,

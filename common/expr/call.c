@@ -20,6 +20,8 @@ const struct builtin *const builtin_families[] = {
     date_format_builtins,
     json_query_builtins,
     json_modify_builtins,
+    json_value_builtins,
+    compress_builtins,
     encoding_builtins,
     hash_builtins,
     regexp_builtins,

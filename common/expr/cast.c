@@ -37,7 +37,7 @@ static struct value cast_to_decimal(struct eval *eval, const struct expr *call, 
 {
     const struct type *to = &call->type;
     struct value number;
-    if (value.kind != VALUE_STRING || from->is_bit_literal)
+    if (value.kind != VALUE_STRING || from->is_bit_literal || from->is_moment_text)
         number = convert_to_exact(eval, value, from);
     else if (parse_decimal(value_slice(value), eval->arena, &number) != PARSE_OK)
         eval_warn(eval, ERR_TRUNCATED_WRONG_VALUE, "Truncated incorrect DECIMAL value: '%.*s'",

@@ -49,6 +49,7 @@ enum session_function {
     SESSION_LAST_INSERT_ID,    /* ([unsigned]) unsigned */
     SESSION_ROW_COUNT,         /* () signed */
     SESSION_FOUND_ROWS,        /* () signed */
+    SESSION_UUID_SHORT,        /* () unsigned */
     SESSION_SLEEP,             /* (double seconds, neither NULL nor negative) signed */
     SESSION_GET_LOCK,          /* (string, double seconds) signed or NULL */
     SESSION_RELEASE_LOCK,      /* (string) signed or NULL */
@@ -76,6 +77,12 @@ struct random_sequence {
     uint64_t first, second;
 };
 
+/* The values of block_encryption_mode. */
+#define AES_MODES \
+    "aes-128-ecb,aes-192-ecb,aes-256-ecb,aes-128-cbc,aes-192-cbc,aes-256-cbc,aes-128-cfb1,aes-192-cfb1,aes-256-cfb1," \
+    "aes-128-cfb8,aes-192-cfb8,aes-256-cfb8,aes-128-cfb128,aes-192-cfb128,aes-256-cfb128,aes-128-ofb,aes-192-ofb," \
+    "aes-256-ofb"
+
 struct eval {
     /* Where new expressions and computed values go. Point it at the plan's arena to bind, and at one that is reset
      * between rows or batches to evaluate. */
@@ -89,6 +96,7 @@ struct eval {
     uint64_t group_concat_max_len;
     uint8_t div_precision_increment;
     uint8_t default_week_format;
+    uint8_t aes_mode;                    /* a position in AES_MODES */
     const struct session_hooks *session; /* NULL where there is no session */
     const _Atomic bool *interrupted;     /* may be NULL */
     struct io *shared_loop;              /* if only one fiber evaluates here, its loop: a long evaluation then yields */

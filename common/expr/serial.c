@@ -21,6 +21,7 @@ void eval_pack(struct buf *out, const struct eval *eval)
     buf_put_varint(out, eval->group_concat_max_len);
     buf_put_byte(out, eval->div_precision_increment);
     buf_put_byte(out, eval->default_week_format);
+    buf_put_byte(out, eval->aes_mode);
     buf_put_varint(out, (uint64_t)eval->now_micros);
     buf_put_byte(out, eval->is_strict);
 }
@@ -39,6 +40,7 @@ int eval_unpack(struct reader *reader, struct eval *eval, struct time_zone **zon
     eval->group_concat_max_len = read_varint(reader);
     eval->div_precision_increment = read_byte(reader);
     eval->default_week_format = read_byte(reader);
+    eval->aes_mode = read_byte(reader);
     eval->now_micros = (int64_t)read_varint(reader);
     eval->is_strict = read_byte(reader) != 0;
     if (reader->failed || collation == NULL)

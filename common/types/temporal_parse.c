@@ -8,6 +8,7 @@ enum field { FIELD_YEAR, FIELD_MONTH, FIELD_DAY, FIELD_HOUR, FIELD_MINUTE, FIELD
 #define FIELD_VALUE_MAX 999999999
 /* The shortest text that parse_time() tries as a DATETIME: YYMMDDhhmmss. */
 #define DATETIME_BYTES_MIN 12
+#define DATE_FIELD_MAX 999999
 
 /* 0 at the end. */
 static uint8_t peek(struct slice text, size_t offset)
@@ -159,13 +160,18 @@ static enum parse_status check_time(struct parsed_temporal *parsed, enum parse_s
     return llabs(datetime_time_micros(parsed->parts)) > TIME_MICROS_MAX ? time_overflow(parsed) : status;
 }
 
-/* Whether the text has no separators, or has a space or a T after its date. */
+/* Whether the text has no separators, or has a space or a T after its date. To MySQL, a short number that runs into
+ * a word is a malformed date, and not a time with something after it. */
 static bool may_be_datetime(struct slice text)
 {
     if (text.len < DATETIME_BYTES_MIN)
         return false;
     if (packed_year_digits(text) != 0)
         return g_ascii_isdigit(peek(text, DATETIME_BYTES_MIN - 1));
+    struct slice rest = text;
+    uint32_t first = take_number(&rest, SIZE_MAX);
+    if (rest.len < text.len && !g_ascii_ispunct(peek(rest, 0)) && !g_ascii_isspace(peek(rest, 0)))
+        return first <= DATE_FIELD_MAX;
     for (enum field field = FIELD_YEAR; field < FIELD_DAY; field++) {
         take_number(&text, SIZE_MAX);
         if (!skip_separators(&text, field))

@@ -21,6 +21,7 @@ static void apply_settings(struct context *context)
     eval->max_allowed_packet = context_number(context, VAR_MAX_ALLOWED_PACKET);
     eval->group_concat_max_len = context_number(context, VAR_GROUP_CONCAT_MAX_LEN);
     eval->div_precision_increment = (uint8_t)context_number(context, VAR_DIV_PRECISION_INCREMENT);
+    eval->aes_mode = (uint8_t)context_number(context, VAR_BLOCK_ENCRYPTION_MODE);
     eval->default_week_format = (uint8_t)context_number(context, VAR_DEFAULT_WEEK_FORMAT);
 }
 

@@ -16,59 +16,12 @@ int check_comment(const char *comment, size_t chars_max, enum error_code code, c
     return error_set(err, code, "Comment for %s '%s' is too long (max = %zu)", noun, name, chars_max);
 }
 
-static void set_members(struct type *type, const struct slice *members, size_t count, const struct charset *from,
-                        struct arena *arena)
+static int make_type(struct definition *definition, const struct ast_column *ast, struct type *type, struct error *err)
 {
-    struct slice *converted = ARENA_ARRAY(arena, struct slice, count);
-    for (size_t i = 0; i < count; i++) {
-        converted[i] = type->collation == COLLATION_BINARY ? members[i] : text_without_trailing_spaces(members[i]);
-        charset_convert(from, type->collation->charset, &converted[i], arena);
-    }
-    type->members = converted;
-    type->member_count = (uint16_t)count;
-}
-
-void change_type_collation(struct type *type, const struct collation *collation, struct arena *arena)
-{
-    const struct charset *from = type->collation->charset;
-    type->collation = collation;
-    if (type_class(type) == CLASS_MEMBER)
-        set_members(type, type->members, type->member_count, from, arena);
-    if (type->id == TYPE_TEXT) {
-        uint64_t bytes = (uint64_t)(type->length / from->character_bytes_max) * collation->charset->character_bytes_max;
-        type->length = MAX(type->length, type_text(bytes, collation).length);
-    }
-}
-
-static int make_type(struct definition *definition, const struct ast_column *column, struct type *type,
-                     struct error *err)
-{
-    const struct ast_type *ast = &column->type;
-    *type = type_of(ast->id);
-    if (type_is_integer(type))
-        *type = type_integer(ast->id, ast->is_unsigned);
-    type->is_unsigned |= ast->is_unsigned;
-    type->is_zerofill |= ast->is_zerofill;
-    if (ast->has_length && !(ast->id == TYPE_DECIMAL && ast->length == 0 && ast->scale == 0))
-        type->length = ast->length;
-    if (ast->has_scale)
-        type->scale = (uint8_t)MIN(ast->scale, UINT8_MAX);
-
-    if (type_is_string(type) || type_class(type) == CLASS_MEMBER) {
-        type->collation = definition->table->collation;
-        if (choose_collation(ast->charset, ast->collation, &type->collation, err) < 0)
-            return -1;
-        if (ast->has_binary_collation && ast->collation == NULL)
-            type->collation = type->collation->charset->default_collation;
-    }
-    if (ast->is_length_in_characters)
-        *type = type_text((uint64_t)ast->length * type->collation->charset->character_bytes_max, type->collation);
-    if (ast->members.len > UINT16_MAX)
-        return error_set(err, ERR_TOO_BIG_FIELD_LENGTH, "Too many members for column '%s'", column->name);
-    if (type_class(type) == CLASS_MEMBER)
-        set_members(type, ast->members.items, ast->members.len, &charsets[CHARSET_UTF8MB4], definition->arena);
-    type->is_nullable = column->nullability != AST_NULL_FORBIDDEN;
-    return type_check_column(type, column->name, err);
+    if (column_type(&ast->type, ast->name, definition->table->collation, definition->arena, type, err) < 0)
+        return -1;
+    type->is_nullable = ast->nullability != AST_NULL_FORBIDDEN;
+    return 0;
 }
 
 static bool is_call_of(const struct ast_expr *ast, const char *name)

@@ -26,8 +26,6 @@ MUST_CHECK int make_column(struct definition *definition, const struct ast_colum
                            struct auto_id *auto_id, struct error *err);
 MUST_CHECK int set_default(struct definition *definition, struct column *column, struct ast_default ast,
                            struct error *err);
-/* Converts a string type's members and, for TEXT, its size. */
-void change_type_collation(struct type *type, const struct collation *collation, struct arena *arena);
 /* Puts the column at `position`, with a new id if it has none. `ast` is what it was made from, or NULL. */
 MUST_CHECK int place_column(struct definition *definition, struct column column, const struct ast_column *ast,
                             size_t position, struct error *err);

@@ -189,26 +189,6 @@ struct partitioning whole_table_partitioning(uint64_t id, struct arena *arena)
     return (struct partitioning){.partitions = partition, .partition_count = 1};
 }
 
-int choose_collation(const char *charset_name, const char *collation_name, const struct collation **collation,
-                     struct error *err)
-{
-    const struct charset *charset = charset_name != NULL ? charset_by_name(charset_name) : NULL;
-    if (charset_name != NULL && charset == NULL)
-        return error_set(err, ERR_UNKNOWN_CHARACTER_SET, "Unknown character set: '%s'", charset_name);
-    if (collation_name == NULL) {
-        *collation = charset != NULL ? charset->default_collation : *collation;
-        return 0;
-    }
-    const struct collation *named = collation_by_name(collation_name);
-    if (named == NULL)
-        return error_set(err, ERR_UNKNOWN_COLLATION, "Unknown collation: '%s'", collation_name);
-    if (charset != NULL && named->charset != charset)
-        return error_set(err, ERR_COLLATION_CHARSET_MISMATCH, "COLLATION '%s' is not valid for CHARACTER SET '%s'",
-                         named->name, charset->name);
-    *collation = named;
-    return 0;
-}
-
 int collation_of_options(struct ast_options options, const struct collation *inherited,
                          const struct collation **collation, struct error *err)
 {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "sqlnode/ddl/revision.h"
-#include "sqlnode/parse/ast.h"
+#include "sqlnode/parse/column_type.h"
 
 struct counter_floor {
     uint64_t counter_id;
@@ -59,10 +59,7 @@ MUST_CHECK int new_counter(struct ddl_statement *statement, struct counter *coun
 /* The one partition of a table that has none. */
 struct partitioning whole_table_partitioning(uint64_t id, struct arena *arena);
 
-/* Applies CHARACTER SET and COLLATE, either of which may be NULL, to `*collation`. */
-MUST_CHECK int choose_collation(const char *charset_name, const char *collation_name,
-                                const struct collation **collation, struct error *err);
-/* The same from a list of options. Their value DEFAULT stands for `inherited`. */
+/* As choose_collation(), from a list of options. Their value DEFAULT stands for `inherited`. */
 MUST_CHECK int collation_of_options(struct ast_options options, const struct collation *inherited,
                                     const struct collation **collation, struct error *err);
 MUST_CHECK int check_encryption(const struct ast_option *option, struct error *err);

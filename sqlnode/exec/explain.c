@@ -322,6 +322,9 @@ static const char *name_and_describe(struct explainer *explainer, const struct p
     case PLAN_VALUES:
         buf_printf(&explainer->text, "rows:%zu", plan->rows.len);
         return "TableDual";
+    case PLAN_JSON_ROWS:
+        expr_format(plan->document, &explainer->text);
+        return "JSONTable";
     case PLAN_VIRTUAL:
         buf_put_string(part(explainer, "table:"), plan->source->alias);
         return "MemTableScan";

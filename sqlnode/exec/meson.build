@@ -9,6 +9,7 @@ sqlnode_sources += files(
   'explain.c',
   'insert.c',
   'join.c',
+  'json_rows.c',
   'lock.c',
   'merge.c',
   'operator.c',

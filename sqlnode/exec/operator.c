@@ -78,6 +78,7 @@ static const struct operator_class *class_of(const struct plan *plan)
         [PLAN_VIRTUAL] = &virtual_class,
         [PLAN_SHARED] = &shared_class,
         [PLAN_LAST_ROUND] = &last_round_class,
+        [PLAN_JSON_ROWS] = &json_rows_class,
         [PLAN_FILTER] = &filter_class,
         [PLAN_COMPUTE] = &compute_class,
         [PLAN_JOIN] = &join_class,

@@ -161,6 +161,19 @@ struct ast_window {
     struct ast_bound end; /* CURRENT ROW where only a start is written */
 };
 
+/* ERROR, DEFAULT `value`, or with neither NULL. */
+struct ast_json_fallback {
+    bool is_error;
+    struct ast_expr *value;
+};
+
+/* What JSON_VALUE, or a column of JSON_TABLE, makes of what its path finds. */
+struct ast_json_result {
+    struct ast_type *type; /* NULL without RETURNING */
+    struct ast_json_fallback on_empty;
+    struct ast_json_fallback on_error;
+};
+
 /* Any function: scalar, aggregate or window. Neither its name nor its arguments are checked.
  * Functions with a syntax of their own come in these plain forms:
  *   COUNT(*)                                    COUNT()
@@ -179,8 +192,9 @@ struct ast_call {
     enum ast_unit unit;
     bool is_distinct;
     struct ast_window *over;
-    struct ast_orders order_by; /* of GROUP_CONCAT */
-    struct ast_expr *separator; /* likewise: a string literal, or NULL */
+    struct ast_orders order_by;   /* of GROUP_CONCAT */
+    struct ast_expr *separator;   /* likewise: a string literal, or NULL */
+    struct ast_json_result *json; /* of JSON_VALUE */
 };
 
 enum ast_scope {

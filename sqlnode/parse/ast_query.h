@@ -14,7 +14,17 @@ struct ast_index_hint {
 
 struct ast_index_hints VEC_OF(struct ast_index_hint);
 
-enum ast_from_kind { AST_FROM_TABLE, AST_FROM_DERIVED, AST_FROM_JOIN };
+/* A column of JSON_TABLE. One without a name is a NESTED PATH, or the table itself, and has `columns`. */
+struct ast_json_column {
+    const char *name;
+    struct ast_expr *path; /* a string; NULL for FOR ORDINALITY */
+    struct ast_json_result *result;
+    bool tests_existence;
+    VEC(struct ast_json_column *) columns;
+    uint32_t depth;
+};
+
+enum ast_from_kind { AST_FROM_TABLE, AST_FROM_DERIVED, AST_FROM_JSON_TABLE, AST_FROM_JOIN };
 enum ast_join_kind { AST_JOIN_INNER, AST_JOIN_LEFT, AST_JOIN_RIGHT };
 
 /* A FROM clause is one tree. A comma is an inner join with no condition. */
@@ -33,6 +43,10 @@ struct ast_from {
     struct ast_query *query;
     struct ast_names columns;
     bool is_lateral;
+
+    /* AST_FROM_JSON_TABLE */
+    struct ast_expr *document;
+    struct ast_json_column *json;
 
     /* AST_FROM_JOIN */
     enum ast_join_kind join;

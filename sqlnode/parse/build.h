@@ -43,6 +43,8 @@ struct ast_expr *build_negated(struct parser *p, bool is_negated, struct ast_exp
 struct ast_expr *build_case(struct parser *p, struct span span, struct ast_expr *operand, struct ast_exprs branches,
                             struct ast_expr *otherwise);
 struct ast_expr *build_cast(struct parser *p, struct span span, struct ast_expr *operand, struct ast_type *type);
+struct ast_expr *build_cast_at_zone(struct parser *p, struct span span, struct ast_expr *operand, const char *zone,
+                                    struct ast_type *type, struct span type_span);
 struct ast_expr *build_subquery(struct parser *p, struct span span, enum ast_expr_kind kind, struct ast_query *query);
 struct ast_expr *build_quantified(struct parser *p, struct span span, enum ast_expr_kind kind, enum ast_operator op,
                                   struct ast_expr *operand, struct ast_query *query);
@@ -72,6 +74,7 @@ struct ast_expr *build_next_value(struct parser *p, struct span span, struct spa
 
 struct ast_select_item build_select_item(struct parser *p, struct span span, struct ast_expr *expr, const char *alias);
 struct ast_select_item build_star(struct parser *p, struct span span, const char *database, const char *table);
+void build_group_by(struct ast_select *select, struct ast_exprs keys, bool has_rollup);
 struct ast_query *build_select(struct parser *p, struct span span, struct ast_select *select);
 struct ast_query *build_table_query(struct parser *p, struct span span, struct ast_table_name table);
 struct ast_query *build_values_query(struct parser *p, struct span span, struct ast_rows rows);
@@ -84,6 +87,11 @@ struct ast_query *build_query_with(struct parser *p, struct span span, const str
 
 struct ast_from *build_table(struct parser *p, struct ast_table_name table, const char *alias);
 struct ast_from *build_derived(struct parser *p, struct ast_query *query, const char *alias);
+struct ast_from *build_json_table(struct parser *p, struct ast_expr *document, struct ast_json_column *json,
+                                  const char *alias);
+/* Adds a column to a NESTED PATH, which it returns. */
+struct ast_json_column *build_json_nesting(struct parser *p, struct ast_json_column *nesting,
+                                           struct ast_json_column *column);
 struct ast_from *build_join(struct parser *p, enum ast_join_kind kind, struct ast_from *left, struct ast_from *right,
                             struct ast_expr *on);
 struct ast_from *build_cross_join(struct parser *p, struct ast_from *left, struct ast_from *right, bool is_straight);

@@ -256,6 +256,16 @@ struct ast_expr *build_cast(struct parser *p, struct span span, struct ast_expr 
     return expr;
 }
 
+struct ast_expr *build_cast_at_zone(struct parser *p, struct span span, struct ast_expr *operand, const char *zone,
+                                    struct ast_type *type, struct span type_span)
+{
+    if (type->id != TYPE_DATETIME)
+        parser_fail_at(p, type_span);
+    if (strcmp(zone, "+00:00") != 0 && strcmp(zone, "UTC") != 0)
+        parser_fail(p, ERR_UNKNOWN_TIME_ZONE, "Unknown or incorrect time zone: '%.64s'", zone);
+    return build_cast(p, span, build_call(p, span, "IN UTC", exprs_of(p, &operand, 1)), type);
+}
+
 struct ast_expr *build_subquery(struct parser *p, struct span span, enum ast_expr_kind kind, struct ast_query *query)
 {
     struct ast_expr *expr = build_expr(p, span, kind, NO_ARGS);

@@ -1,6 +1,7 @@
 #include "sqlnode/parse/build.h"
 
 #define COLUMN_NAME_CHARS_MAX 255
+#define JSON_NESTING_MAX 16
 
 /* Text that is made a name, whatever bytes it holds. */
 static const char *label(struct parser *p, struct slice text, const struct charset *charset)
@@ -18,6 +19,8 @@ static const char *implied_name(struct parser *p, struct span span, const struct
     const struct charset *utf8 = &charsets[CHARSET_UTF8MB4];
     if (expr->kind == AST_COLUMN)
         return expr->column.name;
+    if (expr->kind == AST_CALL && strcmp(expr->call->name, "NAME_CONST") == 0 && expr->args.len > 0)
+        return implied_name(p, span, expr->args.items[0]);
     if (expr->kind != AST_LITERAL)
         return label(p, parser_text(p, span), utf8);
     uint8_t last = expr->text.data[expr->text.len - 1];
@@ -53,6 +56,15 @@ static void deepen(struct parser *p, struct ast_query *query, uint32_t child_dep
 {
     if (child_depth >= query->depth)
         query->depth = depth_above(p, child_depth);
+}
+
+void build_group_by(struct ast_select *select, struct ast_exprs keys, bool has_rollup)
+{
+    const struct ast_expr *only = keys.len == 1 && !has_rollup ? keys.items[0] : NULL;
+    bool is_rollup_call = only != NULL && only->kind == AST_CALL && strcmp(only->call->name, "ROLLUP") == 0 &&
+                          only->args.len > 0 && only->call->over == NULL;
+    select->group_by = is_rollup_call ? only->args : keys;
+    select->has_rollup = has_rollup || is_rollup_call;
 }
 
 struct ast_query *build_select(struct parser *p, struct span span, struct ast_select *select)
@@ -167,6 +179,31 @@ struct ast_from *build_derived(struct parser *p, struct ast_query *query, const 
     from->query = query;
     from->alias = alias;
     return from;
+}
+
+struct ast_from *build_json_table(struct parser *p, struct ast_expr *document, struct ast_json_column *json,
+                                  const char *alias)
+{
+    if (alias == NULL)
+        parser_fail(p, ERR_TABLE_FUNCTION_MUST_HAVE_ALIAS, "Every table function must have an alias");
+    struct ast_from *from = ARENA_NEW(p->arena, struct ast_from);
+    from->kind = AST_FROM_JSON_TABLE;
+    from->depth = depth_above(p, MAX(document->depth, json->depth));
+    from->alias = alias;
+    from->document = document;
+    from->json = json;
+    return from;
+}
+
+struct ast_json_column *build_json_nesting(struct parser *p, struct ast_json_column *nesting,
+                                           struct ast_json_column *column)
+{
+    VEC_PUSH(p->arena, &nesting->columns, column);
+    nesting->depth = MAX(nesting->depth, column->depth + 1);
+    if (nesting->depth > JSON_NESTING_MAX)
+        parser_fail(p, ERR_JSON_TABLE_TOO_DEEP, "More than supported %d NESTED PATHs were found in JSON_TABLE",
+                    JSON_NESTING_MAX);
+    return nesting;
 }
 
 struct ast_from *build_join(struct parser *p, enum ast_join_kind kind, struct ast_from *left, struct ast_from *right,

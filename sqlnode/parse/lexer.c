@@ -148,6 +148,8 @@ static int classify_word(struct parser *p, struct slice *lexeme)
         return take_word(p, "DUPLICATE", lexeme) ? TOKEN_ON_DUPLICATE : token;
     case TOKEN_K_MEMBER:
         return take_word(p, "OF", lexeme) ? TOKEN_MEMBER_OF : token;
+    case TOKEN_K_RESPECT:
+        return take_word(p, "NULLS", lexeme) ? TOKEN_RESPECT_NULLS : token;
     case TOKEN_K_SOUNDS:
         return take_word(p, "LIKE", lexeme) ? TOKEN_SOUNDS_LIKE : token;
     default:

@@ -22,7 +22,6 @@ static const struct missing_feature {
     {NULL, "ARRAY", "multi-valued indexes"},
     {NULL, "FULLTEXT MATCH", "FULLTEXT indexes"},
     {NULL, "SPATIAL SRID", "spatial types"},
-    {NULL, "JSON_TABLE", "JSON_TABLE"},
     {"INTO", "OUTFILE DUMPFILE", "writing files on the server"},
     {"CREATE DROP", "ROLE", "roles"},
     {"ROLE", NULL, "roles"},

@@ -178,6 +178,8 @@ static const struct expr *bind_call(struct binder *binder, const struct ast_expr
         return bind_window_call(binder, ast);
     if (is_aggregate)
         return bind_aggregate(binder, ast);
+    if (ast->call->json != NULL)
+        return bind_json_value(binder, ast);
     if (strcmp(name, "GROUPING") == 0)
         return bind_grouping_function(binder, ast);
     const struct sequence_function *of_sequence = find_sequence_function(name);
@@ -199,7 +201,7 @@ static const struct collation *require_charset(struct binder *binder, const char
     return charset->default_collation;
 }
 
-static int cast_type(struct binder *binder, const struct ast_type *ast, struct type *type)
+int bind_cast_type(struct binder *binder, const struct ast_type *ast, struct type *type)
 {
     *type = type_of(ast->id);
     if (ast->id == TYPE_BIGINT)
@@ -238,7 +240,7 @@ static const struct expr *bind_conversion(struct binder *binder, const struct as
     }
     struct type type;
     const struct ast_type converted = {.id = TYPE_VARCHAR, .charset = ast->kind == AST_CONVERT ? ast->name : NULL};
-    if (cast_type(binder, ast->kind == AST_CAST ? ast->type : &converted, &type) < 0)
+    if (bind_cast_type(binder, ast->kind == AST_CAST ? ast->type : &converted, &type) < 0)
         return NULL;
     return expr_cast(eval, operand, type, &result, binder->err) < 0 ? NULL : result;
 }

@@ -429,9 +429,10 @@ static int bind_relation(struct binder *binder, const struct ast_from *ast, stru
 {
     if (descend(binder) < 0)
         return -1;
-    int status = ast->kind == AST_FROM_TABLE     ? bind_named(binder, ast, block, relation)
-                 : ast->kind == AST_FROM_DERIVED ? bind_derived(binder, ast, lateral, relation)
-                                                 : bind_join(binder, ast, block, lateral, relation);
+    int status = ast->kind == AST_FROM_TABLE        ? bind_named(binder, ast, block, relation)
+                 : ast->kind == AST_FROM_JSON_TABLE ? bind_json_table(binder, ast, block, lateral, relation)
+                 : ast->kind == AST_FROM_DERIVED    ? bind_derived(binder, ast, lateral, relation)
+                                                    : bind_join(binder, ast, block, lateral, relation);
     binder->call_depth--;
     return status;
 }

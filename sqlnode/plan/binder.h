@@ -184,6 +184,8 @@ MUST_CHECK const struct expr *make_call(struct binder *binder, const char *name,
                                         size_t count);
 MUST_CHECK const struct expr *make_binary(struct binder *binder, const char *name, const struct expr *left,
                                           const struct expr *right);
+/* As expr_cast() takes it. */
+MUST_CHECK int bind_cast_type(struct binder *binder, const struct ast_type *ast, struct type *type);
 const struct expr *make_unit(struct binder *binder, enum ast_unit unit);
 const char *operator_name(enum ast_operator op);
 
@@ -210,6 +212,13 @@ bool is_window_function(const char *name);
 MUST_CHECK const struct expr *bind_window_call(struct binder *binder, const struct ast_expr *ast);
 MUST_CHECK int check_named_windows(struct binder *binder, struct block *block);
 struct plan *add_windows(struct binder *binder, const struct block *block, struct plan *plan);
+
+/* ---- bind_json.c ---- */
+
+MUST_CHECK const struct expr *bind_json_value(struct binder *binder, const struct ast_expr *ast);
+/* `lateral` has the tables to its left, and then what surrounds the block. */
+MUST_CHECK int bind_json_table(struct binder *binder, const struct ast_from *ast, struct block *block,
+                               const struct scope *lateral, struct relation *relation);
 
 /* ---- bind_sequence.c ---- */
 

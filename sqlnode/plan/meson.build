@@ -5,6 +5,7 @@ sqlnode_sources += files(
   'bind_cte.c',
   'bind_expr.c',
   'bind_from.c',
+  'bind_json.c',
   'bind_names.c',
   'bind_query.c',
   'bind_rights.c',

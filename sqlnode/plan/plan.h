@@ -251,6 +251,14 @@ struct subquery_column {
     size_t column;
 };
 
+/* The path of a JSON_TABLE, or a NESTED PATH. Its slots are NULL in a row that has no match of it. */
+struct json_level {
+    const struct json_path *path;
+    uint32_t match_slot;
+    uint32_t ordinal_slot;
+    VEC(struct json_level) nested;
+};
+
 /* ---- Nodes ---- */
 
 /* Each names the fields that it uses. */
@@ -260,6 +268,7 @@ enum plan_kind {
     PLAN_VIRTUAL,    /* `source`; once physical, `wanted` */
     PLAN_SHARED,     /* the rows of `shared`, in `outputs` */
     PLAN_LAST_ROUND, /* in `outputs`, the rows that the PLAN_RECURSIVE which defines `round_slot` made last */
+    PLAN_JSON_ROWS,  /* in `outputs`, what `json_level` matches in `document` */
     PLAN_FILTER,     /* `conditions` */
     PLAN_COMPUTE,    /* `definitions`, in order */
     PLAN_JOIN_GROUP, /* logical only: `members`, one for each input, and `conditions` on the result */
@@ -298,6 +307,10 @@ struct plan {
             struct source *source;
             bool *wanted; /* for each column */
             struct access *access;
+        };
+        struct {
+            const struct expr *document;
+            struct json_level json_level;
         };
         struct shared_query *shared;
         uint32_t round_slot;

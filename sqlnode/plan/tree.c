@@ -228,6 +228,9 @@ void plan_visit_uses(const struct plan *plan, struct use_visitor *visitor)
         for (size_t i = 0; i < plan->rows.len; i++)
             visit_exprs(visitor, plan->rows.items[i].items, plan->rows.items[i].len);
         break;
+    case PLAN_JSON_ROWS:
+        visitor->expr(visitor, plan->document);
+        break;
     case PLAN_LAST_ROUND:
         visit_slot(visitor, plan->round_slot);
         break;

@@ -73,6 +73,16 @@ static int sleep_for(struct session *session, double seconds, struct value *resu
     return status < 0 && err->code != ERR_QUERY_INTERRUPTED ? -1 : 0;
 }
 
+/* A timestamp rises, and is unique in the whole cluster. */
+static int unique_number(struct session *session, struct value *result, struct error *err)
+{
+    struct tso tso;
+    if (pd_tso(session->loop->services.pd, io_now_ms(session_io(session)) + TIMESTAMP_WAIT_MS, &tso, err) < 0)
+        return -1;
+    *result = value_of_uint(tso.ts);
+    return 0;
+}
+
 static int call(struct eval *eval, enum session_function function, const struct value *arguments, size_t count,
                 struct value *result, struct error *err)
 {
@@ -108,6 +118,8 @@ static int call(struct eval *eval, enum session_function function, const struct 
     case SESSION_FOUND_ROWS:
         *result = value_of_int((int64_t)context->found_rows);
         return 0;
+    case SESSION_UUID_SHORT:
+        return unique_number(session, result, err);
     case SESSION_SLEEP:
         return sleep_for(session, arguments[0].d, result, err);
     default:

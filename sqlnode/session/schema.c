@@ -1,7 +1,6 @@
 /* Which version of the schema a session plans with. */
 #include "sqlnode/session/state.h"
 
-#define TIMESTAMP_WAIT_MS 10000
 #define PROMPT_TIMESTAMP_WAIT_MS 20
 
 static void take_schema(struct session *session, const struct schema *schema)

@@ -5,6 +5,8 @@
 #include "sqlnode/exec/exec.h"
 #include "sqlnode/session/session.h"
 
+#define TIMESTAMP_WAIT_MS 10000
+
 struct characteristics {
     enum isolation isolation;
     bool is_read_only;

@@ -370,6 +370,7 @@ static int resolve_extreme(struct eval *eval, struct expr *call, struct error *e
         dated->scale = (uint8_t)MAX(dated->scale, scale);
     }
     call->prepared = dated;
+    call->type.is_moment_text = dated != NULL && call->type.collation != NULL;
     return 0;
 }
 

@@ -1,6 +1,8 @@
 /* Functions that choose among their arguments, and evaluate no more of them than they need. */
 #include "common/expr/functions/compare.h"
 
+#define STEPS_PER_EVALUATION 64
+
 /* The results are the arguments from `first` on at every `step`, and the last one in any case. */
 static int merge_results(struct eval *eval, struct expr *call, size_t first, size_t step, struct error *err)
 {
@@ -102,6 +104,42 @@ static int resolve_null_if(struct eval *eval, struct expr *call, struct error *e
     return prepare_pairwise(eval, call, 1, 2, err);
 }
 
+static struct value named_constant(struct eval *eval, const struct expr *call, const struct value *row)
+{
+    return call->arguments[1]->value;
+}
+
+static int resolve_named_constant(struct eval *eval, struct expr *call, struct error *err)
+{
+    if (call->arguments[0]->kind != EXPR_CONSTANT || call->arguments[1]->kind != EXPR_CONSTANT)
+        return error_set(err, ERR_WRONG_ARGUMENTS, "Incorrect arguments to NAME_CONST");
+    call->type = *argument_type(call, 1);
+    call->coercibility = call->arguments[1]->coercibility;
+    return 0;
+}
+
+static struct value benchmark(struct eval *eval, const struct expr *call, const struct value *row)
+{
+    struct value given = expr_value(eval, call->arguments[0], row);
+    if (value_is_null(given))
+        return given;
+    int128_t count = convert_to_integer(eval, given, argument_type(call, 0));
+    if (count < 0)
+        return eval_warn(eval, ERR_WRONG_VALUE_FOR_TYPE, "Incorrect count value: '%lld' for function benchmark",
+                         (long long)count);
+    struct arena *callers_arena = eval->arena, scratch = {0};
+    size_t spent_bytes = eval->spent_bytes;
+    for (; count > 0 && !eval_should_stop(eval, STEPS_PER_EVALUATION); count--) {
+        eval->arena = &scratch;
+        expr_value(eval, call->arguments[1], row);
+        eval->spent_bytes = spent_bytes;
+        arena_reset(&scratch);
+    }
+    eval->arena = callers_arena;
+    arena_fini(&scratch);
+    return value_of_int(0);
+}
+
 #define CHOICE (FN_LAZY | FN_TAKES_NULL)
 
 /* clang-format off */
@@ -113,6 +151,8 @@ const struct builtin control_builtins[] = {
     {"IFNULL",    2, 2,         {ARG_ANY}, resolve_coalesce,      coalesce,       CHOICE},
     {"NULLIF",    2, 2,         {ARG_ANY}, resolve_null_if,       null_if,        CHOICE},
     {"ANY_VALUE", 1, 1,         {ARG_ANY}, resolve_as_first,      first_argument, CHOICE},
+    {"NAME_CONST", 2, 2,        {ARG_ANY}, resolve_named_constant, named_constant, CHOICE},
+    {"BENCHMARK", 2, 2,         {ARG_ANY}, result_small_int,      benchmark,      CHOICE | FN_VOLATILE},
     {0},
 };
 /* clang-format on */

@@ -194,6 +194,41 @@ static struct value format_grouped(struct eval *eval, const struct expr *call, c
     return string_from_buf(eval, &out);
 }
 
+/* FORMAT_BYTES and FORMAT_PICO_TIME. */
+static struct value format_quantity(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    static const struct unit {
+        const char *name;
+        double size;
+    } units[][9] = {
+        {{"bytes", 1},
+         {"KiB", 0x1p10},
+         {"MiB", 0x1p20},
+         {"GiB", 0x1p30},
+         {"TiB", 0x1p40},
+         {"PiB", 0x1p50},
+         {"EiB", 0x1p60}},
+        {{"ps", 1},
+         {"ns", 1e3},
+         {"us", 1e6},
+         {"ms", 1e9},
+         {"s", 1e12},
+         {"min", 60e12},
+         {"h", 3600e12},
+         {"d", 86400e12}},
+    };
+    const struct unit *unit = units[call->builtin->variant];
+    while (unit[1].name != NULL && ABS(arguments[0].d) >= unit[1].size)
+        unit++;
+    double amount = arguments[0].d / unit->size;
+    struct buf out = {0};
+    if (unit->size == 1)
+        buf_printf(&out, "%*d %s", call->builtin->variant == 0 ? 4 : 3, (int)amount, unit->name);
+    else
+        buf_printf(&out, ABS(amount) >= 100000 ? "%.2e %s" : "%.2f %s", amount, unit->name);
+    return string_from_buf(eval, &out);
+}
+
 static const uint8_t uuid_groups[] = {4, 2, 2, 2, 6};
 /* Where each byte comes from when the time's parts are swapped, so that UUIDs rise with time. */
 static const uint8_t uuid_swapped[UUID_BYTES] = {6, 7, 4, 5, 0, 1, 2, 3, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -359,6 +394,8 @@ const struct builtin encoding_builtins[] = {
     {"TO_BASE64",      1, 1, {ARG_BYTES},                  resolve_expanded,  to_base64},
     {"FROM_BASE64",    1, 1, {ARG_BYTES},                  resolve_decoded,   from_base64},
     {"FORMAT",         2, 3, {ARG_ANY, ARG_INT, ARG_UTF8}, result_short_text, format_grouped},
+    {"FORMAT_BYTES",   1, 1, {ARG_DOUBLE},                 result_short_text, format_quantity, 0, 0},
+    {"FORMAT_PICO_TIME", 1, 1, {ARG_DOUBLE},               result_short_text, format_quantity, 0, 1},
     {"UUID",           0, 0, {0},                          result_short_text, uuid,           FN_VOLATILE},
     {"IS_UUID",        1, 1, {ARG_BYTES},                  result_boolean,    is_uuid},
     {"UUID_TO_BIN",    1, 2, {ARG_BYTES, ARG_INT},         resolve_decoded,   uuid_to_bin,    FN_TAKES_NULL},

@@ -6,7 +6,6 @@
 #include "common/base/crc32.h"
 #include "common/expr/builtin.h"
 
-#define AES_KEY_BYTES 16
 #define RANDOM_BYTES_MAX 1024
 
 static struct value fail_in_library(struct eval *eval, const struct expr *call)
@@ -54,17 +53,48 @@ static struct value crc32_body(struct eval *eval, const struct expr *call, const
     return value_of_uint(crc32_of(value_slice(arguments[0])));
 }
 
-/* MySQL's default, aes-128-ecb, with a key of any length folded into 16 bytes. */
+static const EVP_CIPHER *chosen_cipher(const struct eval *eval)
+{
+    /* In the order of AES_MODES. */
+    static const EVP_CIPHER *(*const ciphers[])(void) = {
+        EVP_aes_128_ecb,  EVP_aes_192_ecb,  EVP_aes_256_ecb,    EVP_aes_128_cbc,    EVP_aes_192_cbc,
+        EVP_aes_256_cbc,  EVP_aes_128_cfb1, EVP_aes_192_cfb1,   EVP_aes_256_cfb1,   EVP_aes_128_cfb8,
+        EVP_aes_192_cfb8, EVP_aes_256_cfb8, EVP_aes_128_cfb128, EVP_aes_192_cfb128, EVP_aes_256_cfb128,
+        EVP_aes_128_ofb,  EVP_aes_192_ofb,  EVP_aes_256_ofb,
+    };
+    return ciphers[eval->aes_mode % ARRAY_LEN(ciphers)]();
+}
+
+static int resolve_aes(struct eval *eval, struct expr *call, struct error *err)
+{
+    if (call->argument_count > 3)
+        return error_set(err, ERR_NOT_SUPPORTED_YET, "%s with a key derivation function is not supported", call->name);
+    if (call->argument_count == 2 && EVP_CIPHER_get_iv_length(chosen_cipher(eval)) > 0)
+        return call_wrong_count(call_label(eval, call), err);
+    return result_blob(eval, call, err);
+}
+
+/* As in MySQL, a key of any length is folded into the cipher's. */
 static struct value aes(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
-    uint8_t key[AES_KEY_BYTES] = {0};
+    const EVP_CIPHER *mode = chosen_cipher(eval);
+    struct slice iv = call->argument_count > 2 ? value_slice(arguments[2]) : SLICE_NONE;
+    if (value_is_null(arguments[0]) || value_is_null(arguments[1]))
+        return VALUE_OF_NULL;
+    if (iv.len < (size_t)EVP_CIPHER_get_iv_length(mode))
+        return eval_fail(eval, ERR_AES_INVALID_IV,
+                         "The initialization vector supplied to %s is too short. Must be at least %d bytes long",
+                         call_label(eval, call), EVP_CIPHER_get_iv_length(mode));
+    if (call->argument_count > 2 && EVP_CIPHER_get_iv_length(mode) == 0)
+        warnings_add(&eval->warnings, LEVEL_WARNING, ERR_OPTION_IGNORED, "<IV> option ignored");
+    uint8_t key[EVP_MAX_KEY_LENGTH] = {0};
+    size_t key_bytes = (size_t)EVP_CIPHER_get_key_length(mode);
     for (size_t i = 0; i < arguments[1].len; i++)
-        key[i % AES_KEY_BYTES] ^= arguments[1].bytes[i];
+        key[i % key_bytes] ^= arguments[1].bytes[i];
     uint8_t *output = arena_alloc(eval->arena, arguments[0].len + (size_t)2 * EVP_MAX_BLOCK_LENGTH);
     int len = 0, last_len = 0;
     EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
-    bool is_ready =
-        cipher != NULL && EVP_CipherInit_ex(cipher, EVP_aes_128_ecb(), NULL, key, NULL, call->builtin->variant) == 1;
+    bool is_ready = cipher != NULL && EVP_CipherInit_ex(cipher, mode, NULL, key, iv.data, call->builtin->variant) == 1;
     bool is_done = is_ready && EVP_CipherUpdate(cipher, output, &len, arguments[0].bytes, (int)arguments[0].len) == 1 &&
                    EVP_CipherFinal_ex(cipher, output + len, &last_len) == 1;
     EVP_CIPHER_CTX_free(cipher);
@@ -91,8 +121,8 @@ const struct builtin hash_builtins[] = {
     {"SHA",          1, 1, {ARG_BYTES},          result_short_text, sha1},
     {"SHA1",         1, 1, {ARG_BYTES},          result_short_text, sha1},
     {"SHA2",         2, 2, {ARG_BYTES, ARG_INT}, result_short_text, sha2},
-    {"AES_ENCRYPT",  2, 2, {ARG_BYTES},          result_blob,       aes,          0, true},
-    {"AES_DECRYPT",  2, 2, {ARG_BYTES},          result_blob,       aes,          0, false},
+    {"AES_ENCRYPT",  2, 6, {ARG_BYTES},          resolve_aes,       aes,          FN_TAKES_NULL, true},
+    {"AES_DECRYPT",  2, 6, {ARG_BYTES},          resolve_aes,       aes,          FN_TAKES_NULL, false},
     {"RANDOM_BYTES", 1, 1, {ARG_INT},            result_blob,       random_bytes, FN_VOLATILE},
     {0},
 };

@@ -283,7 +283,7 @@ static struct value time_difference(struct eval *eval, const struct expr *call, 
 {
     struct moment a = convert_to_moment(eval, arguments[0], argument_type(call, 0));
     struct moment b = convert_to_moment(eval, arguments[1], argument_type(call, 1));
-    if (value_is_null(a.value) || a.value.kind != b.value.kind)
+    if (value_is_null(a.value) || a.value.kind != b.value.kind || a.id != b.id)
         return VALUE_OF_NULL;
     return time_result(eval, datetime_to_micros(value_datetime(a.value)) - datetime_to_micros(value_datetime(b.value)));
 }
@@ -291,6 +291,23 @@ static struct value time_difference(struct eval *eval, const struct expr *call, 
 static int resolve_time_difference(struct eval *eval, struct expr *call, struct error *err)
 {
     call->type = type_temporal(TYPE_TIME, common_scale(eval, call));
+    return 0;
+}
+
+/* For CAST(x AT TIME ZONE 'UTC' AS DATETIME). */
+static struct value in_utc(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    return argument_type(call, 0)->id == TYPE_TIMESTAMP ? arguments[0]
+                                                        : time_zone_to_utc(eval->time_zone, arguments[0]);
+}
+
+static int resolve_in_utc(struct eval *eval, struct expr *call, struct error *err)
+{
+    const struct type *type = argument_type(call, 0);
+    bool is_literal = call->arguments[0]->kind == EXPR_CONSTANT && (type->id == TYPE_DATETIME || type->id == TYPE_NULL);
+    if (type->id != TYPE_TIMESTAMP && !is_literal)
+        return error_set(err, ERR_INVALID_CAST, "Cannot cast value to TIMESTAMP WITH TIME ZONE.");
+    call->type = type_temporal(TYPE_DATETIME, type->scale);
     return 0;
 }
 
@@ -307,6 +324,7 @@ const struct builtin interval_builtins[] = {
     {"SUBTIME",       2, 2, {ARG_ANY},          resolve_add_time,        add_time,        0, -1},
     {"TIMESTAMP",     1, 2, {ARG_ANY},          resolve_add_time,        add_time,        0, 0},
     {"TIMEDIFF",      2, 2, {ARG_ANY},          resolve_time_difference, time_difference, 0, -1},
+    {"IN UTC",        1, 1, {ARG_ANY},          resolve_in_utc,          in_utc},
     {0},
 };
 /* clang-format on */

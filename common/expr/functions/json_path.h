@@ -38,6 +38,11 @@ void json_path_find(struct eval *eval, const struct json_path *path, struct slic
 /* Appends `.key`, quoted if it must be. */
 void json_path_put_member(struct slice key, struct buf *out);
 
+/* The next two are in json_query.c. */
+struct value json_array_of(struct eval *eval, const struct expr *call, struct documents documents);
+/* As JSON_UNQUOTE. Takes NULL. */
+struct value json_unquoted(struct eval *eval, struct value document);
+
 /* It may lie outside the array on either side. */
 static inline int64_t cell_position(struct cell_index index, size_t count)
 {

@@ -32,7 +32,7 @@ static struct slice target_of(struct eval *eval, const struct expr *call, const 
                                                                                               : SLICE_NONE;
 }
 
-static struct value array_of(struct eval *eval, const struct expr *call, struct documents documents)
+struct value json_array_of(struct eval *eval, const struct expr *call, struct documents documents)
 {
     struct json_writer writer = {0};
     size_t array = json_begin(&writer, JSON_ARRAY);
@@ -48,7 +48,7 @@ static struct value extract(struct eval *eval, const struct expr *call, const st
     bool may_match_many;
     if (!find_paths(eval, arguments[0], arguments + 1, call->argument_count - 1, false, &found, &may_match_many))
         return VALUE_OF_NULL;
-    return may_match_many ? array_of(eval, call, found) : value_of_json(found.items[0]);
+    return may_match_many ? json_array_of(eval, call, found) : value_of_json(found.items[0]);
 }
 
 static struct value text_of(struct eval *eval, struct value document, bool is_pretty)
@@ -58,7 +58,7 @@ static struct value text_of(struct eval *eval, struct value document, bool is_pr
     return string_from_buf(eval, &text);
 }
 
-static struct value unquoted(struct eval *eval, struct value document)
+struct value json_unquoted(struct eval *eval, struct value document)
 {
     if (value_is_null(document) || json_tag(value_slice(document)) == JSON_STRING)
         return value_is_null(document) ? document : json_scalar(value_slice(document));
@@ -68,23 +68,7 @@ static struct value unquoted(struct eval *eval, struct value document)
 
 static struct value extract_text(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
-    return unquoted(eval, extract(eval, call, arguments));
-}
-
-static struct value json_value(struct eval *eval, const struct expr *call, const struct value *arguments)
-{
-    struct documents found = {0};
-    if (!find_paths(eval, arguments[0], arguments + 1, 1, false, &found, &(bool){false}) || found.len > 1 ||
-        json_tag(found.items[0]) == JSON_NULL)
-        return VALUE_OF_NULL;
-    struct value text = unquoted(eval, value_of_json(found.items[0]));
-    return charset_count(call->type.collation->charset, value_slice(text)) > call->type.length ? VALUE_OF_NULL : text;
-}
-
-static int resolve_json_value(struct eval *eval, struct expr *call, struct error *err)
-{
-    call->type = type_varchar(512, &collations[COLLATE_UTF8MB4_0900_BIN]);
-    return 0;
+    return json_unquoted(eval, extract(eval, call, arguments));
 }
 
 /* Text in UTF-8, for a function that takes nothing else. */
@@ -100,11 +84,11 @@ static struct value read_string(struct eval *eval, const struct expr *call, stru
 static struct value unquote(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
     if (arguments[0].kind == VALUE_JSON)
-        return unquoted(eval, arguments[0]);
+        return json_unquoted(eval, arguments[0]);
     struct value text = read_string(eval, call, arguments[0]);
     if (text.len < 2 || text.bytes[0] != '"' || text.bytes[text.len - 1] != '"')
         return text;
-    return unquoted(eval, convert_to_json_document(eval, text, &call->type, "json_unquote", 1));
+    return json_unquoted(eval, convert_to_json_document(eval, text, &call->type, "json_unquote", 1));
 }
 
 static struct value quote(struct eval *eval, const struct expr *call, const struct value *arguments)
@@ -156,6 +140,12 @@ static int resolve_type_name(struct eval *eval, struct expr *call, struct error 
 static struct value depth(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
     return value_of_int((int64_t)json_depth(value_slice(arguments[0])));
+}
+
+/* A document is always stored afresh, so none of its bytes are free. */
+static struct value storage(struct eval *eval, const struct expr *call, const struct value *arguments)
+{
+    return value_of_int(call->builtin->variant ? arguments[0].len : 0);
 }
 
 static struct value length(struct eval *eval, const struct expr *call, const struct value *arguments)
@@ -338,7 +328,7 @@ static struct value search_body(struct eval *eval, const struct expr *call, cons
     hashmap_fini(&search.roots);
     return search.found.len == 0   ? VALUE_OF_NULL
            : search.found.len == 1 ? value_of_json(search.found.items[0])
-                                   : array_of(eval, call, search.found);
+                                   : json_array_of(eval, call, search.found);
 }
 
 /* clang-format off */
@@ -346,7 +336,8 @@ const struct builtin json_query_builtins[] = {
     {"JSON_EXTRACT",       2, ARGS_MANY, {ARG_JSON, ARG_UTF8}, result_json,        extract},
     {"->",                 2, 2,         {ARG_JSON, ARG_UTF8}, result_json,        extract,      FN_INFIX},
     {"->>",                2, 2,         {ARG_JSON, ARG_UTF8}, result_json_text,   extract_text, FN_INFIX},
-    {"JSON_VALUE",         2, 2,         {ARG_JSON, ARG_UTF8}, resolve_json_value, json_value},
+    {"JSON_STORAGE_SIZE",  1, 1,         {ARG_JSON},           result_int,         storage,      0, true},
+    {"JSON_STORAGE_FREE",  1, 1,         {ARG_JSON},           result_int,         storage,      0, false},
     {"JSON_UNQUOTE",       1, 1,         {ARG_ANY},            result_json_text,   unquote},
     {"JSON_QUOTE",         1, 1,         {ARG_ANY},            result_json_text,   quote},
     {"JSON_PRETTY",        1, 1,         {ARG_JSON},           result_json_text,   pretty},

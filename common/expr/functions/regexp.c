@@ -5,8 +5,15 @@
 
 #include "common/expr/coerce.h"
 
-#define SHORT_MATCH_STEPS 10000
-#define MATCH_STEPS_MAX 10000000
+/* PCRE2 limits the steps from each starting place, and does not count a run over the text as more than one. So a match
+ * that cannot pause gets this many steps divided by the square of the text's length, and none if that is too few. */
+#define UNPAUSED_WORK_MAX ((uint64_t)1 << 26)
+#define UNPAUSED_STEPS_MIN 16
+#define UNPAUSED_STEPS_MAX 10000
+/* For a match that can pause: how many items of the pattern it may try, and how many more for each byte of text. */
+#define MATCH_ITEMS_MAX 10000000
+#define MATCH_ITEMS_PER_BYTE 100
+#define STEPS_PER_ITEM 16
 #define MATCH_HEAP_KIB_MAX 8192
 
 /* The index of the argument with the match type, such as 'ci', is in each row's `variant`. */
@@ -54,12 +61,73 @@ static uint32_t read_options(struct eval *eval, const struct expr *call, struct 
            (call->collation == COLLATION_BINARY ? PCRE2_NEVER_UTF : PCRE2_UTF | PCRE2_UCP);
 }
 
-/* The code lives in the arena. NULL after a failure. */
-static const pcre2_code *compile(struct eval *eval, const struct expr *call, struct value pattern,
-                                 struct slice match_type)
+static bool take_prefix(struct slice *text, const char *prefix)
 {
-    struct slice text = matching_text(eval, call, pattern);
-    uint32_t options = read_options(eval, call, match_type);
+    bool is_there = slice_has_prefix(*text, slice_of_string(prefix));
+    *text = slice_after(*text, is_there ? strlen(prefix) : 0);
+    return is_there;
+}
+
+static struct slice take_bytes(struct slice *text, size_t count)
+{
+    struct slice taken = slice_of(text->data, MIN(count, text->len));
+    *text = slice_after(*text, taken.len);
+    return taken;
+}
+
+/* Takes what follows a backslash. */
+static void translate_escape(struct slice *pattern, struct buf *out)
+{
+    uint8_t letter = pattern->len > 0 ? pattern->data[0] : 0;
+    if (take_prefix(pattern, "u") || take_prefix(pattern, "U")) {
+        struct slice digits = take_bytes(pattern, letter == 'u' ? 4 : 8);
+        buf_printf(out, "x{%.*s}", SLICE_PRINTF(digits));
+    } else if (take_prefix(pattern, "p{Is") || take_prefix(pattern, "P{Is")) {
+        buf_printf(out, "%c{", letter);
+    } else if (letter == 'Q') {
+        const uint8_t *end = memmem(pattern->data, pattern->len, "\\E", 2);
+        buf_put(out, take_bytes(pattern, end != NULL ? (size_t)(end - pattern->data) : SIZE_MAX));
+    } else {
+        buf_put(out, take_bytes(pattern, 1));
+    }
+}
+
+/* From ICU's syntax, which MySQL has. A set within a set joins it. PCRE2 would take the other operations on sets for
+ * plain characters, so they are refused. */
+static struct slice translate(struct eval *eval, struct slice pattern)
+{
+    struct buf out = {0};
+    size_t set_depth = 0;
+    while (pattern.len > 0) {
+        if (set_depth > 0 && (take_prefix(&pattern, "&&") || take_prefix(&pattern, "--[") ||
+                              take_prefix(&pattern, "--\\") || take_prefix(&pattern, "[^")))
+            eval_fail(eval, ERR_NOT_SUPPORTED_YET, "Operations on sets in a regular expression are not supported");
+        bool is_named_set = slice_has_prefix(pattern, SLICE_LITERAL("[:"));
+        const uint8_t *name_end = is_named_set ? memmem(pattern.data, MIN(pattern.len, 16), ":]", 2) : NULL;
+        if (name_end != NULL) {
+            struct slice set = take_bytes(&pattern, (size_t)(name_end - pattern.data) + 2);
+            buf_printf(&out, set_depth > 0 ? "%.*s" : "[%.*s]", SLICE_PRINTF(set));
+        } else if (take_prefix(&pattern, "\\")) {
+            buf_put_byte(&out, '\\');
+            translate_escape(&pattern, &out);
+        } else if (take_prefix(&pattern, "[")) {
+            buf_put_string(&out, set_depth++ > 0 ? "" : take_prefix(&pattern, "^") ? "[^" : "[");
+            buf_put_string(&out, take_prefix(&pattern, "]") ? "\\]" : "");
+        } else if (set_depth > 0 && take_prefix(&pattern, "]")) {
+            buf_put_string(&out, --set_depth > 0 ? "" : "]");
+        } else {
+            buf_put(&out, take_bytes(&pattern, 1));
+        }
+    }
+    return value_slice(string_from_buf(eval, &out));
+}
+
+/* The code lives in the arena. NULL after a failure, or if it is too large with callouts. */
+static const pcre2_code *compile(struct eval *eval, const struct expr *call, struct value pattern,
+                                 struct slice match_type, bool has_callouts)
+{
+    struct slice text = translate(eval, matching_text(eval, call, pattern));
+    uint32_t options = read_options(eval, call, match_type) | (has_callouts ? PCRE2_AUTO_CALLOUT : 0);
     if (text.len == 0)
         eval_fail(eval, ERR_REGEXP_ERROR, "Illegal argument to a regular expression.");
     if (eval_has_failed(eval))
@@ -71,7 +139,7 @@ static const pcre2_code *compile(struct eval *eval, const struct expr *call, str
     int status;
     PCRE2_SIZE offset;
     const pcre2_code *code = pcre2_compile(text.data, text.len, options, &status, &offset, context);
-    if (code != NULL)
+    if (code != NULL || (has_callouts && status == PCRE2_ERROR_PATTERN_TOO_LARGE))
         return code;
     if (status == PCRE2_ERROR_MISSING_CLOSING_PARENTHESIS || status == PCRE2_ERROR_UNMATCHED_CLOSING_PARENTHESIS)
         eval_fail(eval, ERR_REGEXP_MISMATCHED_PARENTHESIS, "Mismatched parenthesis in regular expression.");
@@ -82,9 +150,19 @@ static const pcre2_code *compile(struct eval *eval, const struct expr *call, str
     return NULL;
 }
 
+struct codes {
+    const pcre2_code *fast;
+    const pcre2_code *pausing; /* calls out before each item of the pattern; may be NULL */
+};
+
 struct matcher {
     struct eval *eval;
-    const pcre2_code *code;
+    const struct expr *call;
+    struct value pattern;
+    struct slice match_type;
+    struct codes codes;
+    uint64_t items_left;
+    size_t position; /* at the last callout */
     pcre2_match_data *match;
     pcre2_match_context *limits;
     struct slice text;
@@ -103,10 +181,14 @@ static bool matcher_init(struct matcher *matcher, struct eval *eval, const struc
                          const struct value *arguments, int64_t position)
 {
     size_t type_index = (size_t)call->builtin->variant;
-    *matcher = (struct matcher){.eval = eval, .code = call->prepared, .text = matching_text(eval, call, arguments[0])};
-    if (matcher->code == NULL)
-        matcher->code = compile(eval, call, arguments[1],
-                                type_index < call->argument_count ? value_slice(arguments[type_index]) : SLICE_NONE);
+    *matcher = (struct matcher){eval, call, arguments[1],
+                                type_index < call->argument_count ? value_slice(arguments[type_index]) : SLICE_NONE,
+                                .text = matching_text(eval, call, arguments[0])};
+    matcher->items_left = MATCH_ITEMS_MAX + (uint64_t)MATCH_ITEMS_PER_BYTE * matcher->text.len;
+    if (call->prepared != NULL)
+        matcher->codes = *(const struct codes *)call->prepared;
+    else
+        matcher->codes.fast = compile(eval, call, matcher->pattern, matcher->match_type, false);
     if (position < 1 || (uint64_t)position - 1 > charset_count(matching_charset(call), matcher->text))
         eval_fail(eval, ERR_REGEXP_INDEX_OUT_OF_BOUNDS, "Index out of bounds in regular expression search.");
     if (charset_valid_bytes(matching_charset(call), matcher->text) < matcher->text.len)
@@ -115,7 +197,7 @@ static bool matcher_init(struct matcher *matcher, struct eval *eval, const struc
         return false;
     matcher->next = charset_prefix(matching_charset(call), matcher->text, (uint64_t)position - 1).len;
     uint32_t groups;
-    pcre2_pattern_info(matcher->code, PCRE2_INFO_CAPTURECOUNT, &groups);
+    pcre2_pattern_info(matcher->codes.fast, PCRE2_INFO_CAPTURECOUNT, &groups);
     /* On the heap: a constant pattern's arena may be shared between threads. */
     matcher->match = pcre2_match_data_create(groups + 1, NULL);
     matcher->limits = pcre2_match_context_create(NULL);
@@ -129,20 +211,44 @@ static void matcher_fini(struct matcher *matcher)
     pcre2_match_context_free(matcher->limits);
 }
 
-static int match_within(struct matcher *matcher, uint32_t steps)
+static int match_within(struct matcher *matcher, const pcre2_code *code, uint32_t steps)
 {
     uint32_t options = PCRE2_NO_UTF_CHECK | (matcher->follows_empty ? PCRE2_NOTEMPTY_ATSTART : 0);
     pcre2_set_match_limit(matcher->limits, steps);
-    return pcre2_match(matcher->code, matcher->text.data, matcher->text.len, matcher->next, options, matcher->match,
+    return pcre2_match(code, matcher->text.data, matcher->text.len, matcher->next, options, matcher->match,
                        matcher->limits);
 }
 
-/* PCRE2 does not tell what a match cost, so a short try finds the ones that deserve a pause first. */
+static int count_item(pcre2_callout_block *callout, void *owner)
+{
+    struct matcher *matcher = owner;
+    size_t distance = (size_t)llabs((long long)(callout->current_position - matcher->position));
+    matcher->position = callout->current_position;
+    matcher->items_left -= MIN(1 + distance / MATCH_ITEMS_PER_BYTE, matcher->items_left);
+    return matcher->items_left == 0 || eval_should_stop(matcher->eval, STEPS_PER_ITEM + distance) ? PCRE2_ERROR_CALLOUT
+                                                                                                  : 0;
+}
+
+static int match_with_pauses(struct matcher *matcher)
+{
+    struct codes *codes = &matcher->codes;
+    if (codes->pausing == NULL && matcher->call->prepared == NULL)
+        codes->pausing = compile(matcher->eval, matcher->call, matcher->pattern, matcher->match_type, true);
+    if (codes->pausing == NULL)
+        return match_within(matcher, codes->fast, UNPAUSED_STEPS_MAX);
+    pcre2_set_callout(matcher->limits, count_item, matcher);
+    return match_within(matcher, codes->pausing, UINT32_MAX);
+}
+
 static bool matcher_next(struct matcher *matcher)
 {
-    int status = match_within(matcher, SHORT_MATCH_STEPS);
-    if (status == PCRE2_ERROR_MATCHLIMIT && !eval_should_stop(matcher->eval, EFFORT_STEPS_PER_PAUSE))
-        status = match_within(matcher, MATCH_STEPS_MAX);
+    uint64_t len = matcher->text.len - matcher->next + 1;
+    uint64_t steps = MIN(UNPAUSED_WORK_MAX / len / len, UNPAUSED_STEPS_MAX);
+    int status = PCRE2_ERROR_MATCHLIMIT;
+    if (steps >= UNPAUSED_STEPS_MIN)
+        status = match_within(matcher, matcher->codes.fast, (uint32_t)steps);
+    if (status == PCRE2_ERROR_MATCHLIMIT)
+        status = match_with_pauses(matcher);
     if (status < 0 && status != PCRE2_ERROR_NOMATCH)
         eval_fail(matcher->eval, ERR_REGEXP_TIMEOUT, "Timeout exceeded in regular expression match.");
     if (status < 0 || eval_should_stop(matcher->eval, 1))
@@ -193,26 +299,43 @@ static struct value position(struct eval *eval, const struct expr *call, const s
                                                slice_of(matcher.text.data, wants_end ? matcher.end : matcher.start)));
 }
 
-/* $1 stands for a group, and a backslash quotes what follows it. */
+/* Takes {name}. */
+static bool take_group_name(const struct matcher *matcher, struct slice *text, size_t *group)
+{
+    const uint8_t *end = text->len > 0 && text->data[0] == '{' ? memchr(text->data, '}', text->len) : NULL;
+    if (end == NULL)
+        return false;
+    struct slice name = take_bytes(text, (size_t)(end - text->data) + 1);
+    const char *bare = arena_string(matcher->eval->arena, slice_of(name.data + 1, name.len - 2));
+    int number = pcre2_substring_number_from_name(matcher->codes.fast, (PCRE2_SPTR)bare);
+    *group = (size_t)number;
+    return number >= 0;
+}
+
+/* Takes as many digits as make the number of a group, and at least one. */
+static bool take_group_number(struct slice *text, size_t group_count, size_t *group)
+{
+    size_t digits = 0;
+    for (*group = 0; digits < text->len && g_ascii_isdigit(text->data[digits]); digits++) {
+        size_t longer = *group * 10 + (text->data[digits] - '0');
+        if (digits > 0 && longer >= group_count)
+            break;
+        *group = longer;
+    }
+    return take_bytes(text, digits).len > 0;
+}
+
+/* $1 and ${name} stand for groups, and a backslash quotes what follows it. */
 static void put_replacement(const struct matcher *matcher, struct slice replacement, struct buf *out)
 {
     const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(matcher->match);
     size_t group_count = pcre2_get_ovector_count(matcher->match);
-    for (size_t i = 0; i < replacement.len && out->len <= matcher->eval->max_allowed_packet; i++) {
-        if (replacement.data[i] != '$') {
-            i += replacement.data[i] == '\\';
-            if (i < replacement.len)
-                buf_put_byte(out, replacement.data[i]);
-            continue;
-        }
-        size_t group = 0, digits = 0;
-        for (; i + 1 < replacement.len && g_ascii_isdigit(replacement.data[i + 1]); i++, digits++) {
-            size_t longer = group * 10 + (replacement.data[i + 1] - '0');
-            if (digits > 0 && longer >= group_count)
-                break;
-            group = longer;
-        }
-        if (digits == 0)
+    while (replacement.len > 0 && out->len <= matcher->eval->max_allowed_packet && !eval_has_failed(matcher->eval)) {
+        size_t group;
+        if (take_prefix(&replacement, "\\") || !take_prefix(&replacement, "$"))
+            buf_put(out, take_bytes(&replacement, 1));
+        else if (!take_group_number(&replacement, group_count, &group) &&
+                 !take_group_name(matcher, &replacement, &group))
             eval_fail(matcher->eval, ERR_REGEXP_INVALID_GROUP_NAME, "A capture group has an invalid name.");
         else if (group >= group_count)
             eval_fail(matcher->eval, ERR_REGEXP_INDEX_OUT_OF_BOUNDS,
@@ -260,10 +383,11 @@ static int resolve_regexp(struct eval *eval, struct expr *call, struct error *er
         type_index < call->argument_count ? call->arguments[type_index]->value : value_of_string(SLICE_NONE);
     if (pattern.kind == VALUE_STRING && match_type.kind == VALUE_STRING) {
         struct trial trial = trial_begin(eval);
-        call->prepared =
-            compile(eval, call, convert_to_text(eval, pattern, argument_type(call, 1), call->collation->charset),
-                    value_slice(match_type));
-        trial_end(eval, trial);
+        struct codes *codes = ARENA_NEW(eval->arena, struct codes);
+        pattern = convert_to_text(eval, pattern, argument_type(call, 1), call->collation->charset);
+        codes->fast = compile(eval, call, pattern, value_slice(match_type), false);
+        codes->pausing = compile(eval, call, pattern, value_slice(match_type), true);
+        call->prepared = trial_end(eval, trial) ? codes : NULL;
     }
     expr_evaluator *body = call->builtin->body;
     return (body == like        ? result_boolean

@@ -165,6 +165,7 @@ const struct builtin session_builtins[] = {
     {"LAST_INSERT_ID",    0, 1, {ARG_BITS},             resolve_last_insert_id, ask_session, ASKS,  SESSION_LAST_INSERT_ID},
     {"ROW_COUNT",         0, 0, {0},                    result_int,             ask_session, KNOWS, SESSION_ROW_COUNT},
     {"FOUND_ROWS",        0, 0, {0},                    result_int,             ask_session, KNOWS, SESSION_FOUND_ROWS},
+    {"UUID_SHORT",        0, 0, {0},                    result_uint,            ask_session, ACTS,  SESSION_UUID_SHORT},
     {"SLEEP",             1, 1, {ARG_DOUBLE},           result_int,             sleep_body,  ACTS,  SESSION_SLEEP},
     {"GET_LOCK",          2, 2, {ARG_UTF8, ARG_DOUBLE}, result_int,             ask_session, ACTS,  SESSION_GET_LOCK},
     {"RELEASE_LOCK",      1, 1, {ARG_UTF8},             result_int,             ask_session, ACTS,  SESSION_RELEASE_LOCK},

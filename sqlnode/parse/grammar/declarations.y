@@ -80,6 +80,9 @@ static void sql_error(const struct span *span, struct parser *p, const char *mes
     struct ast_select_item item;
     struct ast_select_items items;
     struct ast_from *from;
+    struct ast_json_column *json_column;
+    struct ast_json_fallback json_fallback;
+    struct ast_json_result *json_result;
     struct ast_index_hints hints;
     struct ast_limit limit;
     struct ast_locking *locking;
@@ -118,7 +121,7 @@ static void sql_error(const struct span *span, struct parser *p, const char *mes
 /* NOT under HIGH_NOT_PRECEDENCE. */
 %token TIGHT_NOT
 /* Pairs of words, which one token of lookahead could not tell from a name and what follows it. */
-%token WITH_ROLLUP ON_DUPLICATE MEMBER_OF SOUNDS_LIKE
+%token WITH_ROLLUP ON_DUPLICATE MEMBER_OF SOUNDS_LIKE RESPECT_NULLS
 
 /* A rule marked SHORTER gives way to any longer reading, as these keywords do when they are read as names. */
 %precedence SHORTER K_PASSWORD K_DATE K_TIME K_TIMESTAMP K_NEXT
@@ -173,7 +176,13 @@ static void sql_error(const struct span *span, struct parser *p, const char *mes
 %type <bound> bound frame_start frame_offset
 %type <window> optional_over window_spec window_head named_window
 %type <windows> named_windows optional_windows
-%type <type> cast_type
+%type <type> cast_type returned_type
+%type <json_column> json_level json_columns json_column
+%type <json_fallback> json_fallback
+%type <json_result> json_fallbacks
+%type <from> json_table
+%type <expr> json_value
+%type <flag> optional_exists
 %type <query> query bare_query query_parens query_term simple_query query_tail
 %type <select> select_options
 %type <item> select_item

@@ -152,6 +152,10 @@ bytes_literal: STRING | HEX | BITS ;
 
 call
   : function_name '(' optional_exprs ')' optional_over { $$ = build_over(p, build_named_call(p, @$, $1, $3, @4), $5); }
+  | function_name '(' optional_exprs ')' RESPECT_NULLS optional_over {
+        parser_expect(p, @1, "LAG LEAD FIRST_VALUE LAST_VALUE NTH_VALUE");
+        $$ = build_over(p, build_named_call(p, @$, $1, $3, @4), $6);
+    }
   | function_name '(' '*' ')' optional_over { $$ = build_over(p, build_count_all(p, @$, $1, @3), $5); }
   | function_name '(' K_ALL '*' ')' optional_over { $$ = build_over(p, build_count_all(p, @$, $1, @3), $6); }
   | function_name '(' K_ALL expr ')' optional_over {
@@ -182,6 +186,10 @@ special_call
         $$ = build_call(p, @$, "INTERVAL", exprs_prepend(p, $3, exprs_prepend(p, $5, $7)));
     }
   | K_CAST '(' expr K_AS cast_type ')' { $$ = build_cast(p, @$, $3, $5); }
+  | K_CAST '(' expr K_AT K_TIME K_ZONE optional_interval text K_AS cast_type ')' {
+        $$ = build_cast_at_zone(p, @$, $3, $8, $10, @10);
+    }
+  | json_value
   | K_CONVERT '(' expr ',' cast_type ')' { $$ = build_cast(p, @$, $3, $5); }
   | K_CONVERT '(' expr K_USING charset_name ')' { $$ = build_expr(p, @$, AST_CONVERT, EXPRS($3)); $$->name = $5; }
   | K_CHAR '(' exprs ')' { $$ = build_call(p, @$, "CHAR", $3); }
@@ -218,6 +226,7 @@ special_call
     }
   ;
 optional_parentheses: %empty | '(' ')' ;
+optional_interval: %empty | K_INTERVAL ;
 /* Whether the name also takes a plain number of days. */
 date_add: K_DATE_ADD { $$ = false; } | K_ADDDATE { $$ = true; } ;
 date_sub: K_DATE_SUB { $$ = false; } | K_SUBDATE { $$ = true; } ;

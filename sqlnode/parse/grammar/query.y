@@ -23,8 +23,7 @@ simple_query
         select->items = $3;
         select->from = $5;
         select->where = $6;
-        select->group_by = $7;
-        select->has_rollup = $8;
+        build_group_by(select, $7, $8);
         select->having = $9;
         select->windows = $10;
         if ($8 && $7.len == 0)
@@ -184,6 +183,8 @@ from_factor
         $$->hints = $4;
     }
   | derived
+  | json_table
+  | '{' word from_item '}' { parser_expect(p, @2, "OJ"); $$ = $3; $$->is_parenthesized = true; }
   | K_LATERAL derived { $$ = $2; $$->is_lateral = true; }
   | '(' from_list ')' { $$ = $2; $$->is_parenthesized = true; }
   ;

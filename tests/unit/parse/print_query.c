@@ -265,7 +265,7 @@ void print_expr(struct buf *out, const struct ast_expr *expr)
 void print_from(struct buf *out, const struct ast_from *from)
 {
     buf_put_string(out, " (");
-    put_word(out, "from derived join left-join right-join",
+    put_word(out, "from derived json-table join left-join right-join",
              from->kind + (from->kind == AST_FROM_JOIN ? from->join : 0));
     put_flag(out, "natural", from->is_natural);
     put_flag(out, "straight", from->is_straight);
@@ -273,6 +273,7 @@ void print_from(struct buf *out, const struct ast_from *from)
     put_table(out, "table", from->table);
     put_names(out, "partitions", from->partitions);
     put_query(out, from->query);
+    put_expr(out, "document", from->document);
     put_text(out, "as", from->alias);
     put_names(out, "columns", from->columns);
     EACH (hint, from->hints) {

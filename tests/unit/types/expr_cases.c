@@ -74,9 +74,9 @@ static void expect_same_answer(struct bench *bench, const struct expr *original,
 static void try_builtin(struct bench *bench, const struct builtin *builtin)
 {
     draw_row(bench);
-    const struct expr *arguments[ARGUMENTS_TRIED_MAX];
-    size_t count = builtin->arguments_min + rng_below(&bench->rng, MIN(builtin->arguments_max, ARGUMENTS_TRIED_MAX) -
-                                                                       builtin->arguments_min + 1);
+    size_t most = MIN(builtin->arguments_max, MAX(builtin->arguments_min, ARGUMENTS_TRIED_MAX));
+    size_t count = builtin->arguments_min + rng_below(&bench->rng, most - builtin->arguments_min + 1);
+    const struct expr **arguments = ARENA_ARRAY(&bench->arena, const struct expr *, most + 1);
     for (size_t i = 0; i < count; i++)
         arguments[i] = draw_leaf(bench);
     const struct expr *call, *unpacked;
