@@ -81,7 +81,7 @@ static void write_statements(const struct session_host *host, const struct state
     for (size_t i = 0; i < STATEMENT_CLASS_COUNT; i++)
         metrics_sample(metrics, statement_class_names[i], (double)histogram_count(&counts->latency[i]));
     metrics_family(metrics, METRIC_HISTOGRAM, "sql_statement_duration_seconds", "kind",
-                   "From the end of parsing to the last row.");
+                   "From the start of parsing to the last row.");
     for (size_t i = 0; i < STATEMENT_CLASS_COUNT; i++)
         metrics_histogram_sample(metrics, statement_class_names[i], &counts->latency[i]);
     metrics_family(metrics, METRIC_COUNTER, "sql_errors_total", "code", "Statements that failed, by error number.");

@@ -117,12 +117,22 @@ static void take_token(struct shaper *shaper, int token, struct slice lexeme)
         close_group(shaper);
 }
 
-void digest_shape(struct slice text, uint64_t sql_mode, struct buf *shape)
+static bool has_just_ended_first_row(const struct shaper *shaper)
 {
+    struct buf before = {shaper->shape->data, shaper->previous_start};
+    return shaper->previous_end == shaper->shape->len && ENDS_WITH(&before, " values ");
+}
+
+void digest_shape(const struct ast_statement *statement, uint64_t sql_mode, struct buf *shape)
+{
+    /* The first row then stands for all, so a bulk load is not scanned twice. */
+    bool ends_in_rows =
+        statement->kind == AST_INSERT && statement->insert->rows.len > 1 && statement->insert->on_duplicate.len == 0;
+    struct slice text = statement->text;
     struct shaper shaper = {shape};
     struct scanner scanner = {.cursor = text.data, .limit = text.data + text.len, .sql_mode = sql_mode};
     shape->len = 0;
-    while (shape->len < DIGEST_BYTES_MAX) {
+    while (shape->len < DIGEST_BYTES_MAX && !(ends_in_rows && has_just_ended_first_row(&shaper))) {
         struct slice lexeme;
         int token = scanner_next(&scanner, &lexeme);
         if (token == TOKEN_END || token == TOKEN_SQL_UNDEF)

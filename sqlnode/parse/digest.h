@@ -6,9 +6,10 @@
 #pragma once
 
 #include "common/base/buf.h"
+#include "sqlnode/parse/ast.h"
 
 /* Statements whose shapes agree for this long count as one. */
 #define DIGEST_BYTES_MAX (64 * KIB)
 
-/* Replaces the contents of `shape`, in linear time. `text` has parsed under `sql_mode`. */
-void digest_shape(struct slice text, uint64_t sql_mode, struct buf *shape);
+/* Replaces the contents of `shape`, in linear time. The statement was parsed under `sql_mode`. */
+void digest_shape(const struct ast_statement *statement, uint64_t sql_mode, struct buf *shape);

@@ -1,5 +1,6 @@
 /* A session's life, and what encloses each of its statements. */
 #include "common/base/mem.h"
+#include "common/io/stopwatch.h"
 #include "sqlnode/account/account.h"
 #include "sqlnode/ddl/ddl.h"
 #include "sqlnode/session/state.h"
@@ -334,8 +335,10 @@ int session_dispatch(struct session *session, struct runnable *runnable, struct 
 int session_query(struct session *session, struct slice text, struct slice *rest, struct error *err)
 {
     struct ast_statement *ast = NULL;
+    uint64_t unparsed_us = io_stopwatch_us(session_io(session));
     int status = session_parse(session, text, false, &session->arena, &ast, rest, err);
     session_begin_statement(session, status == 0 ? ast->text : text, ast);
+    session->trace.started_us = unparsed_us;
     if (status == 0) {
         struct runnable runnable = {.ast = ast, .plan_arena = &session->arena};
         status = session_dispatch(session, &runnable, err);

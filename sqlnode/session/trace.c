@@ -63,14 +63,14 @@ const char *public_text(struct slice text, size_t bytes_max, struct arena *arena
 
 uint64_t session_digest(struct session *session, const struct ast_statement *ast, uint64_t sql_mode)
 {
-    digest_shape(ast->text, sql_mode, &session->loop->shape);
+    digest_shape(ast, sql_mode, &session->loop->shape);
     return slice_hash(buf_slice(&session->loop->shape));
 }
 
 static char *shape_text(struct session *session)
 {
     struct buf *buf = &session->loop->shape;
-    digest_shape(session->trace.ast->text, session->trace.sql_mode, buf);
+    digest_shape(session->trace.ast, session->trace.sql_mode, buf);
     struct slice shape = slice_of(buf->data, MIN(buf->len, SUMMARY_TEXT_BYTES_MAX));
     charset_convert(&charsets[CHARSET_BINARY], &charsets[CHARSET_UTF8MB4], &shape, &session->arena);
     return arena_string(&session->arena, shape);

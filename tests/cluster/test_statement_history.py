@@ -78,6 +78,10 @@ def test_statements_of_one_shape_share_a_row(client, database):
             "INSERT INTO t VALUES (200, NULL, '')",
             "INSERT INTO t VALUES (201,1,'a'),(202,2,'b')",
         ],
+        "insert into t values ( ... ) on duplicate key update v = ?": [
+            f"INSERT INTO t VALUES {rows} ON DUPLICATE KEY UPDATE v = 0"
+            for rows in ("(1, 1, '')", "(1, 1, ''), (2, 2, '')")
+        ],
         "insert into t values ( ... , now ( ) )": [
             "INSERT INTO t VALUES (300, 1, NOW())",
             "INSERT INTO t VALUES (301, 1, NOW()), (302, 1, NOW()), (303, 1, NOW())",
