@@ -6,6 +6,7 @@
 #include "common/io/address.h"
 #include "common/io/fiber.h"
 #include "common/io/file.h"
+#include "common/io/process.h"
 #include "common/io/uv_io.h"
 #include "sqlnode/account/account.h"
 #include "sqlnode/ddl/ddl.h"
@@ -162,6 +163,8 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
     size_t count = settings->threads != 0 ? settings->threads : MAX(g_get_num_processors() / 2, 1);
     struct sqlnode *node = MEM_NEW(struct sqlnode);
     node->host = session_host_new(io);
+    node->host->memory.bytes_max =
+        settings->memory_bytes_max != 0 ? settings->memory_bytes_max : process_memory_bytes_max() / 2;
     describe_self(node->host, settings->listen, address.port);
     node->workers = MEM_ARRAY(struct worker, count);
     if (load_root_password(io, settings->root_password_file, &node->root_password, err) < 0 ||

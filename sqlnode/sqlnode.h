@@ -9,6 +9,7 @@ struct sqlnode_settings {
     const char *listen; /* --listen */
     const char *pd;     /* --pd: the members' addresses */
     uint64_t threads;   /* --threads; 0 for half the cores. Each one past the first runs a libuv loop of its own */
+    uint64_t memory_bytes_max; /* --memory-limit; 0 for half of what the process may have */
     /* Each is NULL or empty for none. */
     const char *root_password_file;
     const char *sql_cert;

@@ -30,3 +30,9 @@ struct process_usage process_usage(void)
     return (struct process_usage){(double)cpu.tv_sec + (double)cpu.tv_nsec / 1e9, resident_bytes, count_open_files(),
                                   files.rlim_cur};
 }
+
+uint64_t process_memory_bytes_max(void)
+{
+    uint64_t constrained = uv_get_constrained_memory();
+    return MIN(uv_get_total_memory(), constrained != 0 ? constrained : UINT64_MAX);
+}

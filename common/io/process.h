@@ -12,3 +12,5 @@ struct process_usage {
 };
 
 struct process_usage process_usage(void);
+/* The machine's, or its control group's if that is less. */
+uint64_t process_memory_bytes_max(void);

@@ -15,6 +15,7 @@ struct run *run_new(struct context *context, const struct statement_plan *plan)
     run->eval = &context->eval;
     run->plan = plan;
     run->memory_quota = context_number(context, VAR_TIDB_MEM_QUOTA_QUERY);
+    run->node_memory.budget = kv_client_budget(context->services->kv);
     if (plan->subqueries.len > 0)
         run->subqueries = RUN_ARRAY(run, struct subquery_run *, plan->subqueries.len);
     if (plan->shared_queries.len > 0)
@@ -33,6 +34,7 @@ void run_close(struct run *run)
         if (run->shared_rows[i] != NULL)
             spool_fini(run->shared_rows[i]);
     }
+    budget_charge(&run->node_memory, 0);
     if (run->own_txn != NULL)
         txn_rollback(run->own_txn);
 }
@@ -62,7 +64,7 @@ int run_hold(struct run *run, size_t *charged, size_t bytes, struct error *err)
 {
     run_charge(run, charged, bytes);
     if (LIKELY(run->memory_bytes <= run->memory_quota))
-        return 0;
+        return budget_check(&run->node_memory, err);
     return error_set(
         err, ERR_MEMORY_QUOTA,
         "The query needs more memory than tidb_mem_quota_query allows (%zu bytes). Narrow the query, or raise "

@@ -25,6 +25,7 @@ struct run {
     struct txn *own_txn;              /* for a statement that was expected to need none */
     size_t memory_bytes;
     size_t memory_quota;
+    struct budget_share node_memory;
     uint64_t found_rows; /* before the LIMIT, for SQL_CALC_FOUND_ROWS */
     uint32_t ticks;
     bool is_timed;
@@ -76,19 +77,23 @@ static inline MUST_CHECK int run_tick(struct run *run, struct error *err)
 
 /* ---- Memory. `*charged` is what one holder has been charged so far, and becomes `bytes`. ---- */
 
+#define SPILLED_FOR_OTHERS_BYTES_MIN (4 * MIB)
+
 static inline void run_charge(struct run *run, size_t *charged, size_t bytes)
 {
     run->memory_bytes += bytes - *charged;
     *charged = bytes;
+    budget_charge(&run->node_memory, run->memory_bytes);
 }
 
 /* Those that can spill do so early, to leave room for those that cannot. A small holder would free too little. */
 static inline bool run_should_spill(const struct run *run, size_t held_bytes)
 {
-    return run->memory_bytes > run->memory_quota / 2 && held_bytes > run->memory_quota / 32;
+    return (run->memory_bytes > run->memory_quota / 2 && held_bytes > run->memory_quota / 32) ||
+           (held_bytes > SPILLED_FOR_OTHERS_BYTES_MIN && budget_is_tight(&run->node_memory));
 }
 
-/* Charges memory that cannot be spilled, and fails with ERR_MEMORY_QUOTA past the quota. */
+/* Charges memory that cannot be spilled, and fails with ERR_MEMORY_QUOTA past the quota or the node's limit. */
 MUST_CHECK int run_hold(struct run *run, size_t *charged, size_t bytes, struct error *err);
 
 /* ---- Operators ---- */

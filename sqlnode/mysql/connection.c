@@ -15,6 +15,8 @@ static void release(void *argument)
     connection_end_session(connection);
     connection->server->loop->host->connection_count--;
     list_remove(&connection->link);
+    budget_charge(&connection->memory, 0);
+    free(connection->request_refusal);
     buf_fini(&connection->request);
     buf_fini(&connection->reply);
     arena_fini(&connection->arena);
@@ -141,6 +143,7 @@ static void become_idle(struct connection *connection)
     watch_idleness(connection);
     shrink(&connection->request);
     shrink(&connection->reply);
+    budget_charge(&connection->memory, connection->long_data_bytes);
     arena_reset(&connection->arena);
     take_requests(connection, CONNECTION_IDLE);
 }
@@ -160,9 +163,18 @@ static void refuse(struct connection *connection, enum error_code code, const ch
     connection_refuse(connection, &err);
 }
 
-static void refuse_as_too_large(struct connection *connection)
+/* Sets `request_refusal` unless there is room for `len` more bytes. */
+static void admit_payload(struct connection *connection, size_t len)
 {
-    refuse(connection, ERR_PACKET_TOO_LARGE, "Got a packet bigger than 'max_allowed_packet' bytes");
+    struct error err;
+    budget_charge(&connection->memory, connection->long_data_bytes + connection->request.len + len);
+    if (connection->request.len + len > connection->request_bytes_max)
+        error_format(&err, ERR_PACKET_TOO_LARGE, "Got a packet bigger than 'max_allowed_packet' bytes");
+    else if (budget_check(&connection->memory, &err) == 0)
+        return;
+    connection->request_refusal = MEM_NEW(struct error);
+    *connection->request_refusal = err;
+    budget_charge(&connection->memory, connection->long_data_bytes);
 }
 
 static size_t skip_payload(struct connection *connection, size_t available)
@@ -170,7 +182,7 @@ static size_t skip_payload(struct connection *connection, size_t available)
     size_t skipped = MIN(available, connection->skipped_bytes_left);
     connection->skipped_bytes_left -= skipped;
     if (connection->skipped_bytes_left == 0 && connection->is_last_skipped_packet)
-        refuse_as_too_large(connection);
+        connection_refuse(connection, connection->request_refusal);
     return skipped;
 }
 
@@ -196,14 +208,15 @@ static size_t take_packet(struct connection *connection, struct slice input)
         refuse(connection, ERR_PACKETS_OUT_OF_ORDER, "Got packets out of order");
         return 0;
     }
-    if (connection->is_request_too_large || connection->request.len + len > connection->request_bytes_max) {
+    if (connection->request_refusal == NULL)
+        admit_payload(connection, len);
+    if (connection->request_refusal != NULL) {
         connection->sequence++;
-        connection->is_request_too_large = true;
         connection->is_last_skipped_packet = len < PACKET_PAYLOAD_BYTES_MAX;
         connection->skipped_bytes_left = len;
         buf_fini(&connection->request);
         if (connection->session == NULL)
-            refuse_as_too_large(connection);
+            connection_refuse(connection, connection->request_refusal);
         else
             skip_payload(connection, 0);
         return PACKET_HEADER_BYTES;
@@ -279,6 +292,7 @@ static void accept_client(void *owner, struct io_stream *stream)
         .state = CONNECTION_BUSY,
         .idle_timer.fire = idle_timer_fired,
         .request_bytes_max = LOGIN_REQUEST_BYTES_MAX,
+        .memory.budget = &host->memory,
         .login.address = mem_strdup(io_stream_peer(stream)),
         .client = {result_receiver, hang_up, client_request_file, client_read_file},
     };

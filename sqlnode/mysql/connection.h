@@ -56,8 +56,9 @@ struct connection {
     uint8_t sequence; /* of the next packet, in either direction */
     struct buf request;
     size_t request_bytes_max;
-    /* A request past the limit is skipped as it arrives, since a client reads no error until it has sent all. */
-    bool is_request_too_large;
+    struct budget_share memory; /* for the request, and parameters sent ahead */
+    /* A request past a limit is skipped as it arrives, since a client reads no error until it has sent all. */
+    struct error *request_refusal; /* NULL for none */
     bool is_last_skipped_packet;
     size_t skipped_bytes_left;
 

@@ -70,6 +70,7 @@ struct session_loop *session_host_add_loop(struct session_host *host, struct io 
         .autoid = host->autoid,
         .globals = &host->globals,
     };
+    kv_client_set_budget(kv, &host->memory);
     loop->host = host;
     loop->interruption.run = deliver_interruptions;
     pthread_mutex_init(&loop->mutex, NULL);

@@ -37,6 +37,7 @@ struct session_host {
     struct slow_log *slow_log;
     const char *address; /* where it listens */
     uint64_t started_ms;
+    struct budget memory;
     _Atomic size_t connection_count;
     _Atomic size_t prepared_count;
 

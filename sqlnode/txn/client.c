@@ -31,6 +31,16 @@ const struct kv_stats *kv_client_stats(const struct kv_client *client)
     return &client->stats;
 }
 
+void kv_client_set_budget(struct kv_client *client, struct budget *budget)
+{
+    client->budget = budget;
+}
+
+struct budget *kv_client_budget(const struct kv_client *client)
+{
+    return client->budget;
+}
+
 struct pd_client *kv_client_pd(const struct kv_client *client)
 {
     return client->routes.pd;

@@ -1,6 +1,7 @@
 /* One loop's way into the cluster: pd, the route cache, and what is done to regions rather than to rows. */
 #pragma once
 
+#include "common/base/budget.h"
 #include "common/node/pd_client.h"
 #include "proto/pd.pb-c.h"
 
@@ -12,6 +13,9 @@ void kv_client_free(struct kv_client *client);
 
 struct io *kv_client_io(const struct kv_client *client);
 struct pd_client *kv_client_pd(const struct kv_client *client);
+/* What its transactions' memory is charged to; at first NULL. */
+void kv_client_set_budget(struct kv_client *client, struct budget *budget);
+struct budget *kv_client_budget(const struct kv_client *client);
 
 /* All of these yield, follow leader changes and splits, and may be repeated. */
 

@@ -15,7 +15,8 @@
 struct kv_client {
     struct route_cache routes;
     struct list open_txns; /* until their clean-up has ended */
-    struct buf packed;     /* for building a request; its contents do not last over a yield */
+    struct budget *budget;
+    struct buf packed; /* for building a request; its contents do not last over a yield */
     struct kv_stats stats;
 };
 

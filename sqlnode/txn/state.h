@@ -15,6 +15,7 @@ struct txn_cleanup {
 
 struct txn {
     struct write_buffer buffer; /* its arena holds this struct too */
+    struct budget_share memory;
     struct kv_client *client;
     struct txn_options options;
     size_t references; /* the caller's, and those of background fibers */
@@ -52,7 +53,7 @@ static inline bool key_is_storable(struct slice key)
 MUST_CHECK int txn_fetch_tso(struct txn *txn, uint64_t *ts, struct error *err);
 MUST_CHECK int txn_read_ts(struct txn *txn, enum txn_view view, uint64_t *ts, struct error *err);
 
-MUST_CHECK int txn_check_size(const struct txn *txn, size_t added_bytes, struct error *err);
+MUST_CHECK int txn_check_size(struct txn *txn, size_t added_bytes, struct error *err);
 /* The message is `prefix`, then as much of the key in hex as fits. */
 MUST_CHECK int fail_naming_key(enum error_code code, const char *prefix, struct slice key, struct error *err);
 /* With the transaction's client, schema version and interruption flag. */

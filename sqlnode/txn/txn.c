@@ -20,6 +20,7 @@ int txn_begin(struct kv_client *client, const struct txn_options *options, struc
     *txn = arena_alloc(&arena, sizeof(**txn));
     **txn = (struct txn){
         .buffer.arena = arena,
+        .memory.budget = client->budget,
         .client = client,
         .options = *options,
         .references = 1,
@@ -39,6 +40,7 @@ static void release(struct txn *txn)
     if (--txn->references > 0)
         return;
     list_remove(&txn->open_link);
+    budget_charge(&txn->memory, 0);
     struct arena arena = txn->buffer.arena;
     arena_fini(&arena);
 }
@@ -160,12 +162,13 @@ struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range
     return keys;
 }
 
-int txn_check_size(const struct txn *txn, size_t added_bytes, struct error *err)
+int txn_check_size(struct txn *txn, size_t added_bytes, struct error *err)
 {
     if (txn->buffer.arena.reserved_bytes + added_bytes > TXN_BYTES_MAX)
         return error_set(err, ERR_TXN_TOO_LARGE, "Transaction is too large: its writes and locks pass %zu bytes",
                          TXN_BYTES_MAX);
-    return 0;
+    budget_charge(&txn->memory, txn->buffer.arena.reserved_bytes);
+    return budget_check(&txn->memory, err);
 }
 
 static bool is_known_present(const struct buffer_entry *entry)

@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import re
+import resource
 import signal
 import socket
 import subprocess
@@ -64,6 +65,11 @@ def port_block() -> Iterator[int]:
                 yield first
                 return
     raise RuntimeError("no block of free ports")
+
+
+def allow_many_connections() -> None:
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
 
 
 def is_running(pid: int) -> bool:
@@ -169,6 +175,12 @@ class Node:
         with self.log.open("ab") as log:
             self.restarted = subprocess.Popen(self.argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/")
         self.pid = self.restarted.pid
+
+    def restart_with(self, *flags: str) -> None:
+        self.kill(signal.SIGTERM)
+        self.argv = [*self.argv, *flags]
+        self.start()
+        wait_for(lambda: "has started" in self.last_run(), f"{self.name} to start")
 
     def last_run(self) -> str:
         """What it has logged since it last started."""

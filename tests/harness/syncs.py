@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.cluster import Node, wait_for
+from harness.cluster import Node
 
 
 class FaultySyncs:
@@ -18,7 +17,6 @@ class FaultySyncs:
         subprocess.run(
             ["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("faulty_syncs.c")], check=True
         )
-        node.kill(signal.SIGTERM)
         node.argv = [
             "env",
             f"LD_PRELOAD={library}",
@@ -27,8 +25,7 @@ class FaultySyncs:
             "ASAN_OPTIONS=verify_asan_link_order=0",
             *node.argv,
         ]
-        node.start()
-        wait_for(lambda: "has started" in node.last_run(), "the restart")
+        node.restart_with()
 
     def failing(self) -> contextlib.AbstractContextManager[None]:
         return existing(self.fail_trigger)
