@@ -1,0 +1,1 @@
+"""A long, steady load that must not make any node grow."""
