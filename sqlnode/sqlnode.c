@@ -194,14 +194,17 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
 void sqlnode_stop(struct sqlnode *node)
 {
     http_server_close(node->monitor.server);
+    /* All at once, since busy loops would slow down the one that is draining. */
+    for (size_t i = 0; i < node->worker_count; i++) {
+        if (node->workers[i].thread != NULL)
+            uv_io_stop(node->workers[i].io);
+    }
     /* Loops post to each other, so none is freed until all have stopped, and taken in what was posted last. */
     for (struct worker *worker = node->workers; worker < node->workers + node->worker_count; worker++) {
-        if (worker->thread == NULL) {
+        if (worker->thread == NULL)
             close_worker(worker);
-        } else {
-            uv_io_stop(worker->io);
+        else
             g_thread_join(worker->thread);
-        }
     }
     for (struct worker *worker = node->workers; worker < node->workers + node->worker_count; worker++) {
         io_drain(worker->io);

@@ -112,6 +112,10 @@ static int copy_table(struct definition *definition, struct ast_table_name name,
     const struct table *model = require_stored_table(definition->context, name, err);
     if (model == NULL || require_idle(definition->context->schema, model, definition->arena, err) < 0)
         return -1;
+    for (size_t i = 0; i < model->column_count; i++) {
+        if (require_right_to_default(definition, &model->columns[i], err) < 0)
+            return -1;
+    }
     struct table copy = *model;
     copy.id = fresh.id;
     copy.owner = fresh.owner;

@@ -44,6 +44,14 @@ static int invalid_default(const struct column *column, struct error *err)
     return error_set(err, ERR_INVALID_DEFAULT, "Invalid default value for '%s'", column->name);
 }
 
+int require_right_to_default(const struct definition *definition, const struct column *column, struct error *err)
+{
+    struct table_name sequence = column->default_sequence;
+    return column->default_kind == DEFAULT_SEQUENCE
+               ? rights_require_table(&definition->context->rights, PRIV_INSERT, sequence.database, sequence.name, err)
+               : 0;
+}
+
 static int set_sequence_default(struct definition *definition, struct column *column, const struct ast_expr *call,
                                 struct error *err)
 {
@@ -57,8 +65,7 @@ static int set_sequence_default(struct definition *definition, struct column *co
     /* The sequence need not exist yet: a dump may create it after the table. */
     column->default_sequence =
         (struct table_name){name.table != NULL ? name.table : definition->table->database, name.name};
-    return rights_require_table(&definition->context->rights, PRIV_INSERT, column->default_sequence.database, name.name,
-                                err);
+    return require_right_to_default(definition, column, err);
 }
 
 static int set_constant_default(struct definition *definition, struct column *column, const struct ast_expr *ast,

@@ -26,6 +26,9 @@ MUST_CHECK int make_column(struct definition *definition, const struct ast_colum
                            struct auto_id *auto_id, struct error *err);
 MUST_CHECK int set_default(struct definition *definition, struct column *column, struct ast_default ast,
                            struct error *err);
+/* Whoever inserts into the table then advances the default's sequence. */
+MUST_CHECK int require_right_to_default(const struct definition *definition, const struct column *column,
+                                        struct error *err);
 /* Puts the column at `position`, with a new id if it has none. `ast` is what it was made from, or NULL. */
 MUST_CHECK int place_column(struct definition *definition, struct column column, const struct ast_column *ast,
                             size_t position, struct error *err);

@@ -201,6 +201,9 @@ int statement_evaluate(struct context *context, const struct ast_expr *ast, stru
     struct statement *statement;
     if (statement_prepare(context, ast_select_of(ast, &context->arena), NULL, &context->arena, &statement, err) < 0)
         return -1;
+    if (statement_access(statement) != ACCESS_NONE)
+        return error_set(err, ERR_NOT_SUPPORTED_YET,
+                         "This version of Shoal doesn't yet support 'a subquery in this place'");
     struct value_catcher catcher = {{ignore_columns, catch_value}, &context->arena};
     uint64_t found_rows = context->found_rows;
     int status = statement_run(context, statement, NULL, &catcher.sink, err);

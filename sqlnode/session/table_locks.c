@@ -135,6 +135,26 @@ static int find_tables_behind(struct session *session, const struct table *view,
     return status;
 }
 
+/* Or a view would let anyone who can read a table lock it. */
+static int require_right_to_lock_through(const struct session *session, const struct table *view,
+                                         struct table_list tables, struct error *err)
+{
+    struct rights within;
+    if (rights_within_view(&session->context.rights, &view->view, &within, err) < 0)
+        return -1;
+    for (size_t i = 0; i < tables.len; i++) {
+        const struct table *table = tables.items[i];
+        unsigned held = rights_privileges(&within, table->database, NULL) |
+                        rights_privileges(&session->context.rights, table->database, NULL);
+        if (table->kind != TABLE_VIRTUAL && !(held & PRIV_LOCK_TABLES))
+            return error_set(err, ERR_VIEW_INVALID,
+                             "View '%s.%s' references invalid table(s) or column(s) or function(s) or definer/invoker "
+                             "of view lack rights to use them",
+                             view->database, view->name);
+    }
+    return 0;
+}
+
 static int add_to_claim(struct session *session, const struct ast_table_lock *wanted, struct claim *claim,
                         struct error *err)
 {
@@ -143,10 +163,13 @@ static int add_to_claim(struct session *session, const struct ast_table_lock *wa
     if (table == NULL)
         return -1;
     struct table_list tables = {&table, 1, 1};
-    if (table->kind == TABLE_VIEW && find_tables_behind(session, table, &tables, err) < 0)
+    if (table->kind == TABLE_VIEW && (find_tables_behind(session, table, &tables, err) < 0 ||
+                                      require_right_to_lock_through(session, table, tables, err) < 0))
         return -1;
     for (size_t t = 0; t < tables.len; t++) {
         table = tables.items[t];
+        if (table->kind == TABLE_VIRTUAL) /* nobody may keep others out of information_schema */
+            continue;
         VEC_PUSH(&session->arena, &claim->tables, (struct held_table){table->id, wanted->is_write});
         for (size_t i = 0; table->kind == TABLE_STORED && i < table->partitioning.partition_count; i++)
             VEC_PUSH(&session->arena, &claim->ranges,

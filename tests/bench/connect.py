@@ -5,6 +5,7 @@ SHOAL_MYSQL_BIN names the folder of mysqld."""
 from __future__ import annotations
 
 import argparse
+import os
 import subprocess
 import time
 
@@ -14,6 +15,8 @@ from harness.cluster import Client
 
 DATABASE = "visited"
 PASSWORD = "secret"
+# Or the client spends most of its time on reading the system's certificates, for each connection.
+NO_AUTHORITIES = {**os.environ, "SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": os.devnull}
 
 
 def visit(server: Server, tls_flag: str, clients: int, connections: int) -> tuple[float, float]:
@@ -21,13 +24,14 @@ def visit(server: Server, tls_flag: str, clients: int, connections: int) -> tupl
     login = ["-h127.0.0.1", f"-P{server.port}", "-uvisitor", f"-p{PASSWORD}", tls_flag]
     work = [f"--create-schema={DATABASE}", "--no-drop", "--query=DO 1", "--detach=1"]
     size = [f"--concurrency={clients}", f"--number-of-queries={connections}"]
+    command = ["mariadb-slap", "--no-defaults", *login, *work, *size]
     with Client(server.port, None) as observer:
 
         def connection_count() -> int:
             return int(observer.rows("SHOW GLOBAL STATUS LIKE 'Connections'")[0][1])
 
         count, cpu, start = connection_count(), server.cpu_seconds(), time.monotonic()
-        result = subprocess.run(["mariadb-slap", "--no-defaults", *login, *work, *size], capture_output=True, text=True)
+        result = subprocess.run(command, env=NO_AUTHORITIES, capture_output=True, text=True)
         seconds, cpu, count = time.monotonic() - start, server.cpu_seconds() - cpu, connection_count() - count
     # It exits with 0 after most errors.
     if result.returncode != 0 or result.stderr or count < connections // clients * clients:

@@ -201,6 +201,26 @@ def test_region_boundaries_show_no_row_that_the_account_may_not_read(start_clust
             assert (root.value(longest), reader.value(longest)) == (19, 9)
 
 
+def test_a_view_or_a_copy_lends_no_right_over_what_is_only_readable(root, user, log_in, database):
+    root.execute(SEQUENCE)
+    root.execute("CREATE TABLE numbered (n INT DEFAULT NEXT VALUE FOR s)")
+    root.execute(f"GRANT SELECT ON {database}.* TO {user}")
+    root.execute(f"GRANT ALL ON {user}.* TO {user}")
+    client = log_in()
+    client.execute(f"CREATE DATABASE {user}")
+    client.execute(f"USE {user}")
+    client.execute(f"CREATE VIEW v AS SELECT n FROM {database}.t")
+    client.execute("CREATE VIEW names AS SELECT schema_name FROM information_schema.schemata")
+    assert client.error(f"CREATE TABLE copy LIKE {database}.numbered") == TABLE_DENIED
+    assert client.error("LOCK TABLES v WRITE") == 1356
+    root.execute(f"GRANT LOCK TABLES ON {database}.* TO {user}")
+    client.execute("LOCK TABLES v WRITE, names WRITE")
+    root.execute("SET lock_wait_timeout = 1")
+    assert (user,) in root.rows("SELECT schema_name FROM information_schema.schemata")
+    client.execute("UNLOCK TABLES")
+    client.execute(f"DROP DATABASE {user}")
+
+
 def test_a_dropped_account_and_its_views_lose_their_rights(root, user, log_in, database):
     root.execute(f"GRANT ALL ON {database}.* TO {user}")
     client = log_in(database)
