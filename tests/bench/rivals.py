@@ -42,7 +42,8 @@ def mariadb_settings(folder: Path, port: int, user: str) -> dict[str, object]:
         "max_connections": 2000,
         "max_prepared_stmt_count": 1000000,
         "performance_schema": "OFF",
-        "skip_ssl": 1,
+        "ssl_cert": folder / "tls.pem",
+        "ssl_key": folder / "tls.pem",
         "character_set_server": "utf8mb4",
         "collation_server": "utf8mb4_bin",
         "innodb_buffer_pool_size": "2G",
@@ -72,6 +73,13 @@ def galera_settings(first_port: int, node: int) -> dict[str, object]:
         # Otherwise two ids in three would be missing from sysbench's tables.
         "wsrep_auto_increment_control": "OFF",
     }
+
+
+def create_certificate(path: Path, user: str) -> None:
+    """Like Shoal, the rivals offer TLS to the clients that ask for it."""
+    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
+    subprocess.run([*command, "-subj", "/CN=bench", "-keyout", path, "-out", path], check=True, capture_output=True)
+    shutil.chown(path, user)
 
 
 def create_data(folder: Path) -> None:
@@ -123,6 +131,7 @@ def running_rival(name: str, folder: Path) -> Iterator[Server]:
             (home / "data").mkdir(parents=True)
             for path in home, home / "data":
                 shutil.chown(path, user)
+            create_certificate(home / "tls.pem", user)
             settings = mariadb_settings(home, first_port + node, user)
             settings |= galera_settings(first_port, node) if is_galera else {}
             (home / "my.cnf").write_text("[mysqld]\n" + "".join(f"{key}={value}\n" for key, value in settings.items()))
