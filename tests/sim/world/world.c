@@ -8,7 +8,7 @@
 #include "tests/sim/world/disk.h"
 
 /* Read by jemalloc. Each seed would otherwise give its memory back, and fault it in again. */
-const char *malloc_conf = "dirty_decay_ms:-1,oversize_threshold:0,narenas:1,tcache_max:262144";
+const char *malloc_conf = "dirty_decay_ms:-1,oversize_threshold:0,lg_extent_max_active_fit:63,tcache_max:262144";
 
 struct world *world_new(uint64_t seed)
 {
