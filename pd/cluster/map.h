@@ -49,6 +49,7 @@ struct map_store {
     struct list led_regions;
     struct list hot_regions; /* those of them that are not cold */
     uint64_t next_relief_ms;
+    uint64_t next_follower_relief_ms;
     struct store_tally tally;
     bool has_new_orders;
     uint64_t next_copy_ms;

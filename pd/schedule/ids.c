@@ -3,7 +3,7 @@
  * take enough, each has a home, apart from the others', and its batches are cut out and moved there.
  *
  * One writer alone is left as it is: its inserts go to one region wherever that is, and cutting its rows off from its
- * indexes would only slow its commits. */
+ * indexes would only slow its commits. So are writers that have only one store to lead them. */
 #include "common/base/mem.h"
 #include "common/rpc/message.h"
 #include "pd/schedule/planners.h"
@@ -46,6 +46,14 @@ static struct id_writer *find_writer(struct schedule *schedule, const Pd__PlaceI
     return writer;
 }
 
+static bool has_choice_of_leader(const struct schedule *schedule)
+{
+    size_t count = 0;
+    FOR_EACH_STORE (store, schedule->map)
+        count += store_is_able(schedule, store);
+    return count > 1;
+}
+
 static bool deserves_placing(const struct schedule *schedule, const struct id_writer *asking)
 {
     uint64_t count = 0, ids_per_s = 0;
@@ -54,7 +62,8 @@ static bool deserves_placing(const struct schedule *schedule, const struct id_wr
         ids_per_s += writer->counter_id == asking->counter_id ? writer->ids_per_s : 0;
     }
     uint64_t threshold = schedule->policy.spread_ids_per_s;
-    return threshold != 0 && count > 1 && ids_per_s >= (asking->home.leader != NULL ? threshold / 2 : threshold);
+    return threshold != 0 && count > 1 && ids_per_s >= (asking->home.leader != NULL ? threshold / 2 : threshold) &&
+           has_choice_of_leader(schedule);
 }
 
 static bool is_habitable(const struct schedule *schedule, const struct lineup *home)

@@ -5,8 +5,9 @@
  *     or a voter too many is finished off by whichever pd leads.
  * S2. A voter is removed only while the region has more than it should, and only if a majority of the rest is healthy.
  * S3. A move that is not forced lowers the spread of one measure, and is not made where it would put that of an
- *     earlier one out of balance: zones, then load, then size or number of leaders. So a steady cluster makes none.
- * S4. No call's work grows with the number of regions, but for those that a user asks for. */
+ *     earlier one out of balance: zones, the leaders' load, all replicas' writes, and last size or number of leaders.
+ *     So a steady cluster makes none.
+ * S4. No call's work grows with the number of regions, but for those that a user asks for, and with the hot ones. */
 #pragma once
 
 #include "pd/cluster/map.h"

@@ -38,20 +38,26 @@ def fill(client, table):
 
 @pytest.fixture
 def hasty_cluster(start_cluster):
-    cluster = start_cluster("--log-size", "1M", "--region-size", "1M")
+    cluster = start_cluster("--log-size", "1M", "--region-size", "1M", "--pd-flags=--merge-after=1")
     with cluster.connect() as client:
         client.execute("SET GLOBAL tidb_gc_life_time = '3s'")
     return cluster
 
 
-def test_space_comes_back(hasty_cluster):
+def test_regions_merge_and_space_comes_back(hasty_cluster):
     with hasty_cluster.connect() as client:
+
+        def region_count():
+            return len(client.rows("SHOW TABLE kept REGIONS"))
+
         rows = fill(client, "kept")
         fill(client, "dropped")
+        wait_for(lambda: region_count() >= 5, "splits by size")
         assert store_bytes(hasty_cluster) > 2 * TABLE_BYTES
         client.execute("DELETE FROM kept WHERE id % 10 <> 0")
         client.execute("DROP TABLE dropped")
         wait_for(lambda: store_bytes(hasty_cluster) < TABLE_BYTES / 3, "the space to come back", 120)
+        wait_for(lambda: region_count() <= 2, "merges")
         assert client.rows("SELECT * FROM kept ORDER BY id") == rows[::10]
         client.execute("ADMIN CHECK TABLE kept")
 

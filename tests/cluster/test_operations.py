@@ -1,5 +1,7 @@
 """Stores come and go under load, and `shoal ctl` steers them."""
 
+import random
+import re
 import signal
 
 from harness.cluster import wait_for
@@ -101,17 +103,21 @@ def test_each_sqlnode_inserts_through_its_own_leader(start_cluster):
         assert client.value("SELECT COUNT(*) FROM t") == writers.row_count
 
 
-def test_emptied_regions_merge(start_cluster):
-    cluster = start_cluster("--region-size", "128K", "--pd-flags=--merge-after=1")
+def test_hot_region_splits_and_its_halves_part(start_cluster):
+    cluster = start_cluster("--pd-flags=--split-above=3")
     with cluster.connect() as client:
-        client.execute("SET GLOBAL tidb_gc_life_time = '3s'")
-        client.execute("CREATE TABLE t (id INT PRIMARY KEY, filler TEXT)")
-        for first in range(0, 1000, 100):
-            client.execute("INSERT INTO t VALUES " + ",".join(f"({first + n}, REPEAT('x', 1000))" for n in range(100)))
-        wait_for(lambda: len(client.rows("SHOW TABLE t REGIONS")) >= 8, "splits by size")
-        client.execute("DELETE FROM t WHERE id % 10 > 0")
-        wait_for(lambda: len(client.rows("SHOW TABLE t REGIONS")) <= 4, "merges")
-        assert client.rows("SELECT COUNT(*), SUM(id) FROM t") == [(100, sum(range(0, 1000, 10)))]
+        client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+        client.execute("INSERT INTO t VALUES " + ",".join(f"({id})" for id in range(1000)))
+        noise = random.Random(1)
+
+        def read_and_look():
+            for id in noise.sample(range(1000), 500):
+                assert client.value("SELECT id FROM t WHERE id = %s", id) == id
+            return len(leaders_of_ids(cluster, [0, 999])) == 2
+
+        wait_for(read_and_look, "two leaders", 120)
+    cuts = [re.fullmatch(r"t_\d+_r_(\d+)", region["start"]) for region in ctl(cluster, "regions")]
+    assert any(cut and 300 < int(cut[1]) < 700 for cut in cuts)
 
 
 def test_pd_grows_and_its_founder_leaves(start_cluster):

@@ -109,6 +109,20 @@ START_TEST(each_writer_gets_its_own_leader_ahead_of_need_unless_it_is_alone)
     scene_end(&scene);
 }
 
+START_TEST(a_single_store_has_no_batches_cut_out)
+{
+    struct scene scene = {cluster_new(1, (struct cluster_shape){{1, 1, 2}, .policy.spread_ids_per_s = 800})};
+    struct taker takers[2] = {0};
+    for (size_t i = 0; i < ARRAY_LEN(takers); i++) {
+        takers[i].member = cluster_member(scene.cluster, ROLE_SQL, i);
+        fiber_spawn(takers[i].member->io, take_ids, &takers[i]);
+    }
+    world_run_for(scene.cluster->world, 10000);
+    census_take(&scene.census, scene.cluster);
+    ck_assert_uint_eq(scene.census.regions.len, 1);
+    scene_end(&scene);
+}
+
 /* ---- Merges ---- */
 
 static void split_unpinned(void *client)
@@ -264,6 +278,7 @@ void add_reshape_cases(TCase *tests)
 {
     tcase_add_loop_test(tests, a_hot_region_splits_where_a_key_halves_its_load, 0, LOAD_KIND_COUNT);
     tcase_add_loop_test(tests, each_writer_gets_its_own_leader_ahead_of_need_unless_it_is_alone, 0, 2);
+    tcase_add_test(tests, a_single_store_has_no_batches_cut_out);
     tcase_add_test(tests, cold_neighbours_merge_but_for_pins_and_tables);
     tcase_add_loop_test(tests, a_store_that_misses_the_end_of_a_merge_catches_up, 0, 2);
     tcase_add_test(tests, a_merge_keeps_pessimistic_locks);

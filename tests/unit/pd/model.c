@@ -1,6 +1,7 @@
 #include "tests/unit/pd/model.h"
 
 #include "common/base/mem.h"
+#include "common/base/rng.h"
 #include "common/rpc/message.h"
 
 #define CAPACITY_BYTES (1000 * MIB)
@@ -26,6 +27,21 @@ struct model *model_new(size_t store_count, size_t region_count)
             region->store_ids[i] = i + 1;
         }
     }
+    return model;
+}
+
+struct model *model_new_unsettled(size_t store_count, size_t region_count)
+{
+    struct model *model = model_new(store_count, region_count);
+    size_t old_count = store_count - store_count / 10;
+    struct rng rng = {1};
+    for (size_t id = 1; id <= region_count; id++) {
+        struct model_region *region = &model->regions[id];
+        for (size_t i = 0, at = rng_below(&rng, old_count); i < MODEL_REPLICAS; i++)
+            region->store_ids[i] = 1 + (at += 1 + rng_below(&rng, old_count / MODEL_REPLICAS)) % old_count;
+        region->leader = region->store_ids[0];
+    }
+    model->stores[1].is_down = true;
     return model;
 }
 
@@ -84,6 +100,7 @@ static Pd__RegionReport *describe(const struct model *model, size_t id, struct a
     meta__region_stats__init(&shown->stats);
     shown->stats.approximate_bytes = region->bytes;
     shown->stats.requests = region->requests;
+    shown->stats.written_keys = region->written_keys;
     return map_describe_region(shown, arena);
 }
 
@@ -143,36 +160,55 @@ static void elect_if_leaderless(const struct model *model, struct model_region *
     }
 }
 
-static void beat_all(struct model *model)
+Pd__HeartbeatRequest **model_make_heartbeats(struct model *model, struct arena *arena)
 {
-    struct arena arena = {0};
-    struct reports VEC_OF(Pd__RegionReport *) *reports = ARENA_ARRAY(&arena, struct reports, model->store_count + 1);
+    struct reports VEC_OF(Pd__RegionReport *) *reports = ARENA_ARRAY(arena, struct reports, model->store_count + 1);
     for (size_t id = 1; id <= model->region_count; id++) {
         struct model_region *region = &model->regions[id];
         elect_if_leaderless(model, region);
-        if (region->is_due || region->requests > 0 || model->stores[region->leader].owes_full_report)
-            VEC_PUSH(&arena, &reports[region->leader], describe(model, id, &arena));
+        if (region->is_due || region->requests + region->written_keys > 0 ||
+            model->stores[region->leader].owes_full_report)
+            VEC_PUSH(arena, &reports[region->leader], describe(model, id, arena));
         region->is_due = false;
     }
+    Pd__HeartbeatRequest **heartbeats = ARENA_ARRAY(arena, Pd__HeartbeatRequest *, model->store_count + 1);
     for (uint64_t id = 1; id <= model->store_count; id++) {
         struct model_store *store = &model->stores[id];
         if (store->is_down)
             continue;
-        Pd__HeartbeatRequest heartbeat = PD__HEARTBEAT_REQUEST__INIT;
-        Pd__HeartbeatResponse response = PD__HEARTBEAT_RESPONSE__INIT;
-        heartbeat.capacity_bytes = CAPACITY_BYTES;
-        heartbeat.available_bytes = store->available_bytes;
-        heartbeat.busy_percent = store->is_busy ? 100 : 0;
-        heartbeat.shuns_leaders = store->shuns_leaders;
-        heartbeat.regions = reports[id].items;
-        heartbeat.n_regions = reports[id].len;
+        Pd__HeartbeatRequest *heartbeat = heartbeats[id] = ARENA_NEW(arena, Pd__HeartbeatRequest);
+        pd__heartbeat_request__init(heartbeat);
+        heartbeat->capacity_bytes = CAPACITY_BYTES;
+        heartbeat->available_bytes = store->available_bytes;
+        heartbeat->busy_percent = store->is_busy ? 100 : 0;
+        heartbeat->shuns_leaders = store->shuns_leaders;
+        heartbeat->is_full = store->owes_full_report;
+        heartbeat->regions = reports[id].items;
+        heartbeat->n_regions = reports[id].len;
         store->owes_full_report = false;
-        schedule_hear(&model->schedule, map_store(&model->map, id), &heartbeat, model->now_ms);
-        schedule_answer(&model->schedule, map_store(&model->map, id), &heartbeat, &response, &arena);
-        for (size_t i = 0; i < response.n_orders; i++) {
-            if (model->regions[response.orders[i]->region_id].leader == id)
-                obey(model, response.orders[i]);
-        }
+    }
+    return heartbeats;
+}
+
+void model_obey(struct model *model, uint64_t store_id, const Pd__HeartbeatResponse *response)
+{
+    for (size_t i = 0; i < response->n_orders; i++) {
+        if (model->regions[response->orders[i]->region_id].leader == store_id)
+            obey(model, response->orders[i]);
+    }
+}
+
+static void beat_all(struct model *model)
+{
+    struct arena arena = {0};
+    Pd__HeartbeatRequest **heartbeats = model_make_heartbeats(model, &arena);
+    for (uint64_t id = 1; id <= model->store_count; id++) {
+        if (heartbeats[id] == NULL)
+            continue;
+        Pd__HeartbeatResponse response = PD__HEARTBEAT_RESPONSE__INIT;
+        schedule_hear(&model->schedule, map_store(&model->map, id), heartbeats[id], model->now_ms);
+        schedule_answer(&model->schedule, map_store(&model->map, id), heartbeats[id], &response, &arena);
+        model_obey(model, id, &response);
     }
     arena_fini(&arena);
 }

@@ -24,6 +24,7 @@ struct model_region {
     uint64_t members_epoch;
     uint64_t bytes;
     uint64_t requests;
+    uint64_t written_keys;
     uint64_t copied_ms; /* when its standby catches up */
     bool is_due;
 };
@@ -44,12 +45,18 @@ struct model {
 
 /* All regions hold 10 MiB, on stores 1 to 3, and store 1 leads them. Follow with model_start_pd(). */
 struct model *model_new(size_t store_count, size_t region_count);
+/* The regions are strewn over nine tenths of the stores, and store 1 is down. */
+struct model *model_new_unsettled(size_t store_count, size_t region_count);
 void model_free(struct model *model);
 /* Also a failover: the new pd knows the stores and nothing else. */
 void model_start_pd(struct model *model, struct placement_policy policy);
 void model_run(struct model *model, uint64_t duration_ms);
 /* Runs until no order has been given for a minute, and returns how long that took, without the minute. */
 uint64_t model_settle(struct model *model);
+
+/* For a pd elsewhere. What each store has to say now, by its id; NULL for one that is down. */
+Pd__HeartbeatRequest **model_make_heartbeats(struct model *model, struct arena *arena);
+void model_obey(struct model *model, uint64_t store_id, const Pd__HeartbeatResponse *response);
 
 const struct store_tally *model_tally(const struct model *model, uint64_t store_id);
 struct key_range model_range(const struct model *model, size_t first_region, size_t last_region);

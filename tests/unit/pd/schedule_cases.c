@@ -194,6 +194,37 @@ START_TEST(only_a_busy_store_among_idle_ones_splits_by_load)
     model_free(model);
 }
 
+/* Store 1 follows all six written regions, which other stores lead evenly. */
+START_TEST(a_busy_follower_gives_writes_to_idle_stores)
+{
+    struct model *model = model_new(7, 700);
+    for (size_t id = 1; id <= model->region_count; id++) {
+        struct model_region *region = &model->regions[id];
+        for (size_t i = 0; i < MODEL_REPLICAS; i++)
+            region->store_ids[i] = id <= 6 ? (i == 2 ? 1 : 2 + (id + i) % 6) : 1 + (id + i) % 7;
+        region->leader = region->store_ids[0];
+        region->written_keys = id <= 6 ? 2000 : 0;
+    }
+    model_start_pd(model, (struct placement_policy){.busy_percent = 60});
+    model_settle(model);
+    int64_t unrelieved = model_tally(model, 1)->write_load;
+    ck_assert_int_eq(unrelieved, 6000);
+
+    for (size_t id = 1; id <= model->store_count; id++)
+        model->stores[id].is_busy = true;
+    model_settle(model);
+    ck_assert_int_eq(model_tally(model, 1)->write_load, unrelieved);
+
+    for (size_t id = 2; id <= model->store_count; id++)
+        model->stores[id].is_busy = false;
+    model_settle(model);
+    for (uint64_t id = 1; id <= model->store_count; id++) {
+        ck_assert_int_le(model_tally(model, id)->write_load, 3000);
+        ck_assert_int_le(model_tally(model, id)->load, 1000);
+    }
+    model_free(model);
+}
+
 static void assert_refused(struct model *model, uint64_t store_id, Pd__StoreRole role, const char *reason)
 {
     struct error err;
@@ -224,20 +255,12 @@ START_TEST(a_store_is_drained_and_removed_only_where_that_is_safe)
     model_free(model);
 }
 
-/* A tenth of the stores are new, and one dies. STORES=200 runs it at the size that pd is meant for. */
+/* STORES=200 runs it at the size that pd is meant for. */
 START_TEST(a_large_cluster_converges)
 {
     const char *wanted = getenv("STORES");
-    size_t store_count = wanted != NULL ? strtoul(wanted, NULL, 10) : 20, old_count = store_count - store_count / 10;
-    struct model *model = model_new(store_count, store_count * (wanted != NULL ? 1000 : 50));
-    struct rng rng = {1};
-    for (size_t id = 1; id <= model->region_count; id++) {
-        struct model_region *region = &model->regions[id];
-        for (size_t i = 0, at = rng_below(&rng, old_count); i < MODEL_REPLICAS; i++)
-            region->store_ids[i] = 1 + (at += 1 + rng_below(&rng, old_count / MODEL_REPLICAS)) % old_count;
-        region->leader = region->store_ids[0];
-    }
-    model->stores[1].is_down = true;
+    size_t store_count = wanted != NULL ? strtoul(wanted, NULL, 10) : 20;
+    struct model *model = model_new_unsettled(store_count, store_count * (wanted != NULL ? 1000 : 50));
     model_start_pd(model, policy);
     uint64_t taken_ms = model_settle(model);
     ck_assert_int_eq(model_tally(model, 1)->replicas, 0);
@@ -261,6 +284,7 @@ void add_schedule_cases(TCase *tests)
     tcase_add_test(tests, a_scattered_range_spreads_and_stays_spread);
     tcase_add_test(tests, hot_leaders_part_and_balancing_leaves_them_apart);
     tcase_add_test(tests, only_a_busy_store_among_idle_ones_splits_by_load);
+    tcase_add_test(tests, a_busy_follower_gives_writes_to_idle_stores);
     tcase_add_test(tests, a_store_is_drained_and_removed_only_where_that_is_safe);
     tcase_add_test(tests, a_large_cluster_converges);
 }
