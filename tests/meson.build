@@ -8,3 +8,5 @@ suite = declare_dependency(
 subdir('sim')
 subdir('unit')
 subdir('fuzz')
+
+executable('pd_load', 'bench/pd_load.c', 'unit/pd/model.c', dependencies: [pd] + allocator)

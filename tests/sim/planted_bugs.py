@@ -11,6 +11,8 @@ from pathlib import Path
 
 from sim.seeds import ROOT, build, first_failure
 
+PROGRAM = "tests/sim/cluster_random_sim"
+
 
 @dataclass
 class Bug:
@@ -89,12 +91,12 @@ def main() -> int:
 
     copy = ROOT / "build-planted"
     copy_source(copy)
-    sound = Path(shutil.copy(build(copy, copy / "build", "cluster_random"), copy / "sound_sim"))
+    sound = Path(shutil.copy(build(copy, copy / "build", PROGRAM), copy / "sound_sim"))
     caught_count = 0
     for name in arguments.bugs:
         bug = BUGS[name]
         (copy / bug.path).write_text(planted(bug))
-        failure = first_failure(build(copy, copy / "build", "cluster_random"), range(1, arguments.count + 1))
+        failure = first_failure(build(copy, copy / "build", PROGRAM), range(1, arguments.count + 1))
         shutil.copy(ROOT / bug.path, copy / bug.path)
         if failure is None:
             print(f"{name}: MISSED by {arguments.count} seeds", flush=True)

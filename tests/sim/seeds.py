@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD_FOLDER = ROOT / "build-sim"
 SEEDS_PER_PROCESS = 100
 # Of processor time, so that a busy machine fails nothing. It ends a seed that loops for ever.
 PROCESS_SECONDS_MAX = 600
@@ -25,8 +26,7 @@ class Failure:
     message: str
 
 
-def build(source: Path, folder: Path, name: str) -> Path:
-    target = f"tests/sim/{name}_sim"
+def build(source: Path, folder: Path, target: str) -> Path:
     if not (folder / "build.ninja").exists():
         subprocess.run(["meson", "setup", "-Dtests=true", folder, source], stdout=subprocess.DEVNULL, check=True)
     subprocess.run(["ninja", "--quiet", "-C", folder, target], stdout=sys.stderr, check=True)
@@ -57,12 +57,12 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=1000, help="how many (default 1000)")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="default: one for each core")
     parser.add_argument("--program", choices=["cluster_random", "raft"], default="cluster_random")
-    parser.add_argument("--build", type=Path, default=ROOT / "build-sim", help="the build folder (default build-sim)")
+    parser.add_argument("--build", type=Path, default=BUILD_FOLDER, help="the build folder (default build-sim)")
     arguments = parser.parse_args()
     if arguments.first < 0 or arguments.count < 1 or arguments.jobs < 1:
         parser.error("--count and --jobs must be positive, and --first not negative")
 
-    program = build(ROOT, arguments.build.resolve(), arguments.program)
+    program = build(ROOT, arguments.build.resolve(), f"tests/sim/{arguments.program}_sim")
     seeds = range(arguments.first, arguments.first + arguments.count)
     step = min(SEEDS_PER_PROCESS, -(-len(seeds) // arguments.jobs))
     shares = [seeds[start : start + step] for start in range(0, len(seeds), step)]

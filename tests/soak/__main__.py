@@ -84,7 +84,8 @@ def report(samples: Samples) -> bool:
     for (name, unit), values in samples.items():
         before, after = gauges[unit].trend(values)
         has_grown = gauges[unit].has_grown(values)
-        print(f"{name}: {before:.1f} then {after:.1f} {unit}, at most {max(values):.1f}{'; GROWS' * has_grown}")
+        course = " ".join(f"{value:.1f}" for value in growth.tenths(values))
+        print(f"{name}: {before:.1f} then {after:.1f} {unit}{', GROWS' * has_grown}; by tenths {course}")
         is_steady &= not has_grown
     return is_steady
 

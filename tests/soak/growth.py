@@ -29,6 +29,10 @@ MEMORY = Gauge("MiB", 2)
 FILES = Gauge("files", 20)
 
 
+def tenths(samples: Sequence[float]) -> list[float]:
+    return [statistics.median(samples[len(samples) * i // 10 : len(samples) * (i + 1) // 10 + 1]) for i in range(10)]
+
+
 def heap_mib(pid: int) -> float:
     """Resident, without the mapped files that the system can take back."""
     fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
