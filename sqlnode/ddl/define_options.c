@@ -204,10 +204,12 @@ static int check_engine(struct definition *definition, const char *name, struct 
     struct eval *eval = &definition->context->eval;
     if (name_equal(name, "InnoDB"))
         return 0;
-    error_format(err, ERR_UNKNOWN_STORAGE_ENGINE, "Unknown storage engine '%s'", name);
-    if (eval->sql_mode & MODE_NO_ENGINE_SUBSTITUTION)
-        return -1;
-    warnings_add(&eval->warnings, LEVEL_WARNING, err->code, "%s", err->message);
+    /* A table of these two loses nothing by having transactions. */
+    bool is_outdone = name_equal(name, "MyISAM") || name_equal(name, "Aria");
+    if (!is_outdone && (eval->sql_mode & MODE_NO_ENGINE_SUBSTITUTION))
+        return error_set(err, ERR_UNKNOWN_STORAGE_ENGINE, "Unknown storage engine '%s'", name);
+    warnings_add(&eval->warnings, LEVEL_WARNING, ERR_UNKNOWN_STORAGE_ENGINE,
+                 "Using storage engine InnoDB in place of '%s'", name);
     return 0;
 }
 

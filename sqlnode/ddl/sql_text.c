@@ -13,10 +13,10 @@ bool splice_cut(struct splice *splice, struct slice piece)
     return true;
 }
 
-const char *splice_finish(struct splice *splice, struct arena *arena)
+const char *splice_finish(struct splice *splice, const struct context *context, struct arena *arena)
 {
     buf_put(&splice->out, splice->rest);
-    const char *text = arena_string(arena, buf_slice(&splice->out));
+    const char *text = parse_requote_names(buf_slice(&splice->out), context->eval.sql_mode, arena);
     buf_fini(&splice->out);
     return text;
 }
@@ -37,7 +37,6 @@ int require_portable_text(const struct context *context, struct slice text, stru
         const char *name;
         const char *token;
     } lexical_modes[] = {
-        {MODE_ANSI_QUOTES, "ANSI_QUOTES", "\""},
         {MODE_NO_BACKSLASH_ESCAPES, "NO_BACKSLASH_ESCAPES", "\\"},
         {MODE_PIPES_AS_CONCAT, "PIPES_AS_CONCAT", "||"},
         {MODE_HIGH_NOT_PRECEDENCE, "HIGH_NOT_PRECEDENCE", "NOT"},
@@ -71,7 +70,7 @@ int expression_text(const struct context *context, const struct ast_expr *ast, e
 {
     struct splice splice = {.rest = ast->text};
     bool is_allowed = quote_columns(ast, &splice);
-    *text = splice_finish(&splice, arena);
+    *text = splice_finish(&splice, context, arena);
     if (!is_allowed)
         return error_set(err, code, "The expression %s may hold no subquery, variable or parameter", *text);
     return require_portable_text(context, ast->text, err);

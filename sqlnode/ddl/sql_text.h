@@ -13,7 +13,8 @@ struct splice {
 /* Copies up to `piece` and drops it; the caller then appends what replaces it. Returns false, and does nothing, unless
  * the piece lies in what is left. */
 bool splice_cut(struct splice *splice, struct slice piece);
-const char *splice_finish(struct splice *splice, struct arena *arena);
+/* The text then quotes names as the default sql_mode does. */
+const char *splice_finish(struct splice *splice, const struct context *context, struct arena *arena);
 
 /* Stored text is parsed under the default sql_mode. This fails if it could mean something else under the session's. */
 MUST_CHECK int require_portable_text(const struct context *context, struct slice text, struct error *err);

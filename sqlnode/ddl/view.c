@@ -141,7 +141,7 @@ int plan_create_view(struct ddl_statement *statement, struct error *err)
 
     struct expansion expansion = {statement, ast->query, {.rest = ast->query->text}};
     int result = expand_stars(&expansion, ast->query, err);
-    table.view.select = splice_finish(&expansion.splice, statement->arena);
+    table.view.select = splice_finish(&expansion.splice, context, statement->arena);
     if (result < 0 || edit_put_table(statement->edit, &table, err) < 0)
         return -1;
 

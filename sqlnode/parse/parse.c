@@ -74,6 +74,30 @@ static struct scanner scanner_of(struct slice text, uint64_t sql_mode)
     return (struct scanner){.cursor = text.data, .limit = text.data + text.len, .sql_mode = sql_mode};
 }
 
+const char *parse_requote_names(struct slice text, uint64_t sql_mode, struct arena *arena)
+{
+    struct scanner scanner = scanner_of(text, sql_mode);
+    struct buf out = {0};
+    struct slice lexeme;
+    for (int token; (token = scanner_next(&scanner, &lexeme)) != TOKEN_END && token != TOKEN_SQL_UNDEF;) {
+        if (token != TOKEN_QUOTED_IDENTIFIER || lexeme.data[0] != '"')
+            continue;
+        buf_put(&out, slice_of(text.data, (size_t)(lexeme.data - text.data)));
+        text = slice_after(text, (size_t)(lexeme.data - text.data) + lexeme.len);
+        buf_put_byte(&out, '`');
+        for (size_t i = 1; i < lexeme.len - 1; i += 1 + (lexeme.data[i] == '"')) {
+            buf_put_byte(&out, lexeme.data[i]);
+            if (lexeme.data[i] == '`')
+                buf_put_byte(&out, '`');
+        }
+        buf_put_byte(&out, '`');
+    }
+    buf_put(&out, text);
+    const char *requoted = arena_string(arena, buf_slice(&out));
+    buf_fini(&out);
+    return requoted;
+}
+
 static struct slice without_terminators(struct slice text)
 {
     while (text.len > 0 && (isspace(text.data[text.len - 1]) || text.data[text.len - 1] == ';'))

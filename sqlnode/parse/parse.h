@@ -43,3 +43,6 @@ uint8_t unescape_byte(uint8_t letter);
 /* How much of the text may be shown in a message or to another connection. The rest may hold a password. */
 size_t parse_public_bytes(struct slice text);
 #define HIDDEN_TEXT "<hidden>"
+
+/* UTF-8 text that parses, with backticks in place of the double quotes that ANSI_QUOTES allows around names. */
+const char *parse_requote_names(struct slice text, uint64_t sql_mode, struct arena *arena);

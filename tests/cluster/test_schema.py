@@ -130,6 +130,17 @@ def test_changes_are_right_under_writes_from_two_sqlnodes(connect):
             admin.execute("ADMIN CHECK TABLE t")
 
 
+def test_an_index_on_an_expression_stays_right_under_writes(connect):
+    admin = connect()
+    fill(admin, ROWS)
+    indexed, computed = (f"(SELECT SUM(id) FROM t WHERE CAST({text} AS SIGNED) < 50)" for text in ("v + 1", "1 + v"))
+    with writing([connect(0), connect(1), connect(1)], admin):
+        for change in "ADD INDEX by_next ((CAST(v + 1 AS SIGNED)))", "MODIFY v DECIMAL(12)", "DROP INDEX by_next":
+            admin.execute(f"ALTER TABLE t {change}")
+            admin.execute("ADMIN CHECK TABLE t")
+            assert admin.value(f"SELECT {indexed} = {computed}") == 1
+
+
 def test_a_backfill_finds_a_duplicate_in_another_round(connect):
     client = connect()
     fill(client, 2600)
