@@ -68,22 +68,6 @@ static void set_floor(struct definition *definition, uint64_t counter_id, uint64
         VEC_PUSH(definition->arena, &definition->statement->floors, {counter_id, floor});
 }
 
-struct highest {
-    struct result_sink sink;
-    uint64_t id;
-};
-
-static int skip_columns(struct result_sink *sink, const struct result_column *columns, size_t count, struct error *err)
-{
-    return 0;
-}
-
-static int keep_highest(struct result_sink *sink, const struct value *values, struct error *err)
-{
-    CONTAINER_OF(sink, struct highest, sink)->id = id_of_value(values[0]);
-    return 0;
-}
-
 /* Rows that are committed from here on count as explicit values, which generated ids skip. */
 int start_counter_above(struct definition *definition, const struct column *column, struct counter *counter,
                         struct error *err)
@@ -103,19 +87,19 @@ int start_counter_above(struct definition *definition, const struct column *colu
     struct txn *txn = context->txn;
     context->rights = (struct rights){0};
     context->txn = definition->statement->edit->txn;
-    struct highest highest = {{skip_columns, keep_highest}};
+    struct value highest = VALUE_OF_NULL;
     struct ast_statement *ast;
     struct statement *query;
     bool has_failed =
         parse_statement(buf_slice(&text), &(struct parse_options){0}, definition->arena, &ast, NULL, err) < 0 ||
         statement_prepare(context, ast, NULL, definition->arena, &query, err) < 0 ||
-        statement_run(context, query, NULL, &highest.sink, err) < 0;
+        statement_fetch_value(context, query, &highest, &(struct type){0}, err) < 0;
     context->rights = rights;
     context->txn = txn;
     buf_fini(&text);
     if (has_failed || new_counter(definition->statement, counter, err) < 0)
         return -1;
-    set_floor(definition, counter->id, highest.id);
+    set_floor(definition, counter->id, value_is_null(highest) ? 0 : id_of_value(highest));
     set_floor(definition, explicit_values_counter_id(counter->id), 1);
     return 0;
 }

@@ -195,6 +195,18 @@ static int catch_value(struct result_sink *sink, const struct value *values, str
     return 0;
 }
 
+int statement_fetch_value(struct context *context, const struct statement *statement, struct value *value,
+                          struct type *type, struct error *err)
+{
+    struct value_catcher catcher = {{ignore_columns, catch_value}, &context->arena};
+    uint64_t found_rows = context->found_rows;
+    int status = statement_run(context, statement, NULL, &catcher.sink, err);
+    context->found_rows = found_rows;
+    *value = catcher.value;
+    *type = statement->columns[0].type;
+    return status;
+}
+
 int statement_evaluate(struct context *context, const struct ast_expr *ast, struct value *value, struct type *type,
                        struct error *err)
 {
@@ -204,13 +216,7 @@ int statement_evaluate(struct context *context, const struct ast_expr *ast, stru
     if (statement_access(statement) != ACCESS_NONE)
         return error_set(err, ERR_NOT_SUPPORTED_YET,
                          "This version of Shoal doesn't yet support 'a subquery in this place'");
-    struct value_catcher catcher = {{ignore_columns, catch_value}, &context->arena};
-    uint64_t found_rows = context->found_rows;
-    int status = statement_run(context, statement, NULL, &catcher.sink, err);
-    context->found_rows = found_rows;
-    *value = catcher.value;
-    *type = statement->columns[0].type;
-    return status;
+    return statement_fetch_value(context, statement, value, type, err);
 }
 
 int statement_bind_row_expr(struct context *context, const struct table *table, const struct ast_expr *ast,

@@ -32,6 +32,9 @@ size_t statement_columns(const struct statement *statement, const struct result_
 MUST_CHECK int statement_run(struct context *context, const struct statement *statement, const struct value *parameters,
                              struct result_sink *sink, struct error *err);
 
+/* Runs a query of one column and at most one row. The value is NULL for none, and lives in the context's arena. */
+MUST_CHECK int statement_fetch_value(struct context *context, const struct statement *statement, struct value *value,
+                                     struct type *type, struct error *err);
 /* The value of an expression of a schema change, which may read no table. It lives in the statement's arena. */
 MUST_CHECK int statement_evaluate(struct context *context, const struct ast_expr *ast, struct value *value,
                                   struct type *type, struct error *err);

@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pymysql
 import pytest
 
 from clients.tools import command_line_tool, run
@@ -24,7 +25,8 @@ CREATE TABLE sale (id INT AUTO_INCREMENT PRIMARY KEY NONCLUSTERED, shop BIGINT, 
 CREATE TABLE `odd ``name` (day INT) PARTITION BY RANGE (day)
   (PARTITION early VALUES LESS THAN (5), PARTITION late VALUES LESS THAN MAXVALUE);
 CREATE SEQUENCE ticket START 5 NOCACHE;
-CREATE TABLE queue (place INT DEFAULT NEXT VALUE FOR ticket, name CHAR(5), unseen INT INVISIBLE, UNIQUE ((LOWER(name))));
+CREATE TABLE queue (place INT DEFAULT NEXT VALUE FOR ticket, name CHAR(5), unseen INT INVISIBLE,
+  UNIQUE ((LOWER(name))));
 INSERT INTO queue (name, unseen) VALUES ('Ann', 1);
 CREATE VIEW takings AS SELECT name, SUM(price) AS total FROM shop JOIN sale ON sale.shop = shop.id GROUP BY name;
 INSERT INTO shop (name) VALUES ('it''s \\ 🐟');
@@ -72,8 +74,12 @@ def test_a_dump_restores_rows_and_definitions(cluster, connect, database, client
 def test_a_backup_account_dumps_one_moment_under_load(cluster, connect, database, dumper, locking):
     def transfer():
         while not has_dumped.is_set():
-            for sql in "BEGIN", "UPDATE a SET n = n + 1", "UPDATE b SET n = n + 1", "COMMIT":
-                writer.execute(sql)
+            try:
+                for sql in "BEGIN", "UPDATE a SET n = n + 1", "UPDATE b SET n = n + 1", "COMMIT":
+                    writer.execute(sql)
+            except pymysql.OperationalError as error:  # it slipped in just before a table lock
+                assert locking == "--lock-tables" and error.args[0] in (1213, 8028)
+                writer.execute("ROLLBACK")
 
     writer, has_dumped = connect(1), threading.Event()
     for table in "a", "b":
