@@ -3,5 +3,6 @@ common_sources += files(
   'tls.c',
   # The production backend.
   'lanes.c', 'leveldb_store.c', 'leveldb_tuning.c', 'posix_file.c', 'socket.c', 'uv_io.c',
+  'lanes.c', 'leveldb_store.c', 'lookup.c', 'posix_file.c', 'socket.c', 'uv_io.c',
 )
 common_sources += files('http_request.c', 'http_server.c', 'process.c')

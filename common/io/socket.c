@@ -17,6 +17,7 @@
 /* A peer that vanished without a word is noticed after about two minutes. */
 #define KEEPALIVE_IDLE_SECONDS 60
 #define KEEPALIVE_INTERVAL_SECONDS 7
+#define NAME_CHECK_MS 5000
 
 /* A descriptor that libuv watches. It is apart from its owner, as libuv needs it until the turn after it is closed. */
 struct watch {
@@ -31,10 +32,11 @@ struct socket_stream {
     struct watch *watch;
     bool awaits_room;
 
-    /* While connecting. */
-    uv_getaddrinfo_t *lookup;
-    struct addrinfo *candidates;
-    struct addrinfo *next_candidate;
+    /* For a stream that was dialled. */
+    struct lookup_client name;
+    struct io_timer name_check;
+    const struct addrinfo *next_candidate;
+    bool is_connecting;
 };
 
 struct socket_listener {
@@ -109,16 +111,6 @@ static int take_socket_error(int fd)
     return number;
 }
 
-/* Blocks if `done` is NULL. Returns libuv's status. */
-static int look_up(struct io *io, uv_getaddrinfo_t *lookup, const struct address *address, int flags,
-                   uv_getaddrinfo_cb done)
-{
-    char port[8];
-    snprintf(port, sizeof(port), "%u", address->port);
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | flags};
-    return uv_getaddrinfo(&uv_io_of(io)->loop, lookup, done, address->host, port, &hints);
-}
-
 /* ---- Streams ---- */
 
 static void on_stream_ready(uv_poll_t *poll, int status, int events);
@@ -179,7 +171,7 @@ static size_t send_bytes(struct io_stream *stream, struct slice bytes)
 static void resume_input(struct io_stream *stream)
 {
     struct socket_stream *socket = socket_of(stream);
-    if (socket->watch != NULL && socket->candidates == NULL)
+    if (socket->watch != NULL && !socket->is_connecting)
         update_watch(socket);
 }
 
@@ -191,11 +183,8 @@ int socket_duplicate(struct io_stream *stream)
 static void release_stream(struct io_stream *stream)
 {
     struct socket_stream *socket = socket_of(stream);
-    if (socket->lookup != NULL) {
-        socket->lookup->data = NULL;
-        uv_cancel((uv_req_t *)socket->lookup);
-    }
-    uv_freeaddrinfo(socket->candidates);
+    lookup_leave(&socket->name);
+    io_timer_stop(stream->io, &socket->name_check);
     watch_close(socket->watch);
     free(socket);
 }
@@ -236,6 +225,11 @@ static bool is_connected_to_itself(int fd)
            getpeername(fd, (struct sockaddr *)&remote, &len) == 0 && memcmp(&local, &remote, len) == 0;
 }
 
+static void check_name_later(struct socket_stream *socket)
+{
+    io_timer_start(socket->stream.io, &socket->name_check, io_now_ms(socket->stream.io) + NAME_CHECK_MS);
+}
+
 static void on_connect_ready(uv_poll_t *poll, int status, int events)
 {
     struct watch *watch = CONTAINER_OF(poll, struct watch, poll);
@@ -245,53 +239,68 @@ static void on_connect_ready(uv_poll_t *poll, int status, int events)
         connect_next(socket, failure != 0 ? failure : ECONNREFUSED);
         return;
     }
-    uv_freeaddrinfo(socket->candidates);
-    socket->candidates = NULL;
+    socket->is_connecting = false;
     update_watch(socket);
     stream_writable(&socket->stream);
+    if (socket->name.lookup != NULL)
+        check_name_later(socket);
 }
 
-static void connect_to_any(struct socket_stream *socket, int lookup_status, struct addrinfo *candidates)
+static bool is_connected_to_any(int fd, const struct addrinfo *candidates)
 {
-    if (lookup_status < 0) {
-        stream_end(&socket->stream, ERR_NOT_CONNECTED, uv_strerror(lookup_status));
-        return;
-    }
-    socket->candidates = socket->next_candidate = candidates;
-    connect_next(socket, EADDRNOTAVAIL);
+    struct sockaddr_storage remote = {0};
+    socklen_t len = sizeof(remote);
+    getpeername(fd, (struct sockaddr *)&remote, &len);
+    while (candidates != NULL && (candidates->ai_addrlen != len || memcmp(candidates->ai_addr, &remote, len) != 0))
+        candidates = candidates->ai_next;
+    return candidates != NULL;
 }
 
-static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *candidates)
+/* When nodes swap addresses, a stale answer leads to the wrong one, which would keep the connection open for good. */
+static void on_name_answered(struct lookup_client *name, const struct addrinfo *found, const char *failure)
 {
-    struct socket_stream *socket = lookup->data;
-    free(lookup);
-    if (socket == NULL) {
-        uv_freeaddrinfo(candidates);
-        return;
+    struct socket_stream *socket = CONTAINER_OF(name, struct socket_stream, name);
+    if (socket->is_connecting && found == NULL) {
+        stream_end(&socket->stream, ERR_NOT_CONNECTED, failure);
+    } else if (socket->is_connecting) {
+        socket->next_candidate = found;
+        connect_next(socket, EADDRNOTAVAIL);
+    } else if (found != NULL && !is_connected_to_any(socket->watch->fd, found)) {
+        stream_end(&socket->stream, ERR_CONNECTION_LOST, "the name now has another address");
+    } else {
+        check_name_later(socket);
     }
-    socket->lookup = NULL;
-    connect_to_any(socket, status, candidates);
+}
+
+static void look_up_name(struct io_timer *timer)
+{
+    struct socket_stream *socket = CONTAINER_OF(timer, struct socket_stream, name_check);
+    struct io *io = socket->stream.io;
+    struct address address;
+    struct error err;
+    if (address_parse(socket->stream.peer, &address, &err) == 0)
+        lookup_ask(&uv_io_of(io)->lookups, io, &address, &socket->name);
+    else
+        stream_end(&socket->stream, ERR_NOT_CONNECTED, err.message);
 }
 
 static struct io_stream *connect_stream(struct io *io, const char *text)
 {
     struct socket_stream *socket = MEM_NEW(struct socket_stream);
     stream_init(&socket->stream, io, text);
-    socket->stream.blocked = true;
+    socket->stream.blocked = socket->is_connecting = true;
+    socket->name.answered = on_name_answered;
+    socket->name_check.fire = look_up_name;
 
     struct address address;
     struct error err;
-    uv_getaddrinfo_t numeric;
-    if (address_parse(text, &address, &err) < 0) {
-        stream_end(&socket->stream, ERR_NOT_CONNECTED, err.message);
-    } else if (look_up(io, &numeric, &address, AI_NUMERICHOST, NULL) == 0) {
-        connect_to_any(socket, 0, numeric.addrinfo);
+    struct addrinfo *numeric;
+    if (address_parse(text, &address, &err) == 0 && lookup_now(&address, AI_NUMERICHOST, &numeric) == 0) {
+        on_name_answered(&socket->name, numeric, NULL);
+        socket->next_candidate = NULL;
+        freeaddrinfo(numeric);
     } else {
-        socket->lookup = MEM_NEW(uv_getaddrinfo_t);
-        socket->lookup->data = socket;
-        int status = look_up(io, socket->lookup, &address, 0, on_looked_up);
-        if (status < 0)
-            on_looked_up(socket->lookup, status, NULL);
+        look_up_name(&socket->name_check);
     }
     return &socket->stream;
 }
@@ -402,15 +411,14 @@ static int listen_on(struct io *io, const char *text, bool shared, struct io_lis
     struct address address;
     if (address_parse(text, &address, err) < 0)
         return -1;
-    uv_getaddrinfo_t lookup;
-    int status = look_up(io, &lookup, &address, 0, NULL);
-    if (status < 0)
-        return error_set(err, ERR_BAD_OPTION, "cannot listen on %s: %s", text, uv_strerror(status));
+    struct addrinfo *found;
+    int status = lookup_now(&address, 0, &found);
+    if (status != 0)
+        return error_set(err, ERR_BAD_OPTION, "cannot listen on %s: %s", text, gai_strerror(status));
     int failure = EADDRNOTAVAIL;
-    for (struct addrinfo *next = lookup.addrinfo; next != NULL && failure != 0 && failure != EADDRINUSE;
-         next = next->ai_next)
+    for (struct addrinfo *next = found; next != NULL && failure != 0 && failure != EADDRINUSE; next = next->ai_next)
         failure = open_listener(io, next, shared, listener);
-    uv_freeaddrinfo(lookup.addrinfo);
+    freeaddrinfo(found);
     if (failure != 0)
         return error_set(err, failure == EADDRINUSE ? ERR_IN_USE : ERR_IO, "cannot listen on %s: %s", text,
                          g_strerror(failure));

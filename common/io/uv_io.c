@@ -215,6 +215,7 @@ void uv_io_stop_on_signals(struct io *io)
 void uv_io_free(struct io *io)
 {
     struct uv_io *uv = uv_io_of(io);
+    lookups_fini(&uv->lookups);
     io_drain(io);
     for (size_t i = 0; i < IO_LANE_COUNT; i++)
         lane_fini(&uv->lanes[i]);

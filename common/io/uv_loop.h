@@ -5,6 +5,7 @@
 
 #include "common/io/backend.h"
 #include "common/io/lanes.h"
+#include "common/io/lookup.h"
 
 #define READ_BUFFER_BYTES (256 * KIB)
 
@@ -23,6 +24,7 @@ struct uv_io {
     struct inbox inbox;
     uv_poll_t inbox_poll;
     struct lane lanes[IO_LANE_COUNT];
+    struct lookups lookups;
 
     uint8_t *read_buffer; /* for all streams */
 };

@@ -11,6 +11,8 @@
 #define DIAL_TIMEOUT_MS 2000
 /* Calls wait only this long for a peer whose last connection fell silent, though the dialling goes on. */
 #define SUSPECT_HOLD_MS 100
+/* Nodes start in any order, so a peer is reported only once it has been out of reach for this long. */
+#define REPORT_AFTER_MS 3000
 
 enum peer_state {
     PEER_IDLE,    /* no connection; it dials once it holds frames and `redial_ms` has come */
@@ -26,6 +28,7 @@ struct rpc_peer {
     struct greeting greeting;
     struct buf held;
     bool suspect;
+    uint64_t report_ms; /* 0 until a dial fails; NO_DEADLINE once that is logged */
 
     struct list calls;
     struct hashmap calls_by_id;
@@ -117,6 +120,16 @@ static void disconnect(struct rpc_peer *peer, const struct error *reason)
     fail_all(peer, reason);
 }
 
+static enum log_level level_of_failed_dial(struct rpc_peer *peer)
+{
+    if (peer->report_ms == 0)
+        peer->report_ms = now_ms(peer) + REPORT_AFTER_MS;
+    if (now_ms(peer) < peer->report_ms)
+        return LOG_DEBUG;
+    peer->report_ms = NO_DEADLINE;
+    return LOG_WARNING;
+}
+
 /* Once frames have gone out, whatever ends the connection leaves their fate unknown. */
 static void give_up(struct rpc_peer *peer, enum error_code code_if_unsent, const char *cause)
 {
@@ -125,7 +138,7 @@ static void give_up(struct rpc_peer *peer, enum error_code code_if_unsent, const
         error_format(&reason, ERR_CONNECTION_LOST, "lost the connection to %s: %s", peer->address, cause);
     else
         error_format(&reason, code_if_unsent, "cannot connect to %s: %s", peer->address, cause);
-    io_log(peer->rpc->io, peer->state == PEER_READY ? LOG_WARNING : LOG_DEBUG, "%s", reason.message);
+    io_log(peer->rpc->io, peer->state == PEER_READY ? LOG_WARNING : level_of_failed_dial(peer), "%s", reason.message);
     disconnect(peer, &reason);
 }
 
@@ -137,6 +150,9 @@ static struct buf *ready_output(struct rpc_peer *peer)
 
 static void become_ready(struct rpc_peer *peer)
 {
+    if (peer->report_ms == NO_DEADLINE)
+        io_log(peer->rpc->io, LOG_INFO, "connected to %s", peer->address);
+    peer->report_ms = 0;
     peer->state = PEER_READY;
     peer->suspect = false;
     peer->give_up_ms = peer->drop_held_ms = NO_DEADLINE;
@@ -202,7 +218,7 @@ static void on_ended(void *owner, const struct error *reason)
     struct rpc_peer *peer = owner;
     struct error failure = *reason;
     failure.code = peer->state == PEER_READY ? ERR_CONNECTION_LOST : ERR_NOT_CONNECTED;
-    io_log(peer->rpc->io, peer->state == PEER_READY ? LOG_INFO : LOG_DEBUG, "%s", reason->message);
+    io_log(peer->rpc->io, peer->state == PEER_READY ? LOG_INFO : level_of_failed_dial(peer), "%s", reason->message);
     peer->suspect = false;
     disconnect(peer, &failure);
 }
