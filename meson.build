@@ -32,7 +32,8 @@ leveldb = declare_dependency(
 
 libraries = [
   # Later versions change who frees entries and configurations; earlier ones have no raft_step.
-  dependency('raft', version: '==0.22.1'),
+  # Static, since Debian 12 has that version only in its backports.
+  dependency('raft', version: '==0.22.1', static: true),
   dependency('libuv'),
   dependency('libprotobuf-c'),
   dependency('glib-2.0', include_type: 'system'),
@@ -41,6 +42,7 @@ libraries = [
   dependency('yajl'),
   dependency('libpcre2-8'),
   dependency('openssl'),
+  dependency('libsystemd'),
   dependency('zlib'),
   dependency('threads'),
   cc.find_library('microhttpd', has_headers: 'microhttpd.h'),

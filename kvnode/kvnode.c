@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "common/base/mem.h"
+#include "common/node/addresses.h"
 #include "common/node/data_folder.h"
 #include "kvnode/monitor.h"
 #include "kvnode/region/heartbeat.h"
@@ -87,11 +88,11 @@ static const char *or_else(const char *text, const char *otherwise)
 
 static void describe_self(struct kvnode *kvnode, const struct kvnode_settings *settings)
 {
-    const char *address = or_else(settings->advertise, settings->listen);
+    const char *address = address_to_advertise(settings->listen, settings->advertise, &kvnode->arena);
     const char *colon = strrchr(address, ':');
     const char *host = arena_string(&kvnode->arena, slice_of(address, colon != NULL ? colon - address : 0));
     meta__store__init(&kvnode->self);
-    kvnode->self.address = arena_printf(&kvnode->arena, "%s", address);
+    kvnode->self.address = (char *)address;
     kvnode->self.host = arena_printf(&kvnode->arena, "%s", or_else(settings->host, host));
     kvnode->self.zone = arena_printf(&kvnode->arena, "%s", or_else(settings->zone, ""));
 }
@@ -103,7 +104,9 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
     if (data_folder_open(&kvnode->folder, io, settings->data, "kvnode", err) < 0)
         return -1;
     kvnode->has_folder = true;
-    struct store_options options = {.block_cache_bytes = settings->cache_bytes / 2, .lookup_cache_bytes = settings->cache_bytes / 2, .buffer_bytes = settings->buffer_bytes};
+    struct store_options options = {.block_cache_bytes = settings->cache_bytes / 2,
+                                    .lookup_cache_bytes = settings->cache_bytes / 2,
+                                    .buffer_bytes = settings->buffer_bytes};
     struct store *store;
     if (store_open(io, path_in_folder(kvnode, "store"), &options, &store, err) < 0)
         return -1;

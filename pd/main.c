@@ -7,7 +7,8 @@
 static const struct option_spec options[] = {
     {"data", OPTION_TEXT, FIELD(data), NULL, "The data folder"},
     {"listen", OPTION_ADDRESS, FIELD(listen), "127.0.0.1:2379", "Where to listen"},
-    {"advertise", OPTION_ADDRESS, FIELD(advertise), "", "This member's entry in --members, if that is not --listen"},
+    {"advertise", OPTION_ADDRESS, FIELD(advertise), "",
+     "Its entry in --members; omit for --listen, with the host name in place of 0.0.0.0"},
     {"members", OPTION_ADDRESSES, FIELD(members), "", "All 3 or 5 members, in the same order on each; omit for one"},
     {"join", OPTION_ADDRESSES, FIELD(join), "", "Members of a running pd for this one to join, in place of --members"},
     {"replicas", OPTION_NUMBER, FIELD(replicas), "3", "Replicas of each region; fixed at the first start", 1, 7},
@@ -51,6 +52,7 @@ int main(int argc, char **argv)
         .options = options,
         .option_count = ARRAY_LEN(options),
         .settings_bytes = sizeof(struct pd_settings),
+        .config_section = "pd",
         .start = start,
         .stop = stop,
         .hand_over = hand_over,

@@ -193,8 +193,7 @@ static void join_running(void *argument)
 
 static int read_members(struct pd *pd, const struct pd_settings *settings, struct error *err)
 {
-    const char *self = pd->address =
-        arena_printf(&pd->arena, "%s", settings->advertise[0] != '\0' ? settings->advertise : settings->listen);
+    const char *self = pd->address = address_to_advertise(settings->listen, settings->advertise, &pd->arena);
     if (settings->join != NULL && settings->join[0] != '\0')
         return settings->members[0] != '\0' ? error_set(err, ERR_BAD_OPTION, "give --members or --join, not both") : 0;
     struct addresses members = addresses_split(settings->members[0] != '\0' ? settings->members : self, &pd->arena);

@@ -41,6 +41,7 @@ int main(int argc, char **argv)
         .options = options,
         .option_count = ARRAY_LEN(options),
         .settings_bytes = sizeof(struct sqlnode_settings),
+        .config_section = "sqlnode",
         .start = start,
         .stop = stop,
     };

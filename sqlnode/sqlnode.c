@@ -5,9 +5,10 @@
 #include "common/base/mem.h"
 #include "common/io/address.h"
 #include "common/io/fiber.h"
-#include "common/io/file.h"
 #include "common/io/process.h"
 #include "common/io/uv_io.h"
+#include "common/node/addresses.h"
+#include "common/node/text_file.h"
 #include "sqlnode/account/account.h"
 #include "sqlnode/ddl/ddl.h"
 #include "sqlnode/ddl/garbage.h"
@@ -31,6 +32,7 @@ struct worker {
 };
 
 struct sqlnode {
+    struct arena arena;
     struct buf root_password;
     struct tls *client_tls;
     struct session_host *host;
@@ -45,21 +47,9 @@ static bool is_given(const char *path)
     return path != NULL && path[0] != '\0';
 }
 
-static int load_root_password(struct io *io, const char *path, struct buf *password, struct error *err)
+static int load_root_password(const char *path, struct buf *password, struct error *err)
 {
-    if (!is_given(path))
-        return 0;
-    if (file_load(io, path, password, err) < 0)
-        return -1;
-    struct slice mark = SLICE_LITERAL("\xef\xbb\xbf"); /* that some editors start a file with */
-    if (slice_has_prefix(buf_slice(password), mark))
-        memmove(password->data, password->data + mark.len, password->len -= mark.len);
-    const char *text = buf_string(password);
-    size_t len = strcspn(text, "\r\n");
-    if (len == 0 || len > PASSWORD_BYTES_MAX || len + strspn(text + len, "\r\n") != password->len)
-        return error_set(err, ERR_BAD_OPTION, "%s must hold one line of 1 to %d bytes", path, PASSWORD_BYTES_MAX);
-    password->len = len;
-    return 0;
+    return is_given(path) ? password_file_read(path, PASSWORD_BYTES_MAX, password, err) : 0;
 }
 
 static int load_client_tls(const struct sqlnode_settings *settings, struct tls **tls, struct error *err)
@@ -165,9 +155,9 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
     node->host = session_host_new(io);
     node->host->memory.bytes_max =
         settings->memory_bytes_max != 0 ? settings->memory_bytes_max : process_memory_bytes_max() / 2;
-    describe_self(node->host, settings->listen, address.port);
+    describe_self(node->host, address_to_advertise(settings->listen, NULL, &node->arena), address.port);
     node->workers = MEM_ARRAY(struct worker, count);
-    if (load_root_password(io, settings->root_password_file, &node->root_password, err) < 0 ||
+    if (load_root_password(settings->root_password_file, &node->root_password, err) < 0 ||
         open_slow_log(node->host, io, settings->slow_log, err) < 0 ||
         load_client_tls(settings, &node->client_tls, err) < 0) {
         sqlnode_stop(node);
@@ -222,6 +212,7 @@ void sqlnode_stop(struct sqlnode *node)
     session_host_free(node->host);
     buf_fini(&node->root_password);
     tls_free(node->client_tls);
+    arena_fini(&node->arena);
     free(node->workers);
     free(node);
 }

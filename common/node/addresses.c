@@ -1,5 +1,7 @@
 #include "common/node/addresses.h"
 
+#include <glib.h>
+
 struct addresses addresses_split(const char *text, struct arena *arena)
 {
     struct addresses addresses = {0};
@@ -9,4 +11,13 @@ struct addresses addresses_split(const char *text, struct arena *arena)
         text += len + (text[len] == ',');
     }
     return addresses;
+}
+
+const char *address_to_advertise(const char *listen, const char *advertise, struct arena *arena)
+{
+    if (advertise != NULL && advertise[0] != '\0')
+        return arena_printf(arena, "%s", advertise);
+    if (g_str_has_prefix(listen, "0.0.0.0:") || g_str_has_prefix(listen, "[::]:"))
+        return arena_printf(arena, "%s%s", g_get_host_name(), strrchr(listen, ':'));
+    return arena_printf(arena, "%s", listen);
 }

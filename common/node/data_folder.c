@@ -6,7 +6,6 @@
 
 #include "common/base/mem.h"
 
-#define IDENTITY_NAME "IDENTITY"
 #define GROUP "shoal"
 
 static bool read_number(GKeyFile *identity, const char *key, uint64_t *number)
@@ -44,9 +43,10 @@ static int check_empty(struct data_folder *folder, struct error *err)
     struct folder_names names;
     int result = folder_list(folder->io, folder->path, &arena, &names, err);
     for (size_t i = 0; result == 0 && i < names.len; i++) {
-        if (strcmp(names.items[i], IDENTITY_NAME FILE_DRAFT_SUFFIX) != 0 && strcmp(names.items[i], "lost+found") != 0)
+        if (strcmp(names.items[i], DATA_FOLDER_IDENTITY FILE_DRAFT_SUFFIX) != 0 &&
+            strcmp(names.items[i], "lost+found") != 0)
             result = error_set(err, ERR_BAD_OPTION, "%s is neither empty nor a data folder: it has '%s' and no %s",
-                               folder->path, names.items[i], IDENTITY_NAME);
+                               folder->path, names.items[i], DATA_FOLDER_IDENTITY);
     }
     arena_fini(&arena);
     return result;
@@ -54,7 +54,7 @@ static int check_empty(struct data_folder *folder, struct error *err)
 
 static int load_or_claim(struct data_folder *folder, struct error *err)
 {
-    g_autofree char *path = g_build_filename(folder->path, IDENTITY_NAME, NULL);
+    g_autofree char *path = g_build_filename(folder->path, DATA_FOLDER_IDENTITY, NULL);
     struct buf text = {0};
     int result = file_load(folder->io, path, &text, err);
     if (result == 0) /* a process that was killed may have left its last change of the record unsynced */
@@ -78,7 +78,7 @@ int data_folder_open(struct data_folder *folder, struct io *io, const char *path
 
 int data_folder_save(struct data_folder *folder, struct error *err)
 {
-    g_autofree char *path = g_build_filename(folder->path, IDENTITY_NAME, NULL);
+    g_autofree char *path = g_build_filename(folder->path, DATA_FOLDER_IDENTITY, NULL);
     g_autofree char *text =
         g_strdup_printf("[" GROUP "]\nformat=%d\nrole=%s\ncluster=%" PRIu64 "\nnode=%" PRIu64 "\nlog=%d\n",
                         DATA_FORMAT_VERSION, folder->role, folder->cluster_id, folder->node_id, folder->has_log);

@@ -5,6 +5,8 @@
 
 /* Of everything in the folder: the log, the store's keys and values, the catalog. */
 #define DATA_FORMAT_VERSION 1
+/* The file that every folder in use has. */
+#define DATA_FOLDER_IDENTITY "IDENTITY"
 
 struct data_folder {
     char *path;

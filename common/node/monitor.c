@@ -1,10 +1,14 @@
 #include "common/node/monitor.h"
 
+#include <glib.h>
 #include <stdio.h>
+#include <systemd/sd-daemon.h>
 
+#include "common/io/fiber.h"
 #include "common/io/process.h"
 
 #define STATUS_UNAVAILABLE 503
+#define STATUS_INTERVAL_MS 1000
 
 static void serve_health(void *owner, struct http_request *request, struct http_response *response)
 {
@@ -42,11 +46,25 @@ static void serve_metrics(void *owner, struct http_request *request, struct http
     monitor->kind->write_metrics(monitor->node, &metrics);
 }
 
+/* Keeps the line that `systemctl status` shows. */
+static void report_status(void *argument)
+{
+    const struct monitor *monitor = argument;
+    struct error err, shown = {0};
+    while (fiber_sleep(monitor->io, STATUS_INTERVAL_MS, &err) == 0) {
+        if (monitor->kind->check_health(monitor->node, &err) == 0)
+            error_format(&err, ERR_NONE, "serving");
+        if (strcmp(g_strdelimit(err.message, "\n", ' '), shown.message) != 0)
+            sd_notifyf(0, "STATUS=%s", err.message);
+        shown = err;
+    }
+}
+
 int monitor_start(struct monitor *monitor, struct io *io, const char *address, const char *tls_folder,
                   const struct monitored *kind, void *node, struct error *err)
 {
     static const struct http_route routes[] = {{"/health", serve_health}, {"/metrics", serve_metrics}};
-    *monitor = (struct monitor){.kind = kind, .node = node, .started_us = io_wall_us(io)};
+    *monitor = (struct monitor){.io = io, .kind = kind, .node = node, .started_us = io_wall_us(io)};
     if (address == NULL)
         return 0;
     bool is_default = address[0] == '\0';
@@ -61,6 +79,8 @@ int monitor_start(struct monitor *monitor, struct io *io, const char *address, c
             return error_set(err, err->code, "--http: %s", err->message);
     }
     http_serve(monitor->server, routes, ARRAY_LEN(routes), monitor);
+    if (g_getenv("NOTIFY_SOCKET") != NULL)
+        fiber_spawn(io, report_status, monitor);
     io_log(io, LOG_INFO, "serving HTTP at %s", address);
     return 0;
 }

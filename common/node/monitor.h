@@ -25,6 +25,7 @@ struct monitored {
 
 /* Embed it, zeroed. */
 struct monitor {
+    struct io *io;
     struct http_server *server; /* NULL if the node serves no HTTP */
     const struct monitored *kind;
     void *node;

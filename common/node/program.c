@@ -4,12 +4,14 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "common/io/address.h"
 #include "common/io/fiber.h"
 #include "common/io/tls.h"
 #include "common/io/uv_io.h"
+#include "common/node/config_file.h"
 
 #define AWAITING_ROOM_VARIABLE "SHOAL_AWAITING_ROOM"
 #define ROOM_RETRY_S 2
@@ -45,7 +47,7 @@ static int check_addresses(const char *text, struct error *err)
     return 0;
 }
 
-/* `text` is NULL if the flag was not given. */
+/* `text` is NULL if the option was not given. */
 static int set_field(const struct option_spec *spec, const char *text, void *field, struct arena *arena,
                      struct error *err)
 {
@@ -81,20 +83,25 @@ static void print_as_is(const char *text)
     fputs(text, stdout);
 }
 
-/* Sets `texts[i]` to what was given for option i, for g_free(). */
+/* Sets `texts[i]` to what was given for option i, and the one after the last to --config, all for g_free(). */
 static int read_flags(const struct program *program, int argc, char **argv, char **texts, struct arena *arena,
                       struct error *err)
 {
     gboolean wants_version = false;
-    GOptionEntry *entries = ARENA_ARRAY(arena, GOptionEntry, program->option_count + 2);
+    GOptionEntry *entries = ARENA_ARRAY(arena, GOptionEntry, program->option_count + 3);
     for (size_t i = 0; i < program->option_count; i++) {
         const struct option_spec *spec = &program->options[i];
         /* As file names, values keep their bytes whatever the locale. */
         entries[i] = (GOptionEntry){
             spec->name, 0, 0, G_OPTION_ARG_FILENAME, &texts[i], help_of(spec, arena), placeholders[spec->kind]};
     }
-    entries[program->option_count] =
-        (GOptionEntry){"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Show the version"};
+    GOptionEntry *next = &entries[program->option_count];
+    if (program->config_section != NULL) {
+        const char *help = arena_printf(arena, "A file of 'option = value' lines under [%s]; flags override it",
+                                        program->config_section);
+        *next++ = (GOptionEntry){"config", 0, 0, G_OPTION_ARG_FILENAME, &texts[program->option_count], help, "FILE"};
+    }
+    *next = (GOptionEntry){"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Show the version"};
 
     g_set_prgname(program->name);
     g_set_print_handler(print_as_is);
@@ -111,18 +118,33 @@ static int read_flags(const struct program *program, int argc, char **argv, char
     return argc > 1 ? error_set(err, ERR_BAD_OPTION, "Unexpected argument '%s'", argv[1]) : 0;
 }
 
+static int fill_settings(const struct program *program, char **flags, char *settings, struct arena *arena,
+                         struct error *err)
+{
+    const char *config_path = flags[program->option_count];
+    const char **keys = ARENA_ARRAY(arena, const char *, program->option_count);
+    if (config_path != NULL && config_file_read(program, config_path, keys, arena, err) < 0)
+        return -1;
+    for (size_t i = 0; i < program->option_count; i++) {
+        const struct option_spec *spec = &program->options[i];
+        bool is_from_file = flags[i] == NULL && keys[i] != NULL;
+        if (set_field(spec, is_from_file ? keys[i] : flags[i], settings + spec->offset, arena, err) < 0)
+            return is_from_file ? error_set(err, err->code, "%s: %s: %s", config_path, spec->name, err->message)
+                                : error_set(err, err->code, "--%s: %s", spec->name, err->message);
+    }
+    return 0;
+}
+
 void *program_parse(const struct program *program, int argc, char **argv, struct arena *arena)
 {
     char *settings = arena_zalloc(arena, 1, program->settings_bytes);
-    char **texts = ARENA_ARRAY(arena, char *, program->option_count);
+    char **flags = ARENA_ARRAY(arena, char *, program->option_count + 1);
     struct error err;
-    int result = read_flags(program, argc, argv, texts, arena, &err);
-    for (size_t i = 0; i < program->option_count; i++) {
-        const struct option_spec *spec = &program->options[i];
-        if (result == 0 && set_field(spec, texts[i], settings + spec->offset, arena, &err) < 0)
-            result = error_set(&err, err.code, "--%s: %s", spec->name, err.message);
-        g_free(texts[i]);
-    }
+    int result = read_flags(program, argc, argv, flags, arena, &err) < 0
+                     ? -1
+                     : fill_settings(program, flags, settings, arena, &err);
+    for (size_t i = 0; i <= program->option_count; i++)
+        g_free(flags[i]);
     if (result == 0)
         return settings;
     fprintf(stderr, "%s: %s\nTry '%s --help'.\n", program->name, err.message, program->name);
@@ -183,7 +205,10 @@ static int run_node(const struct program *program, const void *settings, char **
         program_use_tls(io, tls_folder_of(program, settings), err) < 0 ? -1 : program->start(io, settings, &node, err);
     if (result == 0) {
         io_log(io, LOG_INFO, "%s %s has started", program->name, SHOAL_VERSION);
+        /* Not once its peers answer: they may be waiting for this very start to return. */
+        sd_notify(0, "READY=1");
         uv_io_run(io);
+        sd_notify(0, "STOPPING=1");
         io_log(io, LOG_INFO, "%s is stopping", program->name);
         struct farewell farewell = {program, io, node};
         if (program->hand_over != NULL && uv_io_last_signal(io) == SIGTERM) {

@@ -13,7 +13,7 @@ enum option_kind {
     OPTION_BYTES,     /* likewise, and takes K, M or G after it */
 };
 
-/* One row gives the flag and its line of --help. */
+/* One row gives the flag, the key of a config file, and the line of --help from which the man page is made. */
 struct option_spec {
     const char *name; /* without the dashes */
     enum option_kind kind;
@@ -36,6 +36,7 @@ struct program {
     const struct option_spec *options;
     size_t option_count;
     size_t settings_bytes;
+    const char *config_section; /* NULL for a command that takes no --config */
 
     /* Returns the running node. `settings` outlives it. */
     int (*start)(struct io *io, const void *settings, void **node, struct error *err);

@@ -63,8 +63,7 @@ int children_start(struct children *children, struct error *err)
     return 0;
 }
 
-/* The last lines of this run, which as a rule give the reason for an exit. */
-static void print_log_excerpt(const struct dev_node *node)
+void print_log_excerpt(const struct dev_node *node)
 {
     char text[LOG_EXCERPT_BYTES + 1] = "";
     int log = open(node->log_path, O_RDONLY | O_CLOEXEC);

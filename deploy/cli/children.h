@@ -21,3 +21,6 @@ void children_stop(struct children *children);
 /* Waits for input on `fd`, for a signal, or for `timeout_ms`; -1 stands for no descriptor, and for no timeout.
  * Returns whether `fd` is ready. Reports any child that has died. */
 bool children_wait(struct children *children, int fd, int timeout_ms);
+
+/* The last lines of this run, which as a rule give the reason for an exit or a wait. */
+void print_log_excerpt(const struct dev_node *node);

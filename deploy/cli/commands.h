@@ -2,5 +2,6 @@
 #pragma once
 
 int cert_main(int argc, char **argv);
+int secrets_main(int argc, char **argv);
 int dev_main(int argc, char **argv);
 int ctl_main(int argc, char **argv);

@@ -26,6 +26,7 @@ static const struct ctl_command {
     {"regions", 0, "", ctl_regions, "List the regions, in key order"},
     {"moves", 0, "", ctl_moves, "List the moves under way"},
     {"check", 0, "", ctl_check, "Compare the checksums of every region's replicas"},
+    {"wait", 1, "SECONDS", ctl_wait, "Wait until the cluster can spare any one node"},
     {"drain", 1, "STORE", ctl_drain, "Move everything off a store, and wait for that"},
     {"resume", 1, "STORE", ctl_resume, "Let a drained or draining store take regions again"},
     {"remove", 1, "STORE", ctl_remove, "Drain a store, and then remove it for good"},
@@ -167,7 +168,8 @@ static int read_errand(struct errand *errand, const struct words *words, const c
                          command->argument_count > 0 ? command->arguments : "no arguments");
     for (size_t i = 1; i < words->len; i++) {
         if (!g_ascii_string_to_unsigned(words->items[i], 10, 1, UINT64_MAX, &errand->ctl.arguments[i - 1], NULL))
-            return error_set(err, ERR_BAD_OPTION, "'%s' is not an id", words->items[i]);
+            return error_set(err, ERR_BAD_OPTION, "'%s' is not %s", words->items[i],
+                             command->run == ctl_wait ? "a number of seconds" : "an id");
     }
     errand->command = command;
     return 0;
@@ -176,8 +178,8 @@ static int read_errand(struct errand *errand, const struct words *words, const c
 int ctl_main(int argc, char **argv)
 {
     struct arena arena = {0};
-    const struct program program = {"shoal ctl", summary_of_commands(&arena), options, ARRAY_LEN(options),
-                                    sizeof(struct ctl_settings)};
+    const struct program program = {"shoal ctl",        summary_of_commands(&arena), options,
+                                    ARRAY_LEN(options), sizeof(struct ctl_settings), "ctl"};
     struct words flags = {0}, plain = {0};
     sort_words(argc, argv, &flags, &plain, &arena);
     const struct ctl_settings *settings = program_parse(&program, (int)flags.len, flags.items, &arena);

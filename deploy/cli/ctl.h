@@ -33,6 +33,9 @@ MUST_CHECK int ctl_members(struct ctl *ctl, struct error *err);
 /* ctl_check.c */
 MUST_CHECK int ctl_check(struct ctl *ctl, struct error *err);
 
+/* ctl_wait.c */
+MUST_CHECK int ctl_wait(struct ctl *ctl, struct error *err);
+
 /* ctl_change.c */
 MUST_CHECK int ctl_remove_member(struct ctl *ctl, struct error *err);
 MUST_CHECK int ctl_drain(struct ctl *ctl, struct error *err);

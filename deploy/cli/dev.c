@@ -73,7 +73,8 @@ static int await_sqlnodes(struct children *children, struct io *io, struct error
                              START_TIMEOUT_MS / 1000, err->message, plan->folder);
         if (waited_ms > progress_ms) {
             progress_ms += PROGRESS_INTERVAL_MS;
-            fprintf(stderr, "shoal dev: still waiting for %s (%s)\n", node->name, err->message);
+            fprintf(stderr, "shoal dev: still waiting for %s (%s); its log ends:\n", node->name, err->message);
+            print_log_excerpt(node);
         }
         children_wait(children, -1, RETRY_MS);
     }
@@ -102,7 +103,8 @@ static int supervise(struct children *children, struct io *io, struct error *err
         return -1;
     if (children->stop_requested)
         return 0;
-    if (dev_manifest_write(children->plan, io, err) < 0)
+    children->plan->shape.has_served = true;
+    if (dev_plan_save_shape(children->plan, io, err) < 0 || dev_manifest_write(children->plan, io, err) < 0)
         return -1;
     print_welcome(children->plan);
     while (!children->stop_requested)

@@ -5,6 +5,7 @@
 #include <yajl/yajl_gen.h>
 
 #include "common/io/file.h"
+#include "common/node/data_folder.h"
 
 #define SHAPE_NAME "SHAPE"
 #define SHAPE_GROUP "shoal dev"
@@ -36,6 +37,7 @@ static int load_shape(struct io *io, const char *folder, struct dev_shape *shape
                         !read_count(file, "sql", DEV_SQL_MAX, &shape->sql_count) ||
                         !read_count(file, "replicas", REPLICAS_MAX, &shape->replicas)))
         result = error_set(err, ERR_UNKNOWN_FORMAT, "%s is damaged, or has an unknown format version", path);
+    shape->has_served = g_key_file_get_boolean(file, SHAPE_GROUP, "served", NULL);
     buf_fini(&text);
     return result < 0 && err->code != ERR_FILE_NOT_FOUND ? -1 : 0;
 }
@@ -44,9 +46,10 @@ int dev_plan_save_shape(const struct dev_plan *plan, struct io *io, struct error
 {
     const struct dev_shape *shape = &plan->shape;
     g_autofree char *path = g_build_filename(plan->folder, SHAPE_NAME, NULL);
-    g_autofree char *text = g_strdup_printf(
-        "[" SHAPE_GROUP "]\nformat=%d\npd=%" PRIu64 "\nkv=%" PRIu64 "\nsql=%" PRIu64 "\nreplicas=%" PRIu64 "\n",
-        SHAPE_FORMAT_VERSION, shape->pd_count, shape->kv_count, shape->sql_count, shape->replicas);
+    g_autofree char *text = g_strdup_printf("[" SHAPE_GROUP "]\nformat=%d\npd=%" PRIu64 "\nkv=%" PRIu64 "\nsql=%" PRIu64
+                                            "\nreplicas=%" PRIu64 "\nserved=%d\n",
+                                            SHAPE_FORMAT_VERSION, shape->pd_count, shape->kv_count, shape->sql_count,
+                                            shape->replicas, shape->has_served);
     return file_replace(io, path, slice_of_string(text), err);
 }
 
@@ -55,12 +58,36 @@ static uint64_t first_given(uint64_t flag, uint64_t stored, uint64_t otherwise)
     return flag != 0 ? flag : stored != 0 ? stored : otherwise;
 }
 
+static uint64_t count_used_folders(const char *folder, const char *role, uint64_t count)
+{
+    uint64_t used = 0;
+    for (uint64_t number = 1; number <= count; number++) {
+        g_autofree char *path = g_strdup_printf("%s/%s%" PRIu64 "/" DATA_FOLDER_IDENTITY, folder, role, number);
+        used += g_file_test(path, G_FILE_TEST_EXISTS);
+    }
+    return used;
+}
+
+/* pd would wait for the old stores for good. With its own folders gone too, the cluster simply starts anew. */
+static int check_stores_are_left(const char *folder, struct dev_shape *stored, struct error *err)
+{
+    stored->has_served &= count_used_folders(folder, "pd", stored->pd_count) > 0;
+    uint64_t left = count_used_folders(folder, "kvnode", stored->kv_count);
+    if (!stored->has_served || left > stored->replicas / 2)
+        return 0;
+    return error_set(err, ERR_UNAVAILABLE,
+                     "%" PRIu64 " of the %" PRIu64 " kvnode folders in %s are empty or missing, and the data cannot be "
+                     "rebuilt without them; put them back, or use another --dir for a new cluster",
+                     stored->kv_count - left, stored->kv_count, folder);
+}
+
 static int choose_shape(struct dev_plan *plan, struct io *io, const struct dev_settings *settings, struct error *err)
 {
     struct dev_shape stored = {0};
-    if (load_shape(io, plan->folder, &stored, err) < 0)
+    if (load_shape(io, plan->folder, &stored, err) < 0 || check_stores_are_left(plan->folder, &stored, err) < 0)
         return -1;
     struct dev_shape *shape = &plan->shape;
+    shape->has_served = stored.has_served;
     shape->pd_count = first_given(settings->pd_count, stored.pd_count, 1);
     shape->kv_count = first_given(settings->kv_count, stored.kv_count, 3);
     shape->sql_count = first_given(settings->sql_count, stored.sql_count, 1);

@@ -30,6 +30,7 @@ struct dev_shape {
     uint64_t kv_count;
     uint64_t sql_count;
     uint64_t replicas;
+    bool has_served;
 };
 
 struct dev_node {

@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
     {"dev", dev_main, "Run a cluster on this machine"},
     {"cert", cert_main, "Make the certificates for a cluster on several machines"},
+    {"secrets", secrets_main, "Make those certificates and the first passwords, where they are missing"},
     {"ctl", ctl_main, "Look at a running cluster, drain or remove a store, transfer a leader"},
 };
 

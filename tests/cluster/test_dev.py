@@ -116,6 +116,17 @@ def test_reopening(tmp_path):
                 again.stop()
 
 
+@pytest.mark.parametrize("count, emptied", [(1, ["kvnode1"]), (3, ["kvnode1", "kvnode3"])])
+def test_emptied_kvnode_folders(start_cluster, count, emptied):
+    cluster = start_cluster("--kv", str(count))
+    cluster.stop()
+    for name in emptied:
+        (cluster.folder / name).rename(cluster.folder / f"{name}.away")
+    assert f"{len(emptied)} of the {count} kvnode folders" in refusal(cluster.folder, cluster.port)
+    (cluster.folder / "kvnode1.away").rename(cluster.folder / "kvnode1")
+    cluster.start()
+
+
 def test_dead_child_is_only_reported(start_cluster):
     cluster = start_cluster("--kv", "1")
     kvnode = cluster.role("kvnode")[0]
