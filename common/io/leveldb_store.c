@@ -7,6 +7,8 @@
 #include "common/io/uv_loop.h"
 
 #define BLOOM_BITS_PER_KEY 10
+/* Scans and compactions pay for each block, and a table's index stays in memory. */
+#define BLOCK_BYTES (16 * KIB)
 #define CACHE_BYTES_DEFAULT (8 * MIB)
 #define WRITE_BUFFER_BYTES_MIN (4 * MIB)
 #define CHECKPOINT_TRIES_MAX 100
@@ -163,7 +165,8 @@ static int open_store(struct io *io, const char *path, const struct store_option
         .store = {&leveldb_backend},
         .io = io,
         .path = mem_strdup(path),
-        .cache = leveldb_cache_create_lru(sizes->block_cache_bytes != 0 ? sizes->block_cache_bytes : CACHE_BYTES_DEFAULT),
+        .cache =
+            leveldb_cache_create_lru(sizes->block_cache_bytes != 0 ? sizes->block_cache_bytes : CACHE_BYTES_DEFAULT),
         .filter = leveldb_filterpolicy_create_bloom(BLOOM_BITS_PER_KEY),
         .read_newest = read_options_new(NULL, false),
         .write_unsynced = leveldb_writeoptions_create(),
@@ -173,6 +176,7 @@ static int open_store(struct io *io, const char *path, const struct store_option
 
     leveldb_options_t *options = leveldb_options_create();
     leveldb_options_set_compression(options, leveldb_no_compression);
+    leveldb_options_set_block_size(options, BLOCK_BYTES);
     leveldb_options_set_create_if_missing(options, true);
     leveldb_options_set_paranoid_checks(options, true);
     leveldb_options_set_cache(options, store->cache);
