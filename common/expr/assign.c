@@ -244,7 +244,9 @@ static struct value assign_member(const struct assignment *a)
         if (find_members(a->to, a->to->collation == COLLATION_BINARY ? names : text_without_trailing_spaces(names),
                          &found))
             return value_of_uint(found);
-        if (found != 0 || parse_integer(names, &number) != PARSE_OK || number < 0 || number > greatest) {
+        bool is_padded_set = !is_enum && text_without_trailing_spaces(names).len < names.len;
+        if (found != 0 || is_padded_set || parse_integer(names, &number) != PARSE_OK || number < 0 ||
+            number > greatest) {
             warn_truncated(a);
             return value_of_uint(found);
         }
@@ -254,6 +256,8 @@ static struct value assign_member(const struct assignment *a)
     if (number >= is_enum && number <= greatest)
         return value_of_uint((uint64_t)number);
     warn_truncated(a);
+    if (a->value.kind != VALUE_UINT)
+        number = CLAMP(number, INT64_MIN, INT64_MAX);
     return value_of_uint(is_enum ? 0 : (uint64_t)number & greatest);
 }
 

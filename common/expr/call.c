@@ -93,7 +93,7 @@ static struct value convert_argument(struct eval *eval, const struct expr *call,
     case ARG_INT:
         return value_of_int(convert_to_bigint(eval, value, from));
     case ARG_BITS:
-        return value_of_uint((uint64_t)convert_to_integer(eval, value, from));
+        return value_of_uint((uint64_t)convert_to_signed(eval, value, from));
     case ARG_DOUBLE:
         return value_of_double(convert_to_double(eval, value, from));
     case ARG_EXACT:

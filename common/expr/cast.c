@@ -7,7 +7,9 @@
 static struct value cast_to_integer(struct eval *eval, struct value value, const struct type *from,
                                     const struct type *to)
 {
-    int128_t number = (to->is_unsigned ? convert_to_integer : convert_to_signed)(eval, value, from);
+    struct type plain = *from;
+    plain.is_moment_text = false; /* here alone MySQL reads it as text */
+    int128_t number = (to->is_unsigned ? convert_to_integer : convert_to_signed)(eval, value, &plain);
     bool wraps = to->is_unsigned ? number < 0 : number > INT64_MAX;
     if (wraps && value.kind == VALUE_STRING && !from->is_bit_literal)
         warnings_add(&eval->warnings, LEVEL_WARNING, ERR_UNKNOWN, "%s",

@@ -55,9 +55,10 @@ static bool merge_claims(struct claim *a, struct claim b)
     } else if (a->coercibility != b.coercibility) {
         *a = a->coercibility < b.coercibility ? *a : b;
     } else if (a->collation != b.collation) {
-        if (a->coercibility == COERCE_EXPLICIT || (a->collation->weights == NULL && b.collation->weights == NULL))
+        if (a->coercibility == COERCE_EXPLICIT)
             return false;
-        if (b.collation->weights == NULL)
+        /* utf8mb4_bin yields to utf8mb4_0900_bin, as the default collation that it stands in for does in MySQL. */
+        if (b.collation->weights == NULL && a->collation != &collations[COLLATE_UTF8MB4_0900_BIN])
             *a = b;
         else if (a->collation->weights != NULL)
             *a = (struct claim){a->collation->charset->default_collation, COERCE_NONE};

@@ -35,7 +35,7 @@ static int on_number(void *context, const char *text, size_t len)
 {
     int128_t integer;
     if (parse_integer(slice_of(text, len), &integer) == PARSE_OK)
-        return on_scalar(context, integer > INT64_MAX ? JSON_UINT : JSON_INT, value_of_uint((uint64_t)integer));
+        return on_scalar(context, integer > UINT32_MAX ? JSON_UINT : JSON_INT, value_of_uint((uint64_t)integer));
     double real;
     if (parse_double(slice_of(text, len), &real) == PARSE_OK)
         return on_scalar(context, JSON_DOUBLE, value_of_double(real));

@@ -167,7 +167,7 @@ static bool may_be_datetime(struct slice text)
     if (text.len < DATETIME_BYTES_MIN)
         return false;
     if (packed_year_digits(text) != 0)
-        return g_ascii_isdigit(peek(text, DATETIME_BYTES_MIN - 1));
+        return memchr(text.data, '.', DATETIME_BYTES_MIN) == NULL;
     struct slice rest = text;
     uint32_t first = take_number(&rest, SIZE_MAX);
     if (rest.len < text.len && !g_ascii_ispunct(peek(rest, 0)) && !g_ascii_isspace(peek(rest, 0)))

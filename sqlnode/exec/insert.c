@@ -175,6 +175,7 @@ int run_insert(struct run *run, struct op *rows, struct error *err)
     struct inserter inserter = {run, insertion, .arena = rows != NULL ? &batch : &run->context->arena};
     struct writer_options options = {.ignores_errors = run->plan->ignores_errors,
                                      .is_single_row = insertion->row_count == 1,
+                                     .refuses_null_updates = insertion->row_count <= 1,
                                      .allowed_partitions = insertion->source->selected_partitions,
                                      .on_duplicate = insertion->on_duplicate,
                                      .update_duplicate = update_duplicate,

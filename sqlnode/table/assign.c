@@ -36,8 +36,9 @@ static int store(struct table_writer *writer, struct value *row, size_t column, 
 {
     struct context *context = writer->context;
     bool is_insert = writer->old_row == NULL;
-    bool null_is_error =
-        context->eval.is_strict || (is_insert && writer->options->is_single_row && !writer->options->ignores_errors);
+    const struct writer_options *options = writer->options;
+    bool refuses_null = is_insert ? options->is_single_row : options->refuses_null_updates;
+    bool null_is_error = context->eval.is_strict || (refuses_null && !options->ignores_errors);
     if (!(is_insert && is_generated_id(writer->table, column)) &&
         column_replace_null(context, &writer->table->columns[column], null_is_error, &value, err) < 0)
         return -1;

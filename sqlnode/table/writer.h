@@ -22,6 +22,8 @@ struct table_writer;
 struct writer_options {
     bool ignores_errors; /* IGNORE: bad values are adjusted and refused rows are skipped, each with a warning */
     bool is_single_row;  /* an INSERT of one row, where NULL for NOT NULL is an error in every sql_mode */
+    /* The same for what ON DUPLICATE KEY UPDATE assigns, which is so unless the INSERT lists several rows. */
+    bool refuses_null_updates;
     /* From a PARTITION clause: a flag for each partition, or NULL for all. */
     const bool *allowed_partitions;
 

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import itertools
 import random
@@ -15,7 +14,9 @@ import pymysql
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from differential.expressions import Expression, Generator  # noqa: E402
+from differential.explanations import Case, explain_expression, explain_store  # noqa: E402
+from differential.expressions import SLOT, Expression, Generator  # noqa: E402
+from differential.findings import Difference, option_parser, report  # noqa: E402
 from differential.samples import COLUMNS, STORED, sample_database, setup_statements  # noqa: E402
 from harness.cluster import CLIENT_ERRORS  # noqa: E402
 from harness.golden import render_type, render_value  # noqa: E402
@@ -24,7 +25,7 @@ DATABASE = "differential_expressions"
 REFUSED_COMPARISONS = ("error 1267", "error 1270", "error 1525")  # a mix of collations, or no date
 TYPE_FAMILIES = {
     "integer": ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "YEAR"),
-    "string": ("STRING", "VAR_STRING", "TINY_BLOB", "BLOB", "MEDIUM_BLOB", "LONG_BLOB"),
+    "string": ("STRING", "VAR_STRING", "TINY_BLOB", "BLOB", "MEDIUM_BLOB", "LONG_BLOB", "ENUM", "SET"),
 }
 
 
@@ -55,6 +56,9 @@ class Server:
     def execute(self, sql: str) -> None:
         self.client.execute(sql)
 
+    def warnings(self) -> list[str]:
+        return [message.decode(errors="replace") for _, _, message in self.client.rows("SHOW WARNINGS")]
+
     def answer(self, sql: str) -> list[str]:
         """An error's number; or the first column's type and values; or, without rows, the warnings' numbers."""
         try:
@@ -73,28 +77,39 @@ def describe(what: str, expected: list[str], actual: list[str]) -> str:
     return f"{what}\n  MySQL: {' | '.join(expected)}\n  Shoal: {' | '.join(actual)}"
 
 
-def smallest_difference(mysql: Server, shoal: Server, expression: Expression) -> str | None:
+def with_stored_arguments(expression: Expression) -> str:
+    """The same query, but the arguments that are calls are first stored in a table, with the types that they show."""
+    parts = list(enumerate(expression.parts))
+    arguments = iter(f"a{place}" if part.template else part.sql for place, part in parts)
+    stored = "".join(f", {part.sql} AS a{place}" for place, part in parts if part.template)
+    return (
+        f"SELECT {SLOT.sub(lambda _: next(arguments), expression.template)} FROM (SELECT *{stored} FROM t LIMIT 99) t"
+    )
+
+
+def smallest_difference(mysql: Server, shoal: Server, expression: Expression) -> Difference | None:
     sql = f"SELECT {expression.sql} FROM t"
     expected, actual = without_padding(mysql.answer(sql)), without_padding(shoal.answer(sql))
     if expected == actual:
         return None
-    calls = [part for part in expression.parts if part.template]
-    for call in calls:
-        if inner := smallest_difference(mysql, shoal, call):
+    warnings = mysql.warnings(), shoal.warnings()
+    for part in expression.parts:
+        if part.template and (inner := smallest_difference(mysql, shoal, part)):
             return inner
-    # Whether an argument that fails is evaluated at all, and before which other, is not defined.
-    if actual[0].startswith("error") and any(mysql.answer(f"SELECT {call.sql} FROM t") == actual for call in calls):
-        return None
-    return describe(expression.sql, expected, actual)
+    stored = without_padding(mysql.answer(with_stored_arguments(expression)))
+    case = Case(expression, expected, actual, *warnings, lambda part: mysql.answer(f"SELECT {part.sql} FROM t"), stored)
+    return Difference(describe(expression.sql, expected, actual), explain_expression(case))
 
 
-def expression_differences(mysql: Server, shoal: Server, generator: Generator, count: int, depth: int) -> Iterator[str]:
+def expression_differences(
+    mysql: Server, shoal: Server, generator: Generator, count: int, depth: int
+) -> Iterator[Difference]:
     for _ in range(count):
         if difference := smallest_difference(mysql, shoal, generator.query_item(depth)):
             yield difference
 
 
-def filter_differences(shoal: Server, generator: Generator, count: int) -> Iterator[str]:
+def filter_differences(shoal: Server, generator: Generator, count: int) -> Iterator[Difference]:
     """Shoal against itself: a condition finds through an index the rows for which it evaluates to true."""
     for _ in range(count):
         column, condition = generator.range_condition()
@@ -103,7 +118,7 @@ def filter_differences(shoal: Server, generator: Generator, count: int) -> Itera
         actual = shoal.answer(f"SELECT id FROM indexed FORCE INDEX ({column}) WHERE {condition} ORDER BY id")
         is_broken = actual[0].startswith("error") and actual[0] not in REFUSED_COMPARISONS
         if expected != actual or is_broken:
-            yield f"WHERE {condition}\n  true for: {' | '.join(expected)}\n  found: {' | '.join(actual)}"
+            yield Difference(f"WHERE {condition}\n  true for: {' | '.join(expected)}\n  found: {' | '.join(actual)}")
 
 
 def store(server: Server, row: int, column: str, value: str) -> list[str]:
@@ -111,21 +126,19 @@ def store(server: Server, row: int, column: str, value: str) -> list[str]:
     return outcome + server.answer(f"SELECT {column} FROM stored_values WHERE id = {row}")[1:]
 
 
-def store_differences(mysql: Server, shoal: Server, rng: random.Random, count: int) -> Iterator[str]:
+def store_differences(mysql: Server, shoal: Server, rng: random.Random, count: int) -> Iterator[Difference]:
     for row in range(count):
         mode, column, value = rng.choice(["DEFAULT", "''"]), rng.choice(COLUMNS), rng.choice(STORED)
         for server in (mysql, shoal):
             server.execute(f"SET sql_mode = {mode}")
         expected, actual = store(mysql, row, column.name, value), store(shoal, row, column.name, value)
         if expected != actual:
-            yield describe(f"{value} into {column.type}, sql_mode = {mode}", expected, actual)
+            text = describe(f"{value} into {column.type}, sql_mode = {mode}", expected, actual)
+            yield Difference(text, explain_store(value, expected, actual))
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mysql", type=int, required=True, metavar="PORT")
-    parser.add_argument("--shoal", type=int, required=True, metavar="PORT")
-    parser.add_argument("--seed", type=int, default=1)
+    parser = option_parser(__doc__)
     parser.add_argument("--expressions", type=int, default=2000)
     parser.add_argument("--filters", type=int, default=500)
     parser.add_argument("--stores", type=int, default=500)
@@ -133,18 +146,13 @@ def main() -> int:
     parser.add_argument("--mixing", type=float, default=0, help="the chance that an argument is of the wrong kind")
     options = parser.parse_args()
     generator = Generator(options.seed, options.mixing)
-    count = 0
     with Server(options.mysql, options.seed) as mysql, Server(options.shoal, options.seed) as shoal:
-        for difference in itertools.chain(
+        differences = itertools.chain(
             expression_differences(mysql, shoal, generator, options.expressions, options.depth),
             filter_differences(shoal, generator, options.filters),
             store_differences(mysql, shoal, generator.rng, options.stores),
-        ):
-            count += 1
-            print(difference)
-    trials = options.expressions + options.filters + options.stores
-    print(f"seed {options.seed}: {count} differences in {trials} trials")
-    return 1 if count else 0
+        )
+        return report(differences, options.expressions + options.filters + options.stores, options)
 
 
 if __name__ == "__main__":

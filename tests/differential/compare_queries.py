@@ -3,19 +3,29 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
+import functools
+import operator
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pymysql
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from differential.queries import ROW_COUNTS, Queries, schema, simpler_queries, without_marks  # noqa: E402
+from differential.explanations import explain_query  # noqa: E402
+from differential.findings import Difference, option_parser, report  # noqa: E402
+from differential.queries import (
+    ROW_COUNTS,
+    Queries,
+    schema,
+    simpler_queries,
+    with_opaque_conditions,
+    without_marks,
+)  # noqa: E402
 from differential.samples import sample_database  # noqa: E402
 from harness.cluster import CLIENT_ERRORS, Client  # noqa: E402
 
@@ -38,17 +48,28 @@ def canonical(value: bytes | None) -> str:
     return "0" if text in ("-0", "0000") else text
 
 
+def answer_of(result: int | Sequence[tuple[bytes | None, ...]]) -> Answer:
+    """From an error's number, or rows."""
+    if isinstance(result, int):
+        return Counter([f"error {result}"])
+    rows: Answer = Counter()
+    for row, count in Counter(result).items():
+        rows[" | ".join(map(canonical, row))] += count
+    return rows
+
+
+def outcome_of(rows: Answer) -> str:
+    row = next(iter(rows), None)
+    return "empty" if row is None else row if row.startswith("error") else "rows"
+
+
 def answer(client: Client, query: str) -> Answer:
     try:
-        rows = Counter(client.rows(without_marks(query)))
+        return answer_of(client.rows(without_marks(query)))
     except pymysql.DatabaseError as error:
         if error.args[0] in CLIENT_ERRORS:
             raise RuntimeError(without_marks(query)) from error
-        return Counter([f"error {error.args[0]}"])
-    result: Answer = Counter()
-    for row, count in rows.items():
-        result[" | ".join(map(canonical, row))] += count
-    return result
+        return answer_of(error.args[0])
 
 
 def rewrite_some_rows() -> Iterator[str]:
@@ -82,41 +103,50 @@ def shrink(query: str, first: Client, second: Client) -> str:
     return query
 
 
-def describe(query: str, setups: Setups, first: str, second: str) -> str:
-    query = shrink(query, setups[first], setups[second])
-    ours, theirs = answer(setups[first], query), answer(setups[second], query)
-    surplus = {first: ours - theirs, second: theirs - ours}
-    return without_marks(query) + "".join(f"\n  only {name}: {rows.most_common(3)}" for name, rows in surplus.items())
+def describe_surplus(answers: dict[str, Answer]) -> str:
+    common = functools.reduce(operator.and_, answers.values())
+    return "".join(f"\n  only {name}: {(rows - common).most_common(3)}" for name, rows in answers.items())
 
 
-def differences(setups: Setups, seed: int, count: int, outcomes: Counter[str]) -> Iterator[str]:
+def depends_on_the_plan(mysql: Client, query: str, ours: Answer) -> bool:
+    """Whether MySQL gives Shoal's answer once it plans otherwise, or cannot see into the conditions."""
+    answers = [answer(mysql, with_opaque_conditions(query))]
+    mysql.execute("SET optimizer_switch = 'default'")
+    answers.append(answer(mysql, query))
+    mysql.execute(PLAIN_PLANS)
+    return ours in answers
+
+
+def difference(query: str, setups: Setups, other: str) -> Difference:
+    query = shrink(query, setups[other], setups["plain"])
+    answers = {name: answer(setups[name], query) for name in (other, "plain")}
+    reason = None
+    if other == "MySQL":
+        reason = "mysql-plan" if depends_on_the_plan(setups[other], query, answers["plain"]) else explain_query(query)
+    return Difference(without_marks(query) + describe_surplus(answers), reason)
+
+
+def differences(setups: Setups, seed: int, count: int, outcomes: Counter[str]) -> Iterator[Difference]:
     """Counts in `outcomes` the queries that gave rows, no rows or an error."""
     generator = Queries(seed)
     names = list(setups)
     for _ in range(count):
         query = generator.query()
         answers = {name: answer(client, query) for name, client in setups.items()}
-        row = next(iter(answers["plain"]), None)
-        outcomes["empty" if row is None else row if row.startswith("error") else "rows"] += 1
+        outcomes[outcome_of(answers["plain"])] += 1
         if other := next((name for name in reversed(names) if answers[name] != answers["plain"]), None):
-            yield describe(query, setups, other, "plain")
+            yield difference(query, setups, other)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mysql", type=int, metavar="PORT")
-    parser.add_argument("--shoal", type=int, required=True, metavar="PORT")
-    parser.add_argument("--seed", type=int, default=1)
+    parser = option_parser(__doc__, needs_mysql=False)
     parser.add_argument("--queries", type=int, default=1000)
     options = parser.parse_args()
     outcomes: Counter[str] = Counter()
-    count = 0
     with open_setups(options.shoal, options.mysql, options.seed) as setups:
-        for difference in differences(setups, options.seed, options.queries, outcomes):
-            count += 1
-            print(difference, flush=True)
-    print(f"seed {options.seed}: {count} differences in {options.queries} queries; {dict(outcomes)}")
-    return 1 if count else 0
+        status = report(differences(setups, options.seed, options.queries, outcomes), options.queries, options)
+    print(dict(outcomes))
+    return status
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from differential.samples import COLUMNS, LITERALS, STORED
 
+SLOT = re.compile(r"\{([a-z]+)\}")
 VALUE_KINDS = ["int", "decimal", "real", "text", "date", "time", "json", "bool"]
 UNIONS = {
     "number": ["int", "decimal", "real"],
@@ -36,6 +37,8 @@ TEMPLATES = {
         ({bool} AND {bool}); ({bool} OR {bool}); ({bool} XOR {bool}); (NOT {bool}); ({number} IS TRUE)
         ({text} REGEXP {regexp}); JSON_CONTAINS({json}, {json}); JSON_OVERLAPS({json}, {json}); JSON_VALID({text})
         JSON_CONTAINS_PATH({json}, 'one', {paths}, {path}); ({int} MEMBER OF ({json}))
+        ({text} SOUNDS LIKE {text}); IS_IPV4({text}); REGEXP_LIKE({text}, {regexp}, 'i'); ({number} IS NOT FALSE)
+        (({int}, {text}) {compare} ({int}, {text})); ({text} NOT LIKE {text} ESCAPE 'b')
     """,
     "int": """
         ({int} + {int}); ({int} - {int}); ({int} * {int}); ({number} DIV {number}); ({int} % {int}); (- {int})
@@ -49,7 +52,8 @@ TEMPLATES = {
         TO_DAYS({date}); TO_SECONDS({date}); DATEDIFF({date}, {date}); HOUR({time}); MINUTE({date})
         MICROSECOND({time}); TIME_TO_SEC({time}); EXTRACT({unit} FROM {date}); EXTRACT(HOUR_SECOND FROM {time})
         TIMESTAMPDIFF({unit}, {date}, {date}); JSON_LENGTH({json}); JSON_LENGTH({json}, {path}); JSON_DEPTH({json})
-        REGEXP_INSTR({text}, {regexp}); NULLIF({int}, {number})
+        REGEXP_INSTR({text}, {regexp}); NULLIF({int}, {number}); BIT_LENGTH({text}); WEEKOFYEAR({date}); SECOND({time})
+        PERIOD_ADD(202402, {small}); JSON_VALUE({json}, {path} RETURNING SIGNED); INET_ATON({text})
     """,
     "decimal": """
         ({decimal} + {exact}); ({exact} - {decimal}); ({decimal} * {exact}); ({exact} / {exact}); (- {decimal})
@@ -60,7 +64,7 @@ TEMPLATES = {
         ({real} + {number}); ({number} - {real}); ({real} * {number}); ({number} / {real}); ({real} % {number})
         (- {real}); ({text} + {number}); ABS({real}); ROUND({real}); ROUND({real}, {small}); FLOOR({real})
         TRUNCATE({real}, {small}); SQRT({number}); POW({number}, {small}); LN({number}); CAST({any} AS DOUBLE)
-        CAST({number} AS FLOAT)
+        CAST({number} AS FLOAT); EXP({small}); LOG10({number}); LOG({small}, {number}); ATAN({number}); DEGREES({real})
     """,
     "text": """
         CONCAT({text}, {any}); CONCAT_WS({text}, {text}, {text}); LEFT({text}, {small}); RIGHT({text}, {small})
@@ -74,12 +78,15 @@ TEMPLATES = {
         DATE_FORMAT({date}, {format}); TIME_FORMAT({time}, {format}); MONTHNAME({date}); DAYNAME({date})
         JSON_UNQUOTE({json}); JSON_TYPE({json}); JSON_QUOTE({text}); JSON_PRETTY({json})
         REGEXP_REPLACE({text}, {regexp}, '<$0>'); REGEXP_SUBSTR({text}, {regexp}); NULLIF({text}, {text})
+        JSON_VALUE({json}, {path}); OCT({int}); UNHEX({text}); FROM_BASE64({text}); SHA1({text}); SOUNDEX({text})
+        EXPORT_SET({int}, {text}, {text}, ',', {small}); INET_NTOA({int}); UNCOMPRESS(COMPRESS({text})); LTRIM({text})
     """,
     "date": """
         ({date} + INTERVAL {small} {unit}); ({date} - INTERVAL {small} {unit}); ({date} + INTERVAL {span})
         DATE({date}); LAST_DAY({date}); CAST({date} AS DATETIME); CAST({date} AS DATETIME(2)); CAST({text} AS DATE)
         CAST({int} AS DATE); ADDTIME({date}, {time}); TIMESTAMP({date}, {time}); FROM_UNIXTIME({exact})
-        MAKEDATE(2024, {int}); CONVERT_TZ({date}, '+00:00', '-03:30')
+        MAKEDATE(2024, {int}); CONVERT_TZ({date}, '+00:00', '-03:30'); FROM_DAYS({int}); SUBTIME({date}, {time})
+        TIMESTAMPADD({unit}, {small}, {date}); ADDDATE({date}, {small})
         STR_TO_DATE(DATE_FORMAT({date}, '%d %b %Y %r'), '%d %b %Y %r')
     """,
     "time": """
@@ -97,6 +104,7 @@ TEMPLATES = {
 
 AGGREGATES = """
     COUNT({any}); SUM({exact}); AVG({exact}); MIN({number}); MAX({date}); MIN({time}); BIT_OR({int}); BIT_XOR({int})
+    COUNT(DISTINCT {text}); GROUP_CONCAT({text} ORDER BY id); BIT_AND({int}); SUM(DISTINCT {exact})
 """
 
 
@@ -142,7 +150,7 @@ class Generator:
             parts.append(self.argument(kinds.get(slot[1], slot[1]), depth - 1))
             return parts[-1].sql
 
-        return Expression(re.sub(r"\{([a-z]+)\}", fill_slot, template), template, tuple(parts))
+        return Expression(SLOT.sub(fill_slot, template), template, tuple(parts))
 
     def argument(self, kind: str, depth: int) -> Expression:
         kind = self.rng.choice(UNIONS.get(kind, [kind]))

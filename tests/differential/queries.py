@@ -20,6 +20,7 @@ SMALL_TABLES = [table for table in ROW_COUNTS if table != LARGE]
 ID = Column("id", "INT", "int", [str(number) for number in (0, 1, 2, 5, 11, 300)])
 BY_NAME = {column.name: column for column in [ID, *COLUMNS]}
 NUMBER_KINDS = ("int", "decimal", "real")
+JSON_COLUMNS = "place FOR ORDINALITY, n BIGINT PATH '$', NESTED PATH '$[*]' COLUMNS (word VARCHAR(9) PATH '$')"
 
 # Each keeps the kind and the collation of its argument, and cannot fail.
 WRAPPERS = {
@@ -58,6 +59,10 @@ def schema(seed: int, with_indexes: bool) -> Iterator[str]:
 
 def without_marks(query: str) -> str:
     return query.replace(OPEN, "(").replace(CLOSE, ")")
+
+
+def with_opaque_conditions(query: str) -> str:
+    return query.replace(OPEN, "COALESCE(").replace(CLOSE, ")")
 
 
 def simpler_queries(query: str) -> Iterator[str]:
@@ -249,6 +254,14 @@ class Queries:
 
     def lateral_join(self, left: str, ours: Scope) -> tuple[str, Scope, list[str]]:
         (rows, own), alias = self.correlated_rows(ours, 0), self.alias()
+        if documents := [value.sql for value in ours if value.column.kind == "json" and self.chance(0.4)]:
+            table = f"JSON_TABLE({documents[0]}, {self.rng.choice(LITERALS['paths'])} COLUMNS ({JSON_COLUMNS})) {alias}"
+            own = [
+                Value(f"{alias}.place", ID),
+                Value(f"{alias}.n", BY_NAME["bi"]),
+                Value(f"{alias}.word", BY_NAME["vb"]),
+            ]
+            return f"({left} {self.pick('', 'LEFT ')}JOIN {table} ON {self.condition(own, 0)})", ours + own, []
         item, ending = self.value(own + ours), f"ORDER BY {', '.join(v.sql for v in own if v.column is ID)} LIMIT 2"
         if self.chance(0.5):
             item, ending = self.aggregate(own), ""

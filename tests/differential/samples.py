@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from harness.cluster import Client
 
 ROW_COUNT = 12
+SETTINGS = ("SET NAMES utf8mb4 COLLATE utf8mb4_bin", "SET time_zone = '+02:00'")
 
 
 def words(text: str) -> list[str]:
@@ -113,7 +114,7 @@ def sample_database(port: int, name: str, statements: Iterable[str]) -> Iterator
     with Client(port, None, use_unicode=False, conv={}) as client:
         for step in ("DROP DATABASE IF EXISTS", "CREATE DATABASE", "USE"):
             client.execute(f"{step} {name}")
-        for statement in ["SET NAMES utf8mb4 COLLATE utf8mb4_bin", "SET time_zone = '+02:00'", *statements]:
+        for statement in [*SETTINGS, *statements]:
             client.execute(statement)
         yield client
         client.execute(f"DROP DATABASE {name}")

@@ -71,9 +71,16 @@ class Reply:
     rows: list[bytes] = field(default_factory=list)
 
 
+class Refusal(Exception):
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply.text)
+        self.error = reply.error
+
+
 class Wire:
     def __init__(self, port: int) -> None:
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.input = self.socket.makefile("rb")
         self.sequence = 0
         self.capabilities = BASIC
@@ -158,7 +165,8 @@ class Wire:
         """Return the statement's id, as later commands start with it."""
         self.start(PREPARE, sql.encode())
         packet = self.receive()
-        assert packet[0] == 0, packet
+        if packet[0] != 0:
+            raise Refusal(self.read_end(packet, Reply()))
         column_count, parameter_count = struct.unpack_from("<HH", packet, 5)
         self.read_columns(parameter_count, Reply())
         self.read_columns(column_count, Reply())

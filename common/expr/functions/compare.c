@@ -322,7 +322,7 @@ static struct value like(struct eval *eval, const struct expr *call, const struc
 static int resolve_like(struct eval *eval, struct expr *call, struct error *err)
 {
     struct derived_collation derived;
-    if (derive_collation(eval, "like", call->arguments, 2, true, &derived, err) < 0)
+    if (derive_collation(eval, "like", call->arguments, call->argument_count, true, &derived, err) < 0)
         return -1;
     struct type text = type_text(LONG_TEXT_BYTES, derived.collation);
     for (size_t i = 0; i < call->argument_count; i++)
@@ -342,7 +342,9 @@ static struct value extreme(struct eval *eval, const struct expr *call, const st
     const struct type *as = call->prepared != NULL ? call->prepared : &call->type;
     struct value best = VALUE_OF_NULL;
     for (size_t i = 0; i < call->argument_count; i++) {
-        struct value value = convert_value(eval, arguments[i], argument_type(call, i), as);
+        /* A decimal keeps the digits that its type does not show. */
+        bool stays = as->id == TYPE_DECIMAL && arguments[i].kind == VALUE_DECIMAL;
+        struct value value = stays ? arguments[i] : convert_value(eval, arguments[i], argument_type(call, i), as);
         if (i == 0 || (value_compare(value, best, as->collation) >= 0) == (call->builtin->variant > 0))
             best = value;
     }

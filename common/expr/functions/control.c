@@ -81,7 +81,10 @@ static int resolve_coalesce(struct eval *eval, struct expr *call, struct error *
 static struct value null_if(struct eval *eval, const struct expr *call, const struct value *row)
 {
     struct value value = expr_value(eval, call->arguments[0], row);
-    return pairwise_equal(eval, call, value, 1, row) == TRUTH_TRUE ? VALUE_OF_NULL : value;
+    if (pairwise_equal(eval, call, value, 1, row) == TRUTH_TRUE)
+        return VALUE_OF_NULL;
+    const struct type *from = argument_type(call, 0);
+    return type_class(from) == CLASS_MEMBER ? convert_value(eval, value, from, &call->type) : value;
 }
 
 static struct value first_argument(struct eval *eval, const struct expr *call, const struct value *row)
@@ -99,6 +102,8 @@ static int resolve_as_first(struct eval *eval, struct expr *call, struct error *
 static int resolve_null_if(struct eval *eval, struct expr *call, struct error *err)
 {
     resolve_as_first(eval, call, err);
+    if (type_class(&call->type) == CLASS_MEMBER)
+        call->type = type_varchar(type_display_length(&call->type), call->type.collation);
     call->type.is_nullable = true;
     call->type.is_bit_literal = call->type.is_boolean = false;
     return prepare_pairwise(eval, call, 1, 2, err);

@@ -186,12 +186,8 @@ static bool contains(struct eval *eval, struct slice whole, struct slice part)
         for (size_t i = 0; i < element_count(part); i++) {
             struct slice wanted = element(part, i);
             bool is_found = false;
-            for (size_t j = 0; j < json_count(whole) && !is_found; j++) {
-                struct slice offered = json_child(whole, j);
-                is_found = json_is_container(wanted)
-                               ? json_tag(offered) == json_tag(wanted) && contains(eval, offered, wanted)
-                               : contains(eval, offered, wanted);
-            }
+            for (size_t j = 0; j < json_count(whole) && !is_found; j++)
+                is_found = contains(eval, json_child(whole, j), wanted);
             if (!is_found || eval_should_stop(eval, json_count(whole)))
                 return false;
         }

@@ -95,7 +95,7 @@ static double cotangent(double angle)
 
 static double to_degrees(double angle)
 {
-    return angle * (180 / M_PI);
+    return angle * (180 / M_PI) + 0.0; /* never -0 */
 }
 
 static double to_radians(double angle)

@@ -369,14 +369,20 @@ static struct value replace(struct eval *eval, const struct expr *call, const st
     return result_fits_packet(eval, text.len, "regexp_replace") ? result_text_of(eval, call, text) : VALUE_OF_NULL;
 }
 
+/* MySQL lets a BLOB meet text. */
+static bool is_binary_beside_text(const struct type *a, const struct type *b)
+{
+    return a->id == TYPE_VARCHAR && a->collation == COLLATION_BINARY && b->collation != NULL &&
+           b->collation != COLLATION_BINARY;
+}
+
 static int resolve_regexp(struct eval *eval, struct expr *call, struct error *err)
 {
-    const struct collation *subject = argument_type(call, 0)->collation;
-    const struct collation *given = argument_type(call, 1)->collation;
-    if (subject != NULL && given != NULL && (subject == COLLATION_BINARY) != (given == COLLATION_BINARY))
+    const struct type *subject = argument_type(call, 0), *given = argument_type(call, 1);
+    if (is_binary_beside_text(subject, given) || is_binary_beside_text(given, subject))
         return error_set(err, ERR_CHARACTER_SET_MISMATCH,
-                         "Character set '%s' cannot be used in conjunction with '%s' in call to %s.", subject->name,
-                         given->name, call_label(eval, call));
+                         "Character set '%s' cannot be used in conjunction with '%s' in call to %s.",
+                         subject->collation->name, given->collation->name, call_label(eval, call));
     size_t type_index = (size_t)call->builtin->variant;
     struct value pattern = call->arguments[1]->value;
     struct value match_type =
@@ -398,12 +404,12 @@ static int resolve_regexp(struct eval *eval, struct expr *call, struct error *er
 
 /* clang-format off */
 const struct builtin regexp_builtins[] = {
-    {"REGEXP",         2, 2, {ARG_TEXT},                                                resolve_regexp, like, FN_INFIX, 2},
-    {"REGEXP_LIKE",    2, 3, {ARG_TEXT, ARG_TEXT, ARG_UTF8},                            resolve_regexp, like, 0, 2},
-    {"REGEXP_SUBSTR",  2, 5, {ARG_TEXT, ARG_TEXT, ARG_INT, ARG_INT, ARG_UTF8},          resolve_regexp, substring, 0, 4},
-    {"REGEXP_INSTR",   2, 6, {ARG_TEXT, ARG_TEXT, ARG_INT, ARG_INT, ARG_INT, ARG_UTF8}, resolve_regexp, position, 0, 5},
+    {"REGEXP",         2, 2, {ARG_TEXT},                                                resolve_regexp, like, FN_INFIX | FN_COMPARES, 2},
+    {"REGEXP_LIKE",    2, 3, {ARG_TEXT, ARG_TEXT, ARG_UTF8},                            resolve_regexp, like, FN_COMPARES, 2},
+    {"REGEXP_SUBSTR",  2, 5, {ARG_TEXT, ARG_TEXT, ARG_INT, ARG_INT, ARG_UTF8},          resolve_regexp, substring, FN_COMPARES, 4},
+    {"REGEXP_INSTR",   2, 6, {ARG_TEXT, ARG_TEXT, ARG_INT, ARG_INT, ARG_INT, ARG_UTF8}, resolve_regexp, position, FN_COMPARES, 5},
     {"REGEXP_REPLACE", 3, 6, {ARG_TEXT, ARG_TEXT, ARG_MORE_TEXT, ARG_INT, ARG_INT, ARG_UTF8},
-     resolve_regexp, replace, 0, 5},
+     resolve_regexp, replace, FN_COMPARES, 5},
     {0},
 };
 /* clang-format on */

@@ -221,7 +221,7 @@ static struct value find_in_set(struct eval *eval, const struct expr *call, cons
 {
     struct slice list = value_slice(arguments[1]);
     struct slice wanted = value_slice(arguments[0]);
-    bool has_more = list.len > 0;
+    bool has_more = list.len > 0 && list.len >= wanted.len; /* MySQL gives up on the bytes alone */
     for (int64_t position = 1; has_more; position++) {
         size_t before = list.len;
         struct slice item = text_take_item(&list, ',');
