@@ -21,6 +21,13 @@ static struct key_range current_range(const struct scanner *scanner)
     return spec->ranges[spec->reverse ? spec->range_count - 1 - scanner->ranges_done : scanner->ranges_done];
 }
 
+/* Whether the record that ended the last range is the first that a seek for this one would find. */
+static bool is_already_at(const struct scanner *scanner, struct key_range range)
+{
+    struct slice key = slice_after(store_cursor_key(scanner->newest), 1);
+    return scanner->spec.reverse ? key_before_end(key, range.end) : slice_compare(key, range.start) >= 0;
+}
+
 static bool move(struct scanner *scanner, struct key_range range)
 {
     static const uint8_t next_space = SPACE_NEWEST + 1;
@@ -28,6 +35,8 @@ static bool move(struct scanner *scanner, struct key_range range)
     struct buf *key = &scanner->engine.key;
     if (LIKELY(scanner->is_in_range))
         return scanner->spec.reverse ? store_cursor_prev(cursor) : store_cursor_next(cursor);
+    if (scanner->is_on_record && is_already_at(scanner, range))
+        return true;
     if (!scanner->spec.reverse)
         return store_cursor_seek(cursor, layout_key(SPACE_NEWEST, range.start, key));
     return store_cursor_seek_before(cursor, range.end.len > 0 ? layout_key(SPACE_NEWEST, range.end, key)
@@ -38,10 +47,9 @@ static bool move(struct scanner *scanner, struct key_range range)
 static bool advance(struct scanner *scanner, struct slice *key)
 {
     struct key_range range = current_range(scanner);
-    if (!move(scanner, range))
-        return false;
-    struct slice store_key = store_cursor_key(scanner->newest);
-    if (store_key.len == 0 || store_key.data[0] != SPACE_NEWEST)
+    struct slice store_key = move(scanner, range) ? store_cursor_key(scanner->newest) : SLICE_NONE;
+    scanner->is_on_record = store_key.len > 0 && store_key.data[0] == SPACE_NEWEST;
+    if (!scanner->is_on_record)
         return false;
     *key = slice_after(store_key, 1);
     return scanner->spec.reverse ? slice_compare(*key, range.start) >= 0 : key_before_end(*key, range.end);

@@ -30,7 +30,8 @@ struct scanner {
     struct store_cursor *newest;
     struct store_cursor *history; /* NULL until a row needs it */
     size_t ranges_done;
-    bool is_in_range; /* `newest` is on the last record examined */
+    bool is_on_record; /* `newest` is, in a range or just past one */
+    bool is_in_range;  /* `newest` is on the last record examined */
 };
 
 /* Takes the view. */

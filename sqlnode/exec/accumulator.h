@@ -1,6 +1,7 @@
 /* The states of the aggregate calls of one PLAN_AGGREGATE, for any number of groups. */
 #pragma once
 
+#include "sqlnode/exec/spool.h"
 #include "sqlnode/exec/value_table.h"
 
 struct call_state {
@@ -19,7 +20,12 @@ struct accumulator {
     struct arena arena;
     struct value_table *seen; /* for each call: the group and the arguments that DISTINCT has met */
     struct value *arguments;  /* room for those of any call, after one value for the group */
-    size_t seen_bytes;
+    size_t seen_bytes;        /* which it charges itself */
+
+    /* Once `seen` may not grow, what it lacks waits in parts until the first group is yielded. */
+    struct spill_stack waiting;
+    struct spill_part *overflow;
+    struct buf record;
 };
 
 static inline size_t group_bytes(const struct plan *plan)
@@ -33,12 +39,14 @@ void accumulator_reset(struct accumulator *accumulator);
 /* A zeroed one needs none. */
 void accumulator_fini(struct accumulator *accumulator);
 
+/* For the holder to charge. */
 static inline size_t accumulator_bytes(const struct accumulator *accumulator)
 {
-    return accumulator->arena.reserved_bytes + accumulator->seen_bytes;
+    return accumulator->arena.reserved_bytes;
 }
 
 /* Adds the current row. */
 MUST_CHECK int accumulator_add(struct accumulator *accumulator, struct group *group, struct error *err);
-/* Fills the calls' slots, and the carried ones. The values live in the operator's scratch and the accumulator. */
+/* After the last row of all its groups. Fills the calls' slots, and the carried ones. The values live in the operator's
+ * scratch and the accumulator. */
 MUST_CHECK int accumulator_yield(struct accumulator *accumulator, struct group *group, struct error *err);

@@ -4,7 +4,8 @@
 #include "sqlnode/exec/spool.h"
 #include "sqlnode/exec/value_table.h"
 
-/* ---- INTERSECT and EXCEPT count the rows of the first input, and each later one lowers those counts. ---- */
+/* ---- INTERSECT and EXCEPT count the rows of the first input, and each later one lowers those counts. When memory runs
+ * short, the rows that are counted go on, and all others wait in parts, each marked with its input. ---- */
 
 struct row_counts {
     uint64_t kept;
@@ -16,28 +17,80 @@ struct set_operation {
     struct value_table rows;
     struct value *values;
     struct value_entry *next_entry;
+    size_t input; /* being read */
+
+    struct spill_stack waiting;
+    struct spill_part *overflow; /* the parts that this pass is filling, or NULL */
+    struct buf record;
 };
 
-static int count_input(struct set_operation *operation, size_t input, struct error *err)
+/* Finishes the inputs before `next`. */
+static void move_to_input(struct set_operation *operation, size_t next)
+{
+    const struct plan *plan = operation->op.plan;
+    struct value_table *rows = &operation->rows;
+    for (; operation->input < next; operation->input++) {
+        for (struct value_entry *entry = rows->first; operation->input > 0 && entry != NULL; entry = entry->next) {
+            struct row_counts *counts = value_entry_payload(rows, entry);
+            uint64_t kept = plan->combination.keeps_duplicates[operation->input] ? counts->kept : MIN(counts->kept, 1);
+            uint64_t common = MIN(kept, counts->met);
+            *counts = (struct row_counts){.kept = plan->kind == PLAN_INTERSECT ? common : kept - common};
+        }
+    }
+    operation->next_entry = rows->first;
+}
+
+/* `level` is that of the split that would come next. */
+static int count_row(struct set_operation *operation, const struct slots *slots, unsigned level, struct error *err)
 {
     struct op *op = &operation->op;
     struct value_table *rows = &operation->rows;
-    int status = operator_open(op->inputs[input], ALL_ROWS, err);
-    while (status >= 0 && (status = operator_next(op->inputs[input], err)) > 0) {
-        slots_read(op->run, &op->plan->combination.columns[input], operation->values);
-        struct row_counts *counts =
-            input == 0 ? value_table_put(rows, operation->values, NULL)
-                       : value_table_find(rows, operation->values, value_table_hash(rows, operation->values));
-        if (counts != NULL)
-            ++*(input == 0 ? &counts->kept : &counts->met);
-        status = run_hold(op->run, &op->charged_bytes, value_table_bytes(rows), err);
+    slots_read(op->run, slots, operation->values);
+    uint64_t hash = value_table_hash(rows, operation->values);
+    struct row_counts *counts = value_table_find(rows, operation->values, hash);
+    if (counts == NULL && operation->input == 0 && operation->overflow == NULL) {
+        if (level < SPILL_LEVELS_MAX && run_should_spill(op->run, op->charged_bytes))
+            operation->overflow = spill_stack_push(&operation->waiting, op->run, level);
+        else
+            counts = value_table_add(rows, operation->values, hash);
     }
-    for (struct value_entry *entry = rows->first; input > 0 && entry != NULL; entry = entry->next) {
-        struct row_counts *counts = value_entry_payload(rows, entry);
-        uint64_t kept = op->plan->combination.keeps_duplicates[input] ? counts->kept : MIN(counts->kept, 1);
-        uint64_t common = MIN(kept, counts->met);
-        *counts = (struct row_counts){.kept = op->plan->kind == PLAN_INTERSECT ? common : kept - common};
+    if (counts != NULL) {
+        ++*(operation->input == 0 ? &counts->kept : &counts->met);
+        return run_hold(op->run, &op->charged_bytes, value_table_bytes(rows), err);
     }
+    if (operation->overflow == NULL)
+        return 0;
+    operation->record.len = 0;
+    buf_put_varint(&operation->record, operation->input);
+    pack_slots(op->run, slots, &operation->record);
+    return spool_add(&operation->overflow[spill_part_of(hash, level)].rows[0], buf_slice(&operation->record), err);
+}
+
+static void start_pass(struct set_operation *operation)
+{
+    value_table_fini(&operation->rows);
+    run_charge(operation->op.run, &operation->op.charged_bytes, 0);
+    operation->input = 0;
+    operation->overflow = NULL;
+}
+
+static int count_part(struct set_operation *operation, struct error *err)
+{
+    const struct plan *plan = operation->op.plan;
+    struct slice record;
+    int status;
+    start_pass(operation);
+    while ((status = spool_read(&operation->waiting.readers[0], &record, err)) > 0) {
+        struct reader reader = reader_of(record);
+        uint64_t input = read_varint(&reader);
+        if (input >= plan->inputs.len)
+            return fail_damaged_spool(err);
+        move_to_input(operation, input);
+        if (unpack_slots(operation->op.run, &plan->outputs, reader.rest, err) < 0 ||
+            count_row(operation, &plan->outputs, operation->waiting.current.level, err) < 0)
+            return -1;
+    }
+    move_to_input(operation, plan->inputs.len);
     return status;
 }
 
@@ -48,32 +101,44 @@ static int set_operation_open(struct op *op, uint64_t wanted, struct error *err)
         operation->values = RUN_ARRAY(op->run, struct value, op->plan->outputs.len);
         value_table_for_slots(&operation->rows, op->run, &op->plan->outputs, sizeof(struct row_counts));
     }
-    value_table_fini(&operation->rows);
+    spill_stack_fini(&operation->waiting);
+    start_pass(operation);
     for (size_t i = 0; i < op->plan->inputs.len; i++) {
-        if (count_input(operation, i, err) < 0)
+        int status = operator_open(op->inputs[i], ALL_ROWS, err);
+        while (status >= 0 && (status = operator_next(op->inputs[i], err)) > 0)
+            status = count_row(operation, &op->plan->combination.columns[i], 0, err);
+        if (status < 0)
             return -1;
+        move_to_input(operation, i + 1);
     }
-    operation->next_entry = operation->rows.first;
     return 0;
 }
 
 static int set_operation_next(struct op *op, struct error *err)
 {
     struct set_operation *operation = (struct set_operation *)op;
-    for (; operation->next_entry != NULL; operation->next_entry = operation->next_entry->next) {
-        struct row_counts *counts = value_entry_payload(&operation->rows, operation->next_entry);
-        if (counts->kept > 0) {
-            counts->kept--;
-            slots_write(op->run, &op->plan->outputs, operation->next_entry->keys);
-            return 1;
+    for (;;) {
+        for (; operation->next_entry != NULL; operation->next_entry = operation->next_entry->next) {
+            struct row_counts *counts = value_entry_payload(&operation->rows, operation->next_entry);
+            if (counts->kept > 0) {
+                counts->kept--;
+                slots_write(op->run, &op->plan->outputs, operation->next_entry->keys);
+                return 1;
+            }
         }
+        if (!spill_stack_pop(&operation->waiting, &op->spilled_bytes))
+            return 0;
+        if (count_part(operation, err) < 0)
+            return -1;
     }
-    return 0;
 }
 
 static void set_operation_close(struct op *op)
 {
-    value_table_fini(&((struct set_operation *)op)->rows);
+    struct set_operation *operation = (struct set_operation *)op;
+    value_table_fini(&operation->rows);
+    spill_stack_fini(&operation->waiting);
+    buf_fini(&operation->record);
 }
 
 const struct operator_class set_operation_class = {sizeof(struct set_operation), set_operation_open, set_operation_next,

@@ -157,6 +157,8 @@ static int start_scan(struct cursor *cursor, size_t run_count, struct arena *are
                                                          .range_count = count,
                                                          .reverse = cursor->access->is_reversed,
                                                          .fragment = cursor->fragment,
+                                                         .cuts = cursor->access->cuts.items,
+                                                         .cut_count = cursor->access->cuts.len,
                                                          .rows_hint = cursor->wanted == ALL_ROWS ? 0 : cursor->wanted});
     return 0;
 }
@@ -201,9 +203,13 @@ static int start_merge(struct cursor *cursor, struct error *err)
     cursor->merge = (struct merge){ARENA_ARRAY(arena, struct merge_head, count), 0, cursor->access->is_reversed};
     cursor->wanted = MIN(cursor->wanted, MAX(BATCH_ROWS_MAX / count, 1));
     for (size_t run = 0; run < count; run++) {
+        if (start_scan(cursor, 1, arena, &cursor->scans[run], err) < 0 ||
+            txn_scan_ask_early(cursor->scans[run], err) < 0)
+            return -1;
+    }
+    for (size_t run = 0; run < count; run++) {
         struct slice key;
-        int status =
-            start_scan(cursor, 1, arena, &cursor->scans[run], err) < 0 ? -1 : advance_run(cursor, run, &key, err);
+        int status = advance_run(cursor, run, &key, err);
         if (status < 0)
             return -1;
         if (status > 0)

@@ -10,8 +10,6 @@ struct entry {
     struct slice value;
 };
 
-struct slices VEC_OF(struct slice);
-
 /* For qsort() and bsearch(). */
 int compare_slices(const void *a, const void *b);
 

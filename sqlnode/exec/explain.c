@@ -366,10 +366,14 @@ static const char *name_and_describe(struct explainer *explainer, const struct p
     case PLAN_CACHE:
         put_exprs(explainer, "hash by:", &plan->join->keys[1]);
         return "Materialize";
+    case PLAN_PREFETCH:
+        put_exprs(explainer, "hash by:", &plan->prefetch->own_keys);
+        return "Prefetch";
     default:
         break;
     }
     static const char *const names[] = {[PLAN_LAST_ROUND] = "CTETable",
+                                        [PLAN_LOOKAHEAD] = "LookAhead",
                                         [PLAN_INTERSECT] = "Intersect",
                                         [PLAN_EXCEPT] = "Except",
                                         [PLAN_RECURSIVE] = "RecursiveUnion"};
@@ -435,6 +439,14 @@ static struct line *describe_statement(struct explainer *explainer)
     *line = (struct line){writes[statement->kind], NULL, TASK_ROOT, "", "", -1};
     if (rows != NULL)
         add_child(explainer, line, rows, NULL);
+    for (size_t i = 0; i < statement->targets.len; i++) {
+        const struct assignments *assignments = &statement->targets.items[i].assignments;
+        for (size_t j = 0; j < assignments->len; j++) {
+            explainer->parent = line;
+            if (assignments->items[j].value != NULL)
+                add_subqueries(&explainer->visitor, assignments->items[j].value);
+        }
+    }
     return line;
 }
 

@@ -20,7 +20,7 @@ static int lock_open(struct op *op, uint64_t wanted, struct error *err)
     locker->takes_all_rows = wanted == ALL_ROWS;
     row_batch_start(&locker->batch, op->inputs[0], &op->plan->carried, wanted);
     struct op *below = op->inputs[0];
-    while (below->plan->kind == PLAN_COMPUTE || below->plan->kind == PLAN_SORT)
+    while (below->plan->kind == PLAN_COMPUTE || below->plan->kind == PLAN_SORT || below->plan->kind == PLAN_LOOKAHEAD)
         below = below->inputs[0];
     locker->is_locked_by_reader = below->plan->kind == PLAN_TABLE && reader_takes_locks(below);
     return 0;

@@ -90,6 +90,8 @@ static const struct operator_class *class_of(const struct plan *plan)
         [PLAN_LIMIT] = &limit_class,
         [PLAN_LOCK] = &lock_class,
         [PLAN_CACHE] = &cache_class,
+        [PLAN_PREFETCH] = &prefetch_class,
+        [PLAN_LOOKAHEAD] = &lookahead_class,
         [PLAN_APPEND] = &append_class,
         [PLAN_INTERSECT] = &set_operation_class,
         [PLAN_EXCEPT] = &set_operation_class,

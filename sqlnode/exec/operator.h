@@ -167,4 +167,5 @@ bool values_have_null(const struct value *values, size_t count);
 
 extern const struct operator_class values_class, table_class, virtual_class, shared_class, last_round_class,
     json_rows_class, filter_class, compute_class, join_class, hash_aggregate_class, stream_aggregate_class,
-    window_class, sort_class, limit_class, lock_class, cache_class, append_class, set_operation_class, recursive_class;
+    window_class, sort_class, limit_class, lock_class, cache_class, prefetch_class, lookahead_class, append_class,
+    set_operation_class, recursive_class;

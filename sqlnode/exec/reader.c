@@ -45,6 +45,11 @@ int reader_add_ranges(struct op *op, struct error *err)
     return range_set_add(&reader->ranges, op->run, op->plan, err);
 }
 
+void reader_drop_ranges(struct op *op)
+{
+    ((struct table_reader *)op)->has_added_ranges = false;
+}
+
 bool reader_takes_locks(const struct op *op)
 {
     return ((const struct table_reader *)op)->cursor.locks;

@@ -7,3 +7,5 @@
 MUST_CHECK int reader_add_ranges(struct op *op, struct error *err);
 /* Whether, since it was last opened, it locks each row as it reads it. */
 bool reader_takes_locks(const struct op *op);
+/* Forgets the ranges that were added since it was last opened. */
+void reader_drop_ranges(struct op *op);

@@ -15,7 +15,6 @@ struct sort_entry {
     uint64_t prefix; /* the key's first bytes, which decide most comparisons */
     const uint8_t *record;
     uint32_t len;
-    uint32_t arrival;
 };
 
 struct sort {
@@ -41,19 +40,40 @@ static struct slice record_key(const uint8_t *record)
     return slice_of(record + KEY_LENGTH_BYTES, load_le(record, KEY_LENGTH_BYTES));
 }
 
-static int compare_entries(const void *left, const void *right)
+static inline bool is_before(const struct sort_entry *a, const struct sort_entry *b)
 {
-    const struct sort_entry *a = left, *b = right;
-    if (a->prefix != b->prefix)
-        return a->prefix < b->prefix ? -1 : 1;
-    int order = slice_compare(record_key(a->record), record_key(b->record));
-    return order != 0 ? order : (a->arrival > b->arrival) - (a->arrival < b->arrival);
+    if (LIKELY(a->prefix != b->prefix))
+        return a->prefix < b->prefix;
+    return slice_compare(record_key(a->record), record_key(b->record)) < 0;
+}
+
+/* Stable, and with the comparison inlined, neither of which qsort() offers. `spare` has room for half the entries. */
+static void merge_sort(struct sort_entry *entries, size_t count, struct sort_entry *spare)
+{
+    if (count < 2)
+        return;
+    size_t half = count / 2;
+    merge_sort(entries, half, spare);
+    merge_sort(entries + half, count - half, spare);
+    if (!is_before(&entries[half], &entries[half - 1]))
+        return;
+    const struct sort_entry *left = memcpy(spare, entries, half * sizeof(*entries)), *right = entries + half;
+    struct sort_entry *out = entries;
+    while (out < right && right < entries + count) {
+        bool takes_right = is_before(right, left);
+        *out++ = *(takes_right ? right : left);
+        right += takes_right;
+        left += !takes_right;
+    }
+    memcpy(out, left, (size_t)(right - out) * sizeof(*out));
 }
 
 static void sort_entries_now(void *argument)
 {
     struct sort *sort = argument;
-    qsort(sort->entries, sort->count, sizeof(*sort->entries), compare_entries);
+    struct sort_entry *spare = mem_alloc((sort->count / 2) * sizeof(*spare));
+    merge_sort(sort->entries, sort->count, spare);
+    free(spare);
 }
 
 static void sort_entries(struct sort *sort)
@@ -82,7 +102,6 @@ static void trim_to_limit(struct sort *sort)
     for (size_t i = 0; i < sort->count; i++) {
         struct sort_entry *entry = &sort->entries[i];
         entry->record = memcpy(arena_alloc(&kept, entry->len), entry->record, entry->len);
-        entry->arrival = (uint32_t)i;
         sort->cutoff = record_key(entry->record);
     }
     arena_fini(&sort->records);
@@ -130,11 +149,11 @@ static int add_row(struct sort *sort, struct error *err)
     }
     sort->entries[sort->count] = (struct sort_entry){
         load_be(prefix, sizeof(prefix)), memcpy(arena_alloc(&sort->records, record->len), record->data, record->len),
-        (uint32_t)record->len, (uint32_t)sort->count};
+        (uint32_t)record->len};
     if (++sort->count >= TRIM_ROWS_MIN && sort->count / 2 >= sort->limit)
         trim_to_limit(sort);
     run_charge(run, &sort->op.charged_bytes, sort->records.reserved_bytes + sort->capacity * sizeof(*sort->entries));
-    return run_should_spill(run, sort->op.charged_bytes) || sort->count == UINT32_MAX ? spill_run(sort, err) : 0;
+    return run_should_spill(run, sort->op.charged_bytes) ? spill_run(sort, err) : 0;
 }
 
 static int start_merge(struct sort *sort, struct error *err)

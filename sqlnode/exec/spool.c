@@ -82,12 +82,17 @@ void pack_slots(const struct run *run, const struct slots *slots, struct buf *ou
         pack_value(out, run->slots[slots->items[i]]);
 }
 
+int fail_damaged_spool(struct error *err)
+{
+    return error_set(err, ERR_CORRUPT, "A temporary file of the query is damaged");
+}
+
 int unpack_slots(struct run *run, const struct slots *slots, struct slice packed, struct error *err)
 {
     struct reader reader = reader_of(packed);
     for (size_t i = 0; i < slots->len; i++)
         run->slots[slots->items[i]] = unpack_value(&reader);
-    return reader.failed ? error_set(err, ERR_CORRUPT, "A temporary file of the query is damaged") : 0;
+    return reader.failed ? fail_damaged_spool(err) : 0;
 }
 
 int spool_add_slots(struct spool *spool, const struct slots *slots, struct error *err)

@@ -42,6 +42,7 @@ void spool_reader_fini(struct spool_reader *reader);
 MUST_CHECK int spool_read(struct spool_reader *reader, struct slice *record, struct error *err);
 MUST_CHECK int spool_read_slots(struct spool_reader *reader, const struct slots *slots, struct error *err);
 
+MUST_CHECK int fail_damaged_spool(struct error *err);
 void pack_slots(const struct run *run, const struct slots *slots, struct buf *out);
 MUST_CHECK int unpack_slots(struct run *run, const struct slots *slots, struct slice packed, struct error *err);
 

@@ -1,6 +1,10 @@
-/* Window functions. The input is sorted; one partition at a time is held in memory. Both ends of a frame only ever move
+/* Window functions. The input is sorted; one partition at a time is held. Both ends of a frame only ever move
  * forward, so each row enters and leaves an aggregate once. */
-#include "sqlnode/exec/value_table.h"
+#include "sqlnode/exec/row_store.h"
+
+/* The start of its frame, the end, and the row whose value it takes. */
+#define READERS_PER_CALL 3
+#define CONTENDER_GARBAGE_BYTES (16 * KIB)
 
 /* Rows [start, end) of the partition. */
 struct span {
@@ -19,15 +23,16 @@ struct call_state {
     VEC(struct value) contenders;
     VEC(size_t) contender_rows;
     size_t first_contender;
+    size_t bytes_when_swept; /* of the arena */
 };
 
 struct window_operator {
     struct op op;
     struct call_state *calls;
     struct value *arguments;
-    struct arena partition;
     struct arena temporaries;
-    VEC(struct value *) rows;   /* the carried slots, and then the keys */
+    struct value *new_row;
+    struct row_store rows;      /* the carried slots, and then the keys */
     struct value *input_values; /* of the row that starts the next partition: see O1 */
     bool has_next_partition;
     bool has_no_more_input;
@@ -36,42 +41,45 @@ struct window_operator {
     uint64_t peer_group_count;
 };
 
-static void load_row(struct window_operator *window, size_t row)
+static MUST_CHECK int load_row(struct window_operator *window, size_t row, struct error *err)
 {
-    slots_write(window->op.run, &window->op.plan->carried, window->rows.items[row]);
+    const struct value *values = row_store_get(&window->rows, row, err);
+    if (values == NULL)
+        return -1;
+    slots_write(window->op.run, &window->op.plan->carried, values);
+    return 0;
 }
 
-/* Compares keys [first, end) of the current slots with those of a stored row. */
-static bool has_keys_of(const struct window_operator *window, size_t row, size_t first, size_t end)
+/* Returns 1 if keys [first, end) of the current slots are those of a stored row, 0 if not, or -1. */
+static int match_keys(struct window_operator *window, size_t row, size_t first, size_t end, struct error *err)
 {
     const struct run *run = window->op.run;
     const struct plan *plan = window->op.plan;
+    const struct value *values = row_store_get(&window->rows, row, err);
+    if (values == NULL)
+        return -1;
     for (size_t i = first; i < end; i++) {
         uint32_t slot = plan->keys.items[i].slot;
-        if (value_compare(run->slots[slot], window->rows.items[row][plan->carried.len + i],
+        if (value_compare(run->slots[slot], values[plan->carried.len + i],
                           run->plan->slots.items[slot].type.collation) != 0)
-            return false;
+            return 0;
     }
-    return true;
+    return 1;
 }
 
 static int store_row(struct window_operator *window, struct error *err)
 {
     struct op *op = &window->op;
     const struct plan *plan = op->plan;
-    struct value *row = ARENA_ARRAY(&window->partition, struct value, plan->carried.len + plan->keys.len);
-    slots_read(op->run, &plan->carried, row);
+    slots_read(op->run, &plan->carried, window->new_row);
     for (size_t i = 0; i < plan->keys.len; i++)
-        row[plan->carried.len + i] = op->run->slots[plan->keys.items[i].slot];
-    values_keep(row, plan->carried.len + plan->keys.len, &window->partition);
-    VEC_PUSH(&window->partition, &window->rows, row);
-    return run_hold(op->run, &op->charged_bytes, window->partition.reserved_bytes, err);
+        window->new_row[plan->carried.len + i] = op->run->slots[plan->keys.items[i].slot];
+    return row_store_add(&window->rows, window->new_row, err);
 }
 
 static void forget_partition(struct window_operator *window)
 {
-    arena_reset(&window->partition);
-    memset(&window->rows, 0, sizeof(window->rows));
+    row_store_reset(&window->rows);
     window->position = window->peer_group_count = 0;
     window->peers = (struct span){0};
     for (size_t i = 0; i < window->op.plan->window.calls.len; i++) {
@@ -94,13 +102,14 @@ static int read_partition(struct window_operator *window, struct error *err)
     while (!window->has_no_more_input && !window->has_next_partition) {
         int status = operator_next(op->inputs[0], err);
         window->has_no_more_input = status == 0;
-        window->has_next_partition =
-            status > 0 && window->rows.len > 0 && !has_keys_of(window, 0, 0, op->plan->window.partition_key_count);
-        if (status < 0 || (status > 0 && !window->has_next_partition && store_row(window, err) < 0))
+        if (status > 0 && window->rows.count > 0)
+            status = match_keys(window, 0, 0, op->plan->window.partition_key_count, err);
+        window->has_next_partition = status == 0 && !window->has_no_more_input;
+        if (status < 0 || (status > 0 && store_row(window, err) < 0))
             return -1;
     }
     slots_read(op->run, &op->plan->carried, window->input_values);
-    return 0;
+    return row_store_finish(&window->rows, err);
 }
 
 /* ---- Frames ---- */
@@ -109,13 +118,25 @@ static int evaluate_at(struct window_operator *window, size_t row, const struct 
                        struct value *results, struct error *err)
 {
     arena_reset(&window->temporaries);
-    load_row(window, row);
+    if (load_row(window, row, err) < 0)
+        return -1;
     for (size_t i = 0; i < count; i++) {
         if (run_evaluate(window->op.run, exprs[i], &window->temporaries, &results[i], err) < 0)
             return -1;
     }
     window->op.run->eval->arena = &window->temporaries;
     return run_tick(window->op.run, err);
+}
+
+/* The result lasts as long as the current row. */
+static int take_value(struct window_operator *window, size_t row, const struct expr *expr, struct value *result,
+                      struct error *err)
+{
+    if (load_row(window, row, err) < 0 || operator_evaluate(&window->op, &expr, 1, result, err) < 0)
+        return -1;
+    if (row_store_has_spilled(&window->rows))
+        *result = value_copy(*result, &window->op.scratch);
+    return 0;
 }
 
 /* Moves `*row` on to the first row past the edge, or for a start to the first that is not before it. */
@@ -125,14 +146,13 @@ static int seek_edge(struct window_operator *window, const struct frame_bound *b
     const struct sort_keys *keys = &window->op.plan->keys;
     int direction = keys->items[keys->len - 1].is_descending ? -1 : 1;
     struct value edge, key;
-    load_row(window, window->position);
-    if (operator_evaluate(&window->op, &bound->edge, 1, &edge, err) < 0)
+    if (take_value(window, window->position, bound->edge, &edge, err) < 0)
         return -1;
     if (value_is_null(edge)) {
         *row = is_end ? window->peers.end : window->peers.start;
         return 0;
     }
-    for (; *row < window->rows.len; ++*row) {
+    for (; *row < window->rows.count; ++*row) {
         if (evaluate_at(window, *row, &bound->key, 1, &key, err) < 0)
             return -1;
         int order = value_compare(key, edge, NULL) * direction;
@@ -146,7 +166,7 @@ static int move_bound(struct window_operator *window, const struct window_call *
                       size_t *row, struct error *err)
 {
     const struct frame_bound *bound = is_end ? &call->end : &call->start;
-    size_t count = window->rows.len, current = window->position + is_end;
+    size_t count = window->rows.count, current = window->position + is_end;
     if (bound->edge != NULL)
         return seek_edge(window, bound, is_end, row, err);
     switch (bound->kind) {
@@ -169,13 +189,40 @@ static int move_bound(struct window_operator *window, const struct window_call *
 
 /* ---- Aggregates over a frame ---- */
 
+static int hold_states(struct window_operator *window, struct error *err)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < window->op.plan->window.calls.len; i++)
+        bytes += window->calls[i].arena.reserved_bytes;
+    return run_hold(window->op.run, &window->op.charged_bytes, bytes, err);
+}
+
 static int step_row(struct window_operator *window, const struct aggregate *aggregate, struct call_state *state,
                     size_t row, bool is_leaving, struct error *err)
 {
     if (evaluate_at(window, row, aggregate->arguments, aggregate->argument_count, window->arguments, err) < 0)
         return -1;
-    return (is_leaving ? aggregate_unstep : aggregate_step)(window->op.run->eval, aggregate, &state->aggregate,
-                                                            window->arguments, &state->arena, err);
+    size_t bytes_before = state->arena.reserved_bytes;
+    if ((is_leaving ? aggregate_unstep : aggregate_step)(window->op.run->eval, aggregate, &state->aggregate,
+                                                         window->arguments, &state->arena, err) < 0)
+        return -1;
+    return state->arena.reserved_bytes != bytes_before ? hold_states(window, err) : 0;
+}
+
+/* Frees those that have been beaten, or have left the frame. */
+static int sweep_contenders(struct window_operator *window, struct call_state *state, struct error *err)
+{
+    struct call_state old = *state;
+    state->arena = (struct arena){0};
+    state->contenders.len = state->contenders.capacity = state->first_contender = 0;
+    state->contender_rows.len = state->contender_rows.capacity = 0;
+    for (size_t i = old.first_contender; i < old.contenders.len; i++) {
+        VEC_PUSH(&state->arena, &state->contenders, value_copy(old.contenders.items[i], &state->arena));
+        VEC_PUSH(&state->arena, &state->contender_rows, old.contender_rows.items[i]);
+    }
+    arena_fini(&old.arena);
+    state->bytes_when_swept = state->arena.reserved_bytes;
+    return hold_states(window, err);
 }
 
 /* Leaves just the frame's extreme in the aggregate. */
@@ -197,6 +244,9 @@ static int slide_extreme(struct window_operator *window, const struct aggregate 
             state->contender_rows.len = --state->contenders.len;
         VEC_PUSH(&state->arena, &state->contenders, value_copy(value, &state->arena));
         VEC_PUSH(&state->arena, &state->contender_rows, state->stepped.end);
+        if (state->arena.reserved_bytes > 2 * state->bytes_when_swept + CONTENDER_GARBAGE_BYTES &&
+            sweep_contenders(window, state, err) < 0)
+            return -1;
     }
     while (state->first_contender < state->contenders.len &&
            state->contender_rows.items[state->first_contender] < frame.start)
@@ -236,11 +286,10 @@ static int value_at(struct window_operator *window, const struct window_call *ca
                     struct value *result, struct error *err)
 {
     bool exists = row >= (__int128)within.start && row < (__int128)within.end;
-    load_row(window, exists ? (size_t)row : window->position);
     *result = VALUE_OF_NULL;
-    return exists || call->fallback != NULL
-               ? operator_evaluate(&window->op, exists ? &call->value : &call->fallback, 1, result, err)
-               : 0;
+    if (exists)
+        return take_value(window, (size_t)row, call->value, result, err);
+    return call->fallback != NULL ? take_value(window, window->position, call->fallback, result, err) : 0;
 }
 
 static int compute_over_frame(struct window_operator *window, const struct window_call *call, struct call_state *state,
@@ -273,7 +322,7 @@ static uint64_t tile_of(uint64_t row, uint64_t count, uint64_t tiles)
 static int compute(struct window_operator *window, const struct window_call *call, struct call_state *state,
                    struct value *result, struct error *err)
 {
-    size_t row = window->position, count = window->rows.len;
+    size_t row = window->position, count = window->rows.count;
     switch (call->function) {
     case WINDOW_ROW_NUMBER:
         *result = value_of_uint(row + 1);
@@ -323,6 +372,8 @@ static int window_open(struct op *op, uint64_t wanted, struct error *err)
     const struct window_calls *calls = &op->plan->window.calls;
     if (window->calls == NULL) {
         size_t arguments_max = 0;
+        window->rows =
+            (struct row_store){op, op->plan->carried.len + op->plan->keys.len, 2 + READERS_PER_CALL * calls->len};
         window->calls = RUN_ARRAY(op->run, struct call_state, calls->len);
         for (size_t i = 0; i < calls->len; i++) {
             arguments_max = MAX(arguments_max, calls->items[i].aggregate.argument_count);
@@ -331,36 +382,49 @@ static int window_open(struct op *op, uint64_t wanted, struct error *err)
         }
         window->arguments = RUN_ARRAY(op->run, struct value, arguments_max);
         window->input_values = RUN_ARRAY(op->run, struct value, op->plan->carried.len);
+        window->new_row = RUN_ARRAY(op->run, struct value, window->rows.width);
     }
     forget_partition(window);
     window->has_next_partition = window->has_no_more_input = false;
     return operator_open(op->inputs[0], ALL_ROWS, err);
 }
 
+static int find_peers(struct window_operator *window, struct error *err)
+{
+    const struct plan *plan = window->op.plan;
+    window->peers.start = window->position;
+    window->peer_group_count++;
+    if (plan->window.partition_key_count == plan->keys.len)
+        window->peers.end = window->rows.count;
+    else
+        window->peers.end++;
+    for (; window->peers.end < window->rows.count; window->peers.end++) {
+        int status = load_row(window, window->peers.end - 1, err) < 0
+                         ? -1
+                         : match_keys(window, window->peers.end, plan->window.partition_key_count, plan->keys.len, err);
+        if (status <= 0)
+            return status;
+    }
+    return 0;
+}
+
 static int window_next(struct op *op, struct error *err)
 {
     struct window_operator *window = (struct window_operator *)op;
     const struct plan *plan = op->plan;
-    if (window->position == window->rows.len && read_partition(window, err) < 0)
+    if (window->position == window->rows.count && read_partition(window, err) < 0)
         return -1;
-    if (window->rows.len == 0)
+    if (window->rows.count == 0)
         return 0;
-    if (window->position == window->peers.end) {
-        load_row(window, window->position);
-        window->peers.start = window->position;
-        window->peer_group_count++;
-        while (window->peers.end < window->rows.len &&
-               has_keys_of(window, window->peers.end, plan->window.partition_key_count, plan->keys.len))
-            window->peers.end++;
-    }
+    if (window->position == window->peers.end && find_peers(window, err) < 0)
+        return -1;
     operator_begin_row(op);
     for (size_t i = 0; i < plan->window.calls.len; i++) {
         const struct window_call *call = &plan->window.calls.items[i];
         if (compute(window, call, &window->calls[i], &op->run->slots[call->slot], err) < 0)
             return -1;
     }
-    load_row(window, window->position++);
-    return 1;
+    return load_row(window, window->position++, err) < 0 ? -1 : 1;
 }
 
 static void window_close(struct op *op)
@@ -368,7 +432,7 @@ static void window_close(struct op *op)
     struct window_operator *window = (struct window_operator *)op;
     for (size_t i = 0; window->calls != NULL && i < op->plan->window.calls.len; i++)
         arena_fini(&window->calls[i].arena);
-    arena_fini(&window->partition);
+    row_store_fini(&window->rows);
     arena_fini(&window->temporaries);
 }
 

@@ -5,6 +5,7 @@
 
 /* What FORCE INDEX adds to the cost of reading a whole table. */
 #define COST_DISOBEDIENCE 1e15
+#define COST_KEY_PART 0.001
 
 struct table_facts {
     struct planner *planner;
@@ -201,6 +202,15 @@ static bool covers_query(const struct table_facts *facts, const struct index *in
     return index->is_clustered || !facts->source->is_locked;
 }
 
+/* Of indexes that are otherwise alike, the narrowest wins. */
+static double entry_cost(const struct table *table, const struct index *index)
+{
+    double cost = COST_INDEX_ENTRY;
+    for (size_t i = 0; i < index->part_count; i++)
+        cost += type_is_string(&table->columns[index->parts[i].column].type) ? 4 * COST_KEY_PART : COST_KEY_PART;
+    return cost;
+}
+
 static void estimate_path(const struct table_facts *facts, const struct demand *demand, struct path *path)
 {
     const struct index *index = path->index;
@@ -215,7 +225,7 @@ static void estimate_path(const struct table_facts *facts, const struct demand *
                              ? 1
                              : facts->table_rows * estimate_tests(facts->planner, facts->source, &range_tests, index);
     double scanned = MAX(path->scanned_rows, 1.0) + 1.0 / (double)(1 + path->narrowed_parts);
-    double row_cost = index->is_clustered ? 1 : COST_INDEX_ENTRY;
+    double row_cost = index->is_clustered ? 1 : entry_cost(facts->source->table, index);
     if (!path->is_covering)
         row_cost += COST_ROW_FETCH * estimate_tests(facts->planner, facts->source, &entry_tests, index);
     double rows = MIN(facts->result_rows, path->scanned_rows);
@@ -345,6 +355,8 @@ struct choice choose_access(struct planner *planner, const struct plan *table, c
     if (!path.is_single_point)
         statistics_refresh(planner->context, table->source->table);
     struct plan *reader = make_reader(&facts, &path);
+    if (path.scanned_rows >= 2 * SCAN_PART_ROWS_MIN)
+        reader->access->cuts = estimate_cuts(planner, table->source, path.index);
     reader->estimated_rows = MAX(reader->estimated_rows, 1.0);
     reader->cost +=
         COST_ROUND_TRIP - (path.is_ordered ? 0 : disorder_cost(demand, MIN(facts.result_rows, path.scanned_rows)));

@@ -1,6 +1,7 @@
 /* Estimates of rows. Conditions are taken to be independent, but for the two ends of a range. */
 #include "sqlnode/plan/optimizer.h"
 #include "sqlnode/plan/statistics.h"
+#include "sqlnode/table/keys.h"
 
 /* Guesses for a table without statistics. They favour an index, since a needless one costs a few scans at most, while
  * a needless scan may cost any amount. */
@@ -9,6 +10,8 @@
 #define GUESSED_RANGE_SHARE 0.1
 #define GUESSED_PATTERN_SHARE 0.02
 #define GUESSED_CONDITION_SHARE 0.5
+
+#define SCAN_PARTS_MAX 8
 
 double estimate_table_rows(const struct source *source)
 {
@@ -26,6 +29,31 @@ static const struct column_statistics *column_statistics(const struct source *so
             return &statistics->columns[i];
     }
     return NULL;
+}
+
+struct slices estimate_cuts(struct planner *planner, const struct source *source, const struct index *index)
+{
+    const struct table *table = source->table;
+    const struct type *type = &table->columns[index->parts[0].column].type;
+    const struct column_statistics *statistics = column_statistics(source, index->parts[0].column);
+    struct slices cuts = {0};
+    if (statistics == NULL || statistics->quantile_count == 0 || table->partitioning.partition_count > 1 ||
+        index->shard_bits > 0)
+        return cuts;
+    struct buf key = {0};
+    size_t parts = (size_t)MIN(estimate_table_rows(source) / SCAN_PART_ROWS_MIN, SCAN_PARTS_MAX);
+    for (size_t i = 1; i < parts; i++) {
+        struct value value = statistics->quantiles[i * statistics->quantile_count / parts];
+        /* The statistics may be older than the column's type. */
+        if (value.kind != value_zero(type).kind || (value.kind == VALUE_DECIMAL && value.scale != type->scale))
+            continue;
+        key.len = 0;
+        index_put_prefix(index, table->partitioning.partitions[0].id, 0, &key);
+        index_put_part(table, index, 0, value, &key);
+        VEC_PUSH(planner->arena, &cuts, arena_copy(planner->arena, buf_slice(&key)));
+    }
+    buf_fini(&key);
+    return cuts;
 }
 
 static bool is_unique_column(const struct table *table, size_t column)

@@ -109,7 +109,8 @@ static void assign(struct marker *marker, struct plan *plan)
 {
     plan_pushdown(marker->planner, plan);
     /* These need their input's slots again only for the sake of the nodes above. */
-    if (plan->kind == PLAN_SORT || plan->kind == PLAN_AGGREGATE || plan->kind == PLAN_CACHE)
+    if (plan->kind == PLAN_SORT || plan->kind == PLAN_AGGREGATE || plan->kind == PLAN_CACHE ||
+        plan->kind == PLAN_PREFETCH || plan->kind == PLAN_LOOKAHEAD)
         plan->carried = live_slots(marker, plan_input(plan));
     plan_visit_uses(plan, &marker->visitor);
     if (plan->kind == PLAN_WINDOW || plan->kind == PLAN_LOCK)

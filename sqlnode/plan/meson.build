@@ -23,6 +23,7 @@ sqlnode_sources += files(
   'key_test.c',
   'liveness.c',
   'optimize.c',
+  'prefetch.c',
   'pushdown.c',
   'rewrite.c',
   'sample.c',

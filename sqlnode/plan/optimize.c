@@ -308,7 +308,7 @@ static void optimize_shared(struct planner *planner, struct shared_query *shared
     if (shared->is_optimized)
         return;
     shared->is_optimized = true;
-    shared->plan = optimize_query(planner, shared->plan, &shared->outputs, DEMAND_ALL);
+    shared->plan = optimize_query(planner, shared->plan, &shared->outputs, NULL, DEMAND_ALL);
 }
 
 /* For the nodes that have no choice to make, and keep no order. */
@@ -381,7 +381,7 @@ void optimize_subqueries(struct planner *planner, const struct expr *expr)
     struct demand demand = {.rows = subquery->kind == SUBQUERY_EXISTS ? 1 : INFINITY,
                             .is_repeated = subquery->is_correlated};
     subquery->is_optimized = true;
-    subquery->plan = optimize_query(planner, subquery->plan, &outputs, demand);
+    subquery->plan = optimize_query(planner, subquery->plan, &outputs, NULL, demand);
 }
 
 struct subquery_finder {
@@ -402,12 +402,16 @@ static void optimize_subqueries_under(struct subquery_finder *finder, const stru
 }
 
 struct plan *optimize_query(struct planner *planner, struct plan *plan, const struct slots *outputs,
-                            struct demand demand)
+                            const struct exprs *evaluated, struct demand demand)
 {
     plan = prune_plan(planner, rewrite_plan(planner, plan), outputs);
     plan = choose_plan(planner, plan, demand).plan;
-    assign_carried(planner, plan, outputs);
     if (planner->statement->subqueries.len > 0)
         optimize_subqueries_under(&(struct subquery_finder){{.expr = visit_subqueries}, planner}, plan);
+    if (planner->statement->sources.len > 1)
+        plan = add_lookaheads(planner, add_prefetches(planner, plan));
+    if (evaluated != NULL)
+        plan = look_ahead_for(planner, plan, evaluated);
+    assign_carried(planner, plan, outputs);
     return plan;
 }

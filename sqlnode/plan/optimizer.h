@@ -18,6 +18,9 @@
 #define COST_HASH_PROBE 0.2
 #define COST_CONDITION 0.1
 
+/* Fewer are not worth a thread of their own. */
+#define SCAN_PART_ROWS_MIN 16384
+
 /* What the reader of a node would like of it. */
 struct demand {
     struct sort_keys order;
@@ -35,9 +38,10 @@ struct choice {
 
 /* ---- optimize.c ---- */
 
-/* All the passes. `outputs` are the slots that the caller reads. */
+/* All the passes. `outputs` are the slots that the caller reads, and `evaluated` the expressions, if any, that it
+ * evaluates for each row. */
 struct plan *optimize_query(struct planner *planner, struct plan *plan, const struct slots *outputs,
-                            struct demand demand);
+                            const struct exprs *evaluated, struct demand demand);
 /* Optimizes the subqueries in an expression. */
 void optimize_subqueries(struct planner *planner, const struct expr *expr);
 /* Leaves the logical plan as it is. */
@@ -57,6 +61,14 @@ struct plan *rewrite_plan(struct planner *planner, struct plan *plan);
 bool may_decorrelate(const struct expr *condition);
 /* Adds a semi or anti join to the group in place of the condition, if it can. */
 bool decorrelate(struct planner *planner, struct plan *group, const struct expr *condition);
+
+/* ---- prefetch.c: these take physical plans, and give them back changed ---- */
+
+struct plan *add_prefetches(struct planner *planner, struct plan *plan);
+/* For the prefetches of its subqueries, which are optimized, and of its lateral inputs. */
+struct plan *add_lookaheads(struct planner *planner, struct plan *plan);
+/* Likewise for expressions that the caller evaluates on the rows of `input`. */
+struct plan *look_ahead_for(struct planner *planner, struct plan *input, const struct exprs *exprs);
 
 /* ---- infer.c ---- */
 
@@ -104,6 +116,8 @@ struct choice choose_joins(struct planner *planner, const struct plan *group, co
 /* ---- estimate.c ---- */
 
 double estimate_table_rows(const struct source *source);
+/* For `access.cuts`. There are none unless the index is one long run of keys, and has statistics. */
+struct slices estimate_cuts(struct planner *planner, const struct source *source, const struct index *index);
 /* The share of a table's rows that pass all the tests. With an `index`, tests of other columns pass every row. */
 double estimate_tests(struct planner *planner, const struct source *source, const struct key_tests *tests,
                       const struct index *index);

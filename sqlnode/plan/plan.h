@@ -19,6 +19,7 @@
 struct plan;
 
 struct slots VEC_OF(uint32_t);
+struct slices VEC_OF(struct slice);
 struct exprs VEC_OF(const struct expr *);
 struct plans VEC_OF(struct plan *);
 
@@ -116,6 +117,7 @@ struct access {
     bool is_reversed;
     bool locks_points; /* where the ranges turn out to be such keys, it locks them as it reads them */
     double scanned_rows;
+    struct slices cuts; /* keys at which a long scan may be divided into parts of about one size */
 };
 
 /* ---- Joins ---- */
@@ -259,6 +261,17 @@ struct json_level {
     VEC(struct json_level) nested;
 };
 
+/* Past this, a lookup is long enough to pay for its own round trip. */
+#define PREFETCHED_ROWS_PER_KEY 64
+
+struct prefetch {
+    const struct plan *lookup;    /* the PLAN_TABLE at the end of its chain of first inputs */
+    const struct plan *lookahead; /* where its outer rows come from, or NULL */
+    struct slots outer_slots;     /* all that the lookup reads of those */
+    struct exprs outer_keys;      /* equal in pairs to `own_keys` */
+    struct exprs own_keys;
+};
+
 /* ---- Nodes ---- */
 
 /* Each names the fields that it uses. */
@@ -279,6 +292,8 @@ enum plan_kind {
     PLAN_LIMIT,      /* `limit`, `counts_found_rows` */
     PLAN_LOCK,       /* locks the rows of `locked` */
     PLAN_CACHE,      /* physical only: stores its input for reruns, and gives the rows that match the keys of `join` */
+    PLAN_PREFETCH,   /* physical only: `prefetch` */
+    PLAN_LOOKAHEAD,  /* physical only: reads its input a batch ahead, for the prefetches above it */
     /* These four copy each input's `combination.columns` to `outputs`. */
     PLAN_APPEND,
     PLAN_INTERSECT,
@@ -317,6 +332,7 @@ struct plan {
         struct definitions definitions;
         struct members members;
         struct join *join;
+        struct prefetch *prefetch;
         struct grouping grouping;
         struct window window;
         struct {

@@ -63,16 +63,6 @@ static const struct expr *translate(struct pusher *pusher, const struct expr *ex
 
 /* ---- The parts of a fragment. Each returns whether it could push all of its part. ---- */
 
-static bool only_compares(const struct expr *expr)
-{
-    if (expr->kind != EXPR_CALL || expr_is_fixed(expr))
-        return true;
-    bool does = expr->op != OP_NONE && expr->op != OP_CAST;
-    for (size_t i = 0; does && i < expr->argument_count; i++)
-        does = only_compares(expr->arguments[i]);
-    return does;
-}
-
 /* A condition that stays may be guarding a later one from an error, so only a mere comparison overtakes it; and none
  * overtakes one whose evaluations count. */
 static bool push_conditions(struct pusher *pusher, const struct exprs *conditions)
@@ -82,7 +72,7 @@ static bool push_conditions(struct pusher *pusher, const struct exprs *condition
     bool is_behind_volatile = false;
     for (size_t i = 0; i < conditions->len; i++) {
         const struct expr *condition = conditions->items[i];
-        bool may_go = pushdown->kept_conditions.len == 0 || (!is_behind_volatile && only_compares(condition));
+        bool may_go = pushdown->kept_conditions.len == 0 || (!is_behind_volatile && expr_only_compares(condition));
         const struct expr *translated = may_go ? translate(pusher, condition) : NULL;
         VEC_PUSH(arena, translated != NULL ? &pushdown->pushed_conditions : &pushdown->kept_conditions, condition);
         if (translated != NULL)

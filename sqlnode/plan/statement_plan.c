@@ -100,11 +100,13 @@ static int bind_statement(struct binder *binder, const struct ast_statement *ast
     }
 }
 
-/* Optimizes their subqueries, and adds the slots that they read. */
-static void add_assignments(struct planner *planner, const struct assignments *assignments, struct slots *read)
+/* Optimizes their subqueries, and adds their values and the slots that those read. */
+static void add_assignments(struct planner *planner, const struct assignments *assignments, struct exprs *values,
+                            struct slots *read)
 {
     for (size_t i = 0; i < assignments->len; i++) {
         if (assignments->items[i].value != NULL) {
+            VEC_PUSH(planner->arena, values, assignments->items[i].value);
             expr_add_slots(planner->arena, assignments->items[i].value, read);
             optimize_subqueries(planner, assignments->items[i].value);
         }
@@ -122,7 +124,8 @@ static void optimize_statement(struct planner *planner)
             optimize_subqueries(planner, insertion->values[i]);
     }
     struct slots read = {0};
-    add_assignments(planner, &insertion->updates, &read);
+    struct exprs values = {0};
+    add_assignments(planner, &insertion->updates, &values, &read);
     if (statement->query.plan == NULL)
         return;
     for (size_t i = 0; i < statement->query.fields.len; i++)
@@ -131,9 +134,9 @@ static void optimize_statement(struct planner *planner)
         const struct source *source = statement->targets.items[i].source;
         for (uint32_t slot = source->first_slot; slot <= source_key_slot(source); slot++)
             VEC_PUSH(planner->arena, &read, slot);
-        add_assignments(planner, &statement->targets.items[i].assignments, &read);
+        add_assignments(planner, &statement->targets.items[i].assignments, &values, &read);
     }
-    statement->query.plan = optimize_query(planner, statement->query.plan, &read, DEMAND_ALL);
+    statement->query.plan = optimize_query(planner, statement->query.plan, &read, &values, DEMAND_ALL);
 }
 
 int plan_statement(struct context *context, const struct ast_statement *ast, const struct plan_options *options,

@@ -92,6 +92,16 @@ bool expr_reads_source(const struct expr *expr, const struct source *source)
     return false;
 }
 
+bool expr_only_compares(const struct expr *expr)
+{
+    if (expr->kind == EXPR_COLUMN || expr_is_fixed(expr))
+        return true;
+    bool does = expr->op != OP_NONE && expr->op != OP_CAST;
+    for (size_t i = 0; does && i < expr->argument_count; i++)
+        does = expr_only_compares(expr->arguments[i]);
+    return does;
+}
+
 size_t expr_size(const struct expr *expr, size_t limit)
 {
     size_t count = 1;

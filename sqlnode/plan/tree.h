@@ -55,6 +55,8 @@ void expr_add_slots(struct arena *arena, const struct expr *expr, struct slots *
 bool expr_reads_any(const struct expr *expr, const struct slot_set *set);
 bool expr_reads_only(const struct expr *expr, const struct slot_set *set);
 bool expr_reads_source(const struct expr *expr, const struct source *source);
+/* Whether it does no more with a row than compare its values, so that no row can make it warn or fail. */
+bool expr_only_compares(const struct expr *expr);
 /* Its nodes, counting a shared subtree each time; or, soon after passing `limit`, some number above that. */
 size_t expr_size(const struct expr *expr, size_t limit);
 /* Appends the operands of an AND, or else the condition. A constant that is true is dropped. */

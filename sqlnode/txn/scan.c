@@ -2,12 +2,15 @@
  *
  * S3. A buffered entry is passed only when the stored rows have reached it, so a scan that stops early costs little
  *     however much the transaction has written.
- * S4. A scan that runs ahead has a pager for each of the next few regions, and reads them in key order. Their windows
- *     divide the key space whatever the routes were, so a stale route costs only parallelism. */
+ * S4. A scan that runs ahead, or that wants all of several ranges, has a pager for each of the next few regions, and
+ *     reads them in key order. Their windows divide the key space whatever the routes were, so a stale route costs only
+ * parallelism. */
 #include "common/base/mem.h"
 #include "sqlnode/txn/pager.h"
 
 #define PAGERS_MAX 8
+/* A pager without a fragment holds just one page ahead, and its first is short. */
+#define PLAIN_PAGERS_MAX 32
 #define ROUTE_PATIENCE_MS 200
 
 struct stretch {
@@ -45,8 +48,13 @@ static struct key_range range_at(const struct txn_scan *scan, size_t count)
 
 /* ---- Stored rows ---- */
 
+static bool is_inside(struct slice key, struct key_range range)
+{
+    return slice_compare(key, range.start) > 0 && key_before_end(key, range.end);
+}
+
 /* The far edge of the region in which `rest` begins. It has no data if there is no more, or if no route is at hand. */
-static struct slice find_cut(struct txn_scan *scan, struct key_range rest)
+static struct slice find_region_edge(struct txn_scan *scan, struct key_range rest)
 {
     struct route_cache *routes = &scan->txn->client->routes;
     bool reverse = scan->options.reverse;
@@ -59,8 +67,29 @@ static struct slice find_cut(struct txn_scan *scan, struct key_range rest)
     if (route == NULL)
         return SLICE_NONE;
     struct slice edge = reverse ? route->range.start : route->range.end;
-    bool is_inside = slice_compare(edge, rest.start) > 0 && key_before_end(edge, rest.end);
-    return is_inside ? arena_copy(&scan->cuts, edge) : SLICE_NONE;
+    return is_inside(edge, rest) ? arena_copy(&scan->cuts, edge) : SLICE_NONE;
+}
+
+/* Likewise, or the nearest of the caller's cuts. */
+static struct slice find_cut(struct txn_scan *scan, struct key_range rest)
+{
+    const struct txn_scan_options *options = &scan->options;
+    struct slice *far = options->reverse ? &rest.start : &rest.end;
+    struct slice cut = find_region_edge(scan, rest);
+    for (size_t i = 0; i < options->cut_count; i++) {
+        if (cut.data != NULL)
+            *far = cut;
+        if (is_inside(options->cuts[i], rest))
+            cut = options->cuts[i];
+    }
+    return cut;
+}
+
+static size_t stretches_max(const struct txn_scan_options *options)
+{
+    if (scan_runs_ahead(options))
+        return PAGERS_MAX;
+    return options->rows_hint == 0 && options->range_count > 1 ? PLAIN_PAGERS_MAX : 1;
 }
 
 /* May yield. */
@@ -74,7 +103,7 @@ static void add_stretch(struct txn_scan *scan)
         scan->cut.data == NULL && options->fragment != NULL && options->fragment->suits_long_scans_only;
     *(options->reverse ? &pager->window.end : &pager->window.start) = scan->cut;
     struct key_range rest;
-    scan->cut = scan_runs_ahead(options) && pager_find_unfetched(pager, &rest) ? find_cut(scan, rest) : SLICE_NONE;
+    scan->cut = stretches_max(options) > 1 && pager_find_unfetched(pager, &rest) ? find_cut(scan, rest) : SLICE_NONE;
     *(options->reverse ? &pager->window.start : &pager->window.end) = scan->cut;
     scan->is_all_assigned = scan->cut.data == NULL;
 
@@ -95,14 +124,24 @@ static void drop_stretch(struct txn_scan *scan)
     free(stretch);
 }
 
-/* Returns 1 with a page in `rows`, 0 at the end, or -1. */
-static int next_page(struct txn_scan *scan, struct error *err)
+/* Stretches come in bursts, so that their requests share system calls. */
+static int add_stretches(struct txn_scan *scan, struct error *err)
 {
     if (scan->read_ts == 0 && txn_read_ts(scan->txn, scan->options.view, &scan->read_ts, err) < 0)
         return -1;
+    if (scan->stretch_count >= PAGERS_MAX)
+        return 0;
+    while (!scan->is_all_assigned && scan->stretch_count < stretches_max(&scan->options))
+        add_stretch(scan);
+    return 0;
+}
+
+/* Returns 1 with a page in `rows`, 0 at the end, or -1. */
+static int next_page(struct txn_scan *scan, struct error *err)
+{
     for (;;) {
-        while (!scan->is_all_assigned && scan->stretch_count < PAGERS_MAX)
-            add_stretch(scan);
+        if (add_stretches(scan, err) < 0)
+            return -1;
         if (scan->first == NULL)
             return 0;
         struct slice rows;
@@ -168,6 +207,14 @@ struct txn_scan *txn_scan_new(struct txn *txn, const struct txn_scan_options *op
     if (scan->options.fragment != NULL)
         scan->own = NULL;
     return scan;
+}
+
+int txn_scan_ask_early(struct txn_scan *scan, struct error *err)
+{
+    if (add_stretches(scan, err) < 0)
+        return -1;
+    pager_fetch_ahead(&scan->first->pager);
+    return 0;
 }
 
 int txn_scan_next(struct txn_scan *scan, struct slice *key, struct slice *value, struct error *err)

@@ -106,10 +106,15 @@ struct txn_scan_options {
     size_t rows_hint; /* how many the caller expects to take, or 0; pages grow from there */
     /* Optional, and unused if the ranges hold the transaction's own writes. The scan then gives its records. */
     struct txn_fragment *fragment;
+    /* Optional: keys, in any order, at which a region may be divided so that several threads read it. */
+    const struct slice *cuts;
+    size_t cut_count;
 };
 
 /* Memory stays bounded however many rows there are. Writes made after this call are not seen by the scan. */
 struct txn_scan *txn_scan_new(struct txn *txn, const struct txn_scan_options *options);
+/* Optional, before the first row: asks for the first page now, so that several scans wait together. May yield. */
+MUST_CHECK int txn_scan_ask_early(struct txn_scan *scan, struct error *err);
 /* Yields. Returns 1 with a row that is valid until the next call, 0 at the end, or -1. */
 MUST_CHECK int txn_scan_next(struct txn_scan *scan, struct slice *key, struct slice *value, struct error *err);
 /* Before the transaction ends. Does not yield. */

@@ -49,6 +49,7 @@ PLANS = {
     "SELECT x.id FROM t x JOIN t y USING (c)": "HashJoin TableReader TableFullScan TableReader TableFullScan",
     "SELECT c FROM t WHERE a IN (SELECT b FROM t WHERE id IN (1, 2))": f"IndexJoin HashAgg Batch_Point_Get {LOOKUP}",
     "SELECT c FROM t x WHERE id = 1 AND NOT EXISTS (SELECT 1 FROM t WHERE id = x.a)": "IndexJoin Point_Get Point_Get",
+    "SELECT COUNT(*) FROM t": "StreamAgg IndexReader IndexFullScan:u",
     "UPDATE t SET c = 1 WHERE id = 1": "Update SelectLock Point_Get",
 }
 
@@ -98,6 +99,7 @@ def test_spilling_changes_no_result(connect):
     client = connect()
     client.execute("CREATE TABLE t (id INT PRIMARY KEY, k INT, pad VARCHAR(999), KEY (k))")
     fill(client, "t", 2400, "i, i % 2, IF(i % 100 = 0, NULL, RPAD(i * 7919 % 1801, 900, 'x'))")
+    client.execute("CREATE VIEW pads AS SELECT pad FROM t")
     spilled = [
         "SELECT id FROM t ORDER BY pad DESC, id",
         "SELECT MIN(id), COUNT(*) FROM t GROUP BY pad ORDER BY 1",
@@ -105,6 +107,18 @@ def test_spilling_changes_no_result(connect):
         "SELECT x.id, y.id FROM t x LEFT JOIN t y ON x.pad = y.pad AND x.id < y.id ORDER BY 1, 2",
         "SELECT x.id, y.id FROM t x LEFT JOIN t y ON x.pad = y.pad WHERE x.id % 3 > 0 ORDER BY 1, 2",
         "SELECT id FROM t x WHERE NOT EXISTS (SELECT 1 FROM t WHERE pad = x.pad AND id <> x.id) ORDER BY 1",
+        "SELECT COUNT(*), SUM(CRC32(pad)) FROM (SELECT pad FROM t INTERSECT SELECT pad FROM t WHERE k) d",
+        "SELECT COUNT(*), SUM(CRC32(pad)) FROM "
+        "(TABLE pads EXCEPT ALL SELECT pad FROM t WHERE id < 900 EXCEPT SELECT pad FROM t WHERE id % 7 = 0) d",
+        "SELECT COUNT(*), SUM(CRC32(pad)) FROM (TABLE pads INTERSECT ALL TABLE pads INTERSECT ALL TABLE pads) d",
+        "SELECT COUNT(DISTINCT pad), COUNT(DISTINCT pad, k), SUM(DISTINCT id % 1000), COUNT(*) FROM t",
+        "SELECT id % 3, COUNT(DISTINCT pad), AVG(DISTINCT id DIV 2) FROM t GROUP BY 1 ORDER BY 1",
+        "SELECT k, COUNT(DISTINCT pad) FROM t GROUP BY k WITH ROLLUP",
+        "SELECT pad, COUNT(*) OVER () FROM t",
+        "SELECT id, pad, RANK() OVER w, CUME_DIST() OVER w, LAG(pad, 700) OVER w, LEAD(pad, 9, pad) OVER w, "
+        "NTH_VALUE(pad, 1000) OVER w, LAST_VALUE(pad) OVER w, MIN(pad) OVER (w ROWS 40 PRECEDING), "
+        "SUM(CRC32(pad)) OVER (w RANGE BETWEEN 3 PRECEDING AND 2 FOLLOWING) "
+        "FROM t WINDOW w AS (PARTITION BY k ORDER BY id DIV 300) ORDER BY id",
     ]
     others = [
         "SELECT x.id, SUM(CRC32(y.pad)) FROM t x JOIN t y ON y.k = x.k WHERE x.id < 3 GROUP BY 1 ORDER BY 1",
@@ -118,10 +132,42 @@ def test_spilling_changes_no_result(connect):
     for sql in spilled:
         assert any("disk:" in row["execution info"] for row in client.records(f"EXPLAIN ANALYZE {sql}")), sql
 
-    assert client.error("SELECT pad FROM t INTERSECT SELECT pad FROM t") == 8175
+    assert client.error("SELECT JSON_LENGTH(JSON_ARRAYAGG(pad) OVER ()) FROM t") == 8175
     assert client.error("UPDATE t SET id = -id") == 8175
     assert client.value("SELECT MIN(id) FROM t") == 1
     assert client.execute("UPDATE t SET k = k + 1") == 2400
+
+
+def test_correlated_lookups_share_their_reads(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, c INT, KEY (a))")
+    client.execute("CREATE TABLE u (id INT PRIMARY KEY)")
+    fill(client, "t", 1000, "i, i DIV 2, i")
+    for sql in [
+        "SELECT (SELECT SUM(c) FROM t WHERE a = x.id) FROM t x",
+        "SELECT (SELECT c FROM t WHERE a = x.id ORDER BY id DESC LIMIT 1) FROM t x",
+        "SELECT (SELECT MAX(z.c) FROM t y JOIN t z ON z.id = y.c WHERE y.a = x.id) FROM t x",
+        "SELECT id FROM t x WHERE c = 1 OR EXISTS (SELECT 1 FROM t WHERE id = x.c + 1)",
+        "SELECT y.c FROM t x, LATERAL (SELECT c FROM t WHERE a = x.id LIMIT 1) y",
+        "UPDATE t x SET c = (SELECT COUNT(*) FROM u WHERE id = x.id)",
+    ]:
+        lines = client.records(f"EXPLAIN ANALYZE {sql}")
+        [position] = [i for i, line in enumerate(lines) if "Prefetch" in line["id"]]
+        asked, read = (int(re.search(r"loops:(\d+)", line["execution info"])[1]) for line in lines[position:][:2])
+        assert asked >= 999 and read <= 4, sql
+
+
+def test_a_region_is_scanned_in_parts(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    fill(client, "t", 50000, "i")
+    client.execute("ANALYZE TABLE t")
+    assert client.rows("SELECT COUNT(*), SUM(id) FROM t") == [(50000, 50000 * 50001 // 2)]
+    for direction, step in ("ASC", 1), ("DESC", -1):
+        found = client.rows(f"SELECT id FROM t WHERE id % 1000 = 1 ORDER BY id {direction}")
+        assert found == [(i,) for i in range(1, 50000, 1000)][::step]
+    reader = client.records("EXPLAIN ANALYZE SELECT COUNT(*) FROM t")[1]
+    assert int(re.search(r"cop results:(\d+)", reader["execution info"])[1]) >= 3
 
 
 def nested(template, depth, innermost):

@@ -1,0 +1,217 @@
+/* Serves a correlated lookup from rows that were read for many outer rows at once. See plan/prefetch.c.
+ *
+ * What it holds is known by the outer values that it was read for, so a wrong guess costs only time. For any other
+ * values it passes its input through, which is right because the correlated conditions are tested above it. */
+#include "sqlnode/exec/reader.h"
+#include "sqlnode/exec/value_table.h"
+
+#define FIRST_SPAN 32
+/* It reads further ahead while at least one key in so many gets asked for. */
+#define GUESSES_PER_USE 8
+
+/* ---- The outer rows ---- */
+
+struct lookahead {
+    struct op op;
+    struct row_batch batch;
+    const struct stored_row *next_row;
+};
+
+static int lookahead_open(struct op *op, uint64_t wanted, struct error *err)
+{
+    struct lookahead *lookahead = (struct lookahead *)op;
+    lookahead->next_row = NULL;
+    row_batch_start(&lookahead->batch, op->inputs[0], &op->plan->carried, wanted);
+    return operator_open(op->inputs[0], wanted, err);
+}
+
+static int lookahead_next(struct op *op, struct error *err)
+{
+    struct lookahead *lookahead = (struct lookahead *)op;
+    if (lookahead->next_row == NULL) {
+        int status = row_batch_fill(&lookahead->batch, err);
+        if (status <= 0)
+            return status;
+        lookahead->next_row = lookahead->batch.rows.first;
+    }
+    slots_write(op->run, &op->plan->carried, lookahead->next_row->values);
+    lookahead->next_row = lookahead->next_row->next;
+    return 1;
+}
+
+static void lookahead_close(struct op *op)
+{
+    arena_fini(&((struct lookahead *)op)->batch.arena);
+}
+
+const struct operator_class lookahead_class = {sizeof(struct lookahead), lookahead_open, lookahead_next,
+                                               lookahead_close};
+
+/* ---- The lookups ---- */
+
+struct prefetcher {
+    struct op op;
+    const struct prefetch *prefetch;
+    const struct lookahead *lookahead; /* may be NULL */
+    struct op *reader;
+    struct value *outer_values;
+    struct value *current_row; /* of the lookahead, while later ones are in its slots */
+    struct value *keys;
+
+    struct value_table covered; /* the outer values whose rows are all in `rows` */
+    struct value_table rows;    /* of row lists, by key */
+    size_t span;                /* how many outer rows to read for */
+    size_t use_count;           /* since the last read */
+    size_t pause;               /* openings to pass through before the next read */
+    size_t failure_count;
+
+    bool is_serving;
+    const struct stored_row *next_row;
+};
+
+static void prefetch_close(struct op *op)
+{
+    struct prefetcher *prefetcher = (struct prefetcher *)op;
+    value_table_fini(&prefetcher->covered);
+    value_table_fini(&prefetcher->rows);
+    run_charge(op->run, &op->charged_bytes, 0);
+}
+
+static void prepare(struct prefetcher *prefetcher)
+{
+    struct op *op = &prefetcher->op;
+    const struct prefetch *prefetch = prefetcher->prefetch = op->plan->prefetch;
+    for (prefetcher->reader = op; prefetcher->reader->plan != prefetch->lookup;)
+        prefetcher->reader = prefetcher->reader->inputs[0];
+    for (struct op *other = op->run->newest_operator; other != NULL && prefetch->lookahead != NULL;
+         other = other->older) {
+        if (other->plan == prefetch->lookahead) {
+            prefetcher->lookahead = (struct lookahead *)other;
+            prefetcher->current_row = RUN_ARRAY(op->run, struct value, other->plan->carried.len);
+            break;
+        }
+    }
+    prefetcher->outer_values = RUN_ARRAY(op->run, struct value, prefetch->outer_slots.len);
+    prefetcher->keys = RUN_ARRAY(op->run, struct value, prefetch->own_keys.len);
+    prefetcher->covered.key_count = prefetch->outer_slots.len;
+    value_table_for_exprs(&prefetcher->rows, op->run, &prefetch->own_keys, sizeof(struct row_list));
+    prefetcher->span = FIRST_SPAN;
+}
+
+static int evaluate_keys(struct prefetcher *prefetcher, const struct exprs *keys, struct error *err)
+{
+    operator_begin_row(&prefetcher->op);
+    return operator_evaluate(&prefetcher->op, keys->items, keys->len, prefetcher->keys, err);
+}
+
+static bool cover_outer_row(struct prefetcher *prefetcher)
+{
+    struct error ignored;
+    bool is_new;
+    slots_read(prefetcher->op.run, &prefetcher->prefetch->outer_slots, prefetcher->outer_values);
+    value_table_put(&prefetcher->covered, prefetcher->outer_values, &is_new);
+    return !is_new || (evaluate_keys(prefetcher, &prefetcher->prefetch->outer_keys, &ignored) == 0 &&
+                       reader_add_ranges(prefetcher->reader, &ignored) == 0);
+}
+
+/* Gives the reader the ranges of this outer row and the next ones. Returns false if any warns or fails: only a row
+ * that gets as far as the subquery may do that. */
+static bool aim_reader(struct prefetcher *prefetcher)
+{
+    struct run *run = prefetcher->op.run;
+    const struct slots *carried = &prefetcher->lookahead->op.plan->carried;
+    struct warnings warnings = run->eval->warnings;
+    run->eval->warnings = (struct warnings){0};
+    slots_read(run, carried, prefetcher->current_row);
+    bool is_aimed = cover_outer_row(prefetcher);
+    for (const struct stored_row *row = prefetcher->lookahead->next_row;
+         is_aimed && row != NULL && prefetcher->covered.count < prefetcher->span; row = row->next) {
+        slots_write(run, carried, row->values);
+        is_aimed = cover_outer_row(prefetcher);
+    }
+    slots_write(run, carried, prefetcher->current_row);
+    is_aimed &= run->eval->warnings.count == 0;
+    warnings_clear(&run->eval->warnings);
+    run->eval->warnings = warnings;
+    return is_aimed;
+}
+
+/* Returns 1 once it has all the rows, 0 if they are too many, or -1. */
+static int read_rows(struct prefetcher *prefetcher, struct error *err)
+{
+    struct op *op = &prefetcher->op;
+    size_t room = MAX(prefetcher->covered.count, FIRST_SPAN) * PREFETCHED_ROWS_PER_KEY;
+    int status = operator_open(op->inputs[0], ALL_ROWS, err);
+    while (status >= 0 && (status = operator_next(op->inputs[0], err)) > 0) {
+        if (evaluate_keys(prefetcher, &prefetcher->prefetch->own_keys, err) < 0)
+            return -1;
+        row_list_add(value_table_put(&prefetcher->rows, prefetcher->keys, NULL), op->run, &op->plan->carried,
+                     &prefetcher->rows.arena);
+        run_charge(op->run, &op->charged_bytes,
+                   value_table_bytes(&prefetcher->rows) + value_table_bytes(&prefetcher->covered));
+        if (room-- == 0 || run_should_spill(op->run, op->charged_bytes))
+            return 0;
+    }
+    return status < 0 ? -1 : 1;
+}
+
+/* Returns 1 if the current outer row is covered now, 0 if not, or -1. */
+static int read_ahead(struct prefetcher *prefetcher, struct error *err)
+{
+    if (prefetcher->lookahead == NULL || prefetcher->lookahead->next_row == NULL)
+        return 0;
+    if (prefetcher->pause > 0) {
+        prefetcher->pause--;
+        return 0;
+    }
+    if (prefetcher->covered.count > 0) {
+        bool has_paid = prefetcher->use_count * GUESSES_PER_USE >= prefetcher->covered.count;
+        prefetcher->span = has_paid ? MIN(prefetcher->span * 4, BATCH_ROWS_MAX) : prefetcher->covered.count / 4;
+    }
+    prefetch_close(&prefetcher->op);
+    prefetcher->use_count = 0;
+    int status = aim_reader(prefetcher) ? read_rows(prefetcher, err) : 0;
+    reader_drop_ranges(prefetcher->reader);
+    if (status <= 0) {
+        /* The pauses grow, so that the wasted reads become a small share of all. */
+        prefetcher->pause = FIRST_SPAN * ++prefetcher->failure_count;
+        prefetcher->span = FIRST_SPAN;
+        prefetch_close(&prefetcher->op);
+    }
+    return status;
+}
+
+static int prefetch_open(struct op *op, uint64_t wanted, struct error *err)
+{
+    struct prefetcher *prefetcher = (struct prefetcher *)op;
+    if (prefetcher->prefetch == NULL)
+        prepare(prefetcher);
+    const struct value_table *covered = &prefetcher->covered, *rows = &prefetcher->rows;
+    slots_read(op->run, &prefetcher->prefetch->outer_slots, prefetcher->outer_values);
+    bool is_covered = value_table_find(covered, prefetcher->outer_values,
+                                       value_table_hash(covered, prefetcher->outer_values)) != NULL;
+    int status = is_covered ? 1 : read_ahead(prefetcher, err);
+    prefetcher->is_serving = status > 0;
+    if (status <= 0)
+        return status < 0 ? -1 : operator_open(op->inputs[0], wanted, err);
+    prefetcher->use_count++;
+    if (evaluate_keys(prefetcher, &prefetcher->prefetch->outer_keys, err) < 0)
+        return -1;
+    const struct row_list *list = value_table_find(rows, prefetcher->keys, value_table_hash(rows, prefetcher->keys));
+    prefetcher->next_row = list != NULL ? list->first : NULL;
+    return 0;
+}
+
+static int prefetch_next(struct op *op, struct error *err)
+{
+    struct prefetcher *prefetcher = (struct prefetcher *)op;
+    if (!prefetcher->is_serving)
+        return operator_next(op->inputs[0], err);
+    if (prefetcher->next_row == NULL)
+        return 0;
+    slots_write(op->run, &op->plan->carried, prefetcher->next_row->values);
+    prefetcher->next_row = prefetcher->next_row->next;
+    return 1;
+}
+
+const struct operator_class prefetch_class = {sizeof(struct prefetcher), prefetch_open, prefetch_next, prefetch_close};
