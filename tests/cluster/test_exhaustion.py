@@ -2,13 +2,12 @@
 
 import os
 import signal
-import time
 
 import pytest
 
 pytestmark = pytest.mark.skipif(not os.environ.get("SHOAL_LONG_TESTS"), reason="needs SHOAL_LONG_TESTS=1")
 
-TOO_LARGE, PD_TIMEOUT, UNAVAILABLE, SNAPSHOT_COLLECTED = 8004, 9001, 9005, 9006
+TOO_LARGE, PD_TIMEOUT, UNAVAILABLE = 8004, 9001, 9005
 
 
 @pytest.mark.parametrize("role, error", [("pd", PD_TIMEOUT), ("kvnode", UNAVAILABLE)])
@@ -23,23 +22,6 @@ def test_a_silent_node_fails_the_statement_and_spares_the_connection(start_clust
         finally:
             node.send(signal.SIGCONT)
         assert client.rows("SELECT * FROM t") == []
-
-
-def test_a_snapshot_that_its_sqlnode_could_not_hold_is_refused(start_cluster):
-    cluster = start_cluster("--kv", "1", "--sql", "2", "--log-size", "1M")
-    with cluster.connect(0) as writer, cluster.connect(1) as reader:
-        writer.execute("SET GLOBAL tidb_gc_life_time = '3s'")
-        writer.execute("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMBLOB)")
-        writer.execute("INSERT INTO t VALUES (1, 'first')")
-        reader.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
-        cluster.role("sqlnode")[1].send(signal.SIGSTOP)
-        try:
-            for number in range(40):  # five lifetimes
-                writer.execute("UPDATE t SET v = REPEAT(%s, 100000)", number)
-                time.sleep(0.4)
-        finally:
-            cluster.role("sqlnode")[1].send(signal.SIGCONT)
-        assert reader.error("SELECT v FROM t") == SNAPSHOT_COLLECTED
 
 
 def test_a_transaction_past_its_size_loses_only_the_statement(connect):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import signal
 import time
 from pathlib import Path
 
@@ -72,6 +73,24 @@ def test_a_dump_keeps_its_snapshot(hasty_cluster):
         assert dump.rows("SELECT * FROM kept ORDER BY id") == rows
         dump.execute("COMMIT")
         wait_for(lambda: store_bytes(hasty_cluster) < TABLE_BYTES / 3, "the space to come back", 120)
+
+
+@pytest.mark.skipif(not os.environ.get("SHOAL_LONG_TESTS"), reason="needs SHOAL_LONG_TESTS=1")
+def test_a_snapshot_that_its_sqlnode_could_not_hold_is_refused(start_cluster):
+    cluster = start_cluster("--log-size", "1M", "--region-size", "1M", "--sql", "2")
+    with cluster.connect(0) as client, cluster.connect(1) as reader:
+        client.execute("SET GLOBAL tidb_gc_life_time = '3s'")
+        fill(client, "lost")
+        wait_for(lambda: store_bytes(cluster) > TABLE_BYTES / 2, "the rows to reach the stores' files")
+        time.sleep(3)  # each sqlnode tells pd the new lifetime within a second, and is then awaited only that long
+        reader.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+        cluster.role("sqlnode")[1].send(signal.SIGSTOP)
+        try:
+            client.execute("DELETE FROM lost")
+            wait_for(lambda: store_bytes(cluster) < TABLE_BYTES / 3, "the space to come back", 120)
+        finally:
+            cluster.role("sqlnode")[1].send(signal.SIGCONT)
+        assert reader.error("SELECT * FROM lost") == 9006
 
 
 @pytest.mark.parametrize("text", ["", "2s", "10", "1s1m", "-5m", "1.5h", "9999999999h", "5m "])
