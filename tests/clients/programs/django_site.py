@@ -40,6 +40,9 @@ def main():
     from django.contrib import admin
     from django.contrib.auth.models import Group, Permission, User
     from django.core.management import call_command
+    from django.db import connection
+    from django.db.models import Index
+    from django.db.models.functions import Lower
     from django.test import Client
     from django.urls import path
 
@@ -57,6 +60,10 @@ def main():
     )
     assert b"editors" in browser.get("/admin/auth/group/?q=edit").content
     assert Group.objects.get().permissions.count() == 3
+
+    with connection.schema_editor() as editor:
+        editor.add_index(Group, Index(Lower("name"), name="by_lower_name"))
+    assert "by_lower_name" in Group.objects.annotate(lower=Lower("name")).filter(lower="editors").explain()
 
     models = io.StringIO()
     call_command("inspectdb", stdout=models)
