@@ -32,10 +32,11 @@ BUGS = {
         "now_ms < follower->echo_ms + lease_ms",
         "now_ms < follower->echo_ms + 100 * lease_ms",
     ),
-    "no-epoch-check": Bug(
+    "no-epoch-check-for-reads": Bug(
         "kvnode/service/command.c",
         "    if (command->header->range_epoch < epoch ||\n        (leader != NULL &&",
-        "    if ((false &&",
+        "    if ((command->type->may_write && command->header->range_epoch < epoch) ||\n"
+        "        (leader != NULL && command->type->may_write &&",
     ),
     "no-rollback-record": Bug(
         "kvnode/mvcc/prewrite.c",

@@ -11,8 +11,8 @@
 #define FAULTY_MS 25000
 #define REPLAY_EVERY 16
 #define DISK_BYTES ((uint64_t)64 << 30)
-#define HALT_DELAY_MS 200 /* for a failed job to report */
-#define DRIFT_PPM_MAX 10000
+#define HALT_DELAY_MS 200   /* for a failed job to report */
+#define DRIFT_PPM_MAX 45000 /* two clocks then differ by nearly the tenth that leases allow */
 
 static uint64_t draw(struct cluster *cluster, uint64_t bound)
 {
