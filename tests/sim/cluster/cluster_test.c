@@ -120,7 +120,7 @@ START_TEST(a_commit_is_all_or_nothing_and_says_which)
 
 /* ---- Losing a node. These are simulated times, the same on every machine. ---- */
 
-static const char *const losses[] = {"kill", "power-cut", "pause", "isolate", "cut-from-peers"};
+static const char *const losses[] = {"kill", "power-cut", "pause", "isolate", "cut-from-peers", "stall-disk"};
 
 static int compare_durations(const void *a, const void *b)
 {
@@ -150,7 +150,7 @@ START_TEST(writes_resume_soon_after_a_leader_is_lost)
         script_run(&script, "sleep %zu\n%s\n%s victim", 777 * i * i, victim, losses[_i / 2]);
         outages_ms[i] = longest_write_gap_ms(&script, 2500);
         script_run(&script, "heal");
-        ck_assert_uint_le(longest_write_gap_ms(&script, 3000), 600);
+        ck_assert_uint_le(longest_write_gap_ms(&script, 4000), 600);
     }
     qsort(outages_ms, ARRAY_LEN(outages_ms), sizeof(*outages_ms), compare_durations);
     ck_assert_uint_le(outages_ms[ARRAY_LEN(outages_ms) / 2], 2000);
