@@ -1,7 +1,7 @@
 /* Walking, rewriting, comparing and printing trees. */
 #include <glib.h>
 
-#include "common/expr/builtin.h"
+#include "common/expr/functions/disjunction.h"
 
 void expr_walk(const struct expr *expr, bool (*visit)(const struct expr *node, void *context), void *context)
 {
@@ -40,6 +40,8 @@ const struct expr *expr_rewrite(struct eval *eval, const struct expr *expr,
     if (copy == NULL)
         return expr;
     expr_inherit(copy);
+    if (copy->op == OP_OR)
+        disjunction_prepare(eval, copy);
     return copy;
 }
 

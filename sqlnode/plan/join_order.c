@@ -47,6 +47,7 @@ struct step {
     size_t input;
     enum join_method method;
     bool builds_left;
+    bool right_does_matching; /* it has taken in the conditions that may_steer() */
     struct plan *right;
     double rows;
     double cost; /* of the whole tree so far */
@@ -202,6 +203,45 @@ static struct plan *find_lookup(struct join_graph *graph, const struct ordering 
     return input->lookup;
 }
 
+static bool may_steer(const struct join_condition *condition)
+{
+    return (condition->expr->uses & (USES_VOLATILE | USES_CALLBACK)) == 0;
+}
+
+static bool is_steered(const struct plan *reader)
+{
+    for (size_t i = 0; i < reader->inputs.len; i++) {
+        if (is_steered(reader->inputs.items[i]))
+            return true;
+    }
+    return reader->kind == PLAN_TABLE && access_reads_outer_row(reader->access);
+}
+
+/* The table as it is read for one left row, where a range, an OR or <=> lets an index serve; or NULL. A table without
+ * statistics is probably tiny, and then a round trip for each left row would cost far more than it saves. */
+static struct plan *find_steered_reader(struct join_graph *graph, const struct ordering *ordering, size_t position)
+{
+    struct planner *planner = graph->planner;
+    const struct join_input *input = &graph->inputs[position];
+    if (input->logical->kind != PLAN_TABLE || input->logical->source->statistics == NULL ||
+        plan_is_volatile(input->logical))
+        return NULL;
+    struct exprs conditions = {0};
+    for (size_t i = 0; i < graph->conditions.len; i++) {
+        const struct join_condition *condition = &graph->conditions.items[i];
+        if (role_of(graph, ordering, condition, position) == ROLE_MATCH && may_steer(condition))
+            VEC_PUSH(planner->arena, &conditions, condition->expr);
+    }
+    if (conditions.len == 0)
+        return NULL;
+    struct plan *table = plan_copy(planner, input->logical);
+    table->conditions.capacity = table->conditions.len;
+    exprs_append(planner->arena, &table->conditions, &conditions);
+    bool needs_one = input->kind == JOIN_SEMI || input->kind == JOIN_ANTI;
+    struct plan *reader = choose_reading(planner, table, &(struct demand){.rows = needs_one ? 1 : INFINITY}).plan;
+    return is_steered(reader) ? reader : NULL;
+}
+
 static double base_rows(const struct join_input *input)
 {
     return input->logical->kind == PLAN_TABLE ? estimate_table_rows(input->logical->source)
@@ -267,7 +307,12 @@ static struct step best_step(struct join_graph *graph, const struct ordering *or
                                         : last->rows * (lookup->cost + COST_HASH_PROBE) +
                                               COST_ROUND_TRIP * ceil(last->rows / LOOKUP_BATCH_ROWS);
     if (lookup_cost < step.cost)
-        step = (struct step){position, JOIN_INDEX, false, lookup, step.rows, lookup_cost};
+        step = (struct step){position, JOIN_INDEX, .right = lookup, .rows = step.rows, .cost = lookup_cost};
+    /* Round trips alone may rule it out, which spares the planning. */
+    bool may_apply = lookup == NULL && last->rows * COST_ROUND_TRIP < step.cost;
+    struct plan *reader = may_apply ? find_steered_reader(graph, ordering, position) : NULL;
+    if (reader != NULL && last->rows * reader->cost < step.cost)
+        step = (struct step){position, JOIN_APPLY, false, true, reader, step.rows, last->rows * reader->cost};
     step.cost += last->cost;
     return step;
 }
@@ -364,6 +409,8 @@ static struct plan *make_join(struct join_graph *graph, const struct ordering *b
     for (size_t i = 0; i < graph->conditions.len; i++) {
         const struct join_condition *condition = &graph->conditions.items[i];
         enum condition_role role = role_of(graph, before, condition, step->input);
+        if (role == ROLE_MATCH && step->right_does_matching && may_steer(condition))
+            continue;
         int side =
             role == ROLE_MATCH && step->method != JOIN_APPLY ? key_side(condition, step->input, before->joined) : -1;
         if (side >= 0) {

@@ -185,7 +185,7 @@ bool key_test_narrows(const struct key_test *test, size_t column)
     return restricts(test, column, false);
 }
 
-bool key_test_reads_outer_row(const struct key_test *test)
+static bool key_test_reads_outer_row(const struct key_test *test)
 {
     for (size_t i = 0; i < test->children.len; i++) {
         if (key_test_reads_outer_row(test->children.items[i]))
@@ -193,6 +193,15 @@ bool key_test_reads_outer_row(const struct key_test *test)
     }
     for (size_t i = 0; test->kind != TEST_GATE && i < test->value_count; i++) {
         if ((test->values[i]->uses & USES_ROW) != 0)
+            return true;
+    }
+    return false;
+}
+
+bool access_reads_outer_row(const struct access *access)
+{
+    for (size_t i = 0; i < access->range_tests.len; i++) {
+        if (key_test_reads_outer_row(access->range_tests.items[i]))
             return true;
     }
     return false;

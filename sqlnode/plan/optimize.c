@@ -244,15 +244,6 @@ static struct plan *new_cache(struct planner *planner, struct plan *input)
     return cache;
 }
 
-static bool is_steered_by_outer_row(const struct access *access)
-{
-    for (size_t i = 0; i < access->range_tests.len; i++) {
-        if (key_test_reads_outer_row(access->range_tests.items[i]))
-            return true;
-    }
-    return false;
-}
-
 /* Reads a node's rows once without its correlated conditions, and finds those of each run by hash. NULL if it cannot.
  */
 static struct plan *choose_cached_rows(struct planner *planner, const struct plan *plan)
@@ -294,7 +285,7 @@ static struct choice choose_cached(struct planner *planner, const struct plan *p
     }
     if (plan->kind == PLAN_TABLE) {
         struct choice choice = choose_access(planner, plan, &demand);
-        if (is_steered_by_outer_row(choice.plan->access) || plan->source->is_locked)
+        if (access_reads_outer_row(choice.plan->access) || plan->source->is_locked)
             return choice;
     }
     return (struct choice){plan->kind == PLAN_TABLE || plan->kind == PLAN_FILTER ? choose_cached_rows(planner, plan)

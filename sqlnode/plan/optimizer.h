@@ -94,8 +94,8 @@ const struct key_test *key_test_of(struct planner *planner, const struct source 
 /* Whether every row that passes has one of a list of values in the column, or lies in a range of it. */
 bool key_test_pins(const struct key_test *test, size_t column);
 bool key_test_narrows(const struct key_test *test, size_t column);
-/* Whether it compares a column with something of an outer query. */
-bool key_test_reads_outer_row(const struct key_test *test);
+/* Whether its ranges compare a column with something of another table. */
+bool access_reads_outer_row(const struct access *access);
 
 /* ---- access.c ---- */
 

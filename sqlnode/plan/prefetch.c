@@ -39,7 +39,7 @@ static bool is_all_harmless(const struct plan *plan)
 /* Which side of an equality is a column of the table, while the other reads only outer rows; or -1. */
 static int lookup_side(const struct expr *condition, const struct source *source)
 {
-    for (int side = 0; condition->op == OP_EQ && side < 2; side++) {
+    for (int side = 0; (condition->op == OP_EQ || condition->op == OP_NULL_SAFE_EQ) && side < 2; side++) {
         const struct expr *own = expr_compared_operand(condition->arguments[side]);
         const struct expr *other = condition->arguments[1 - side];
         if (own->kind == EXPR_COLUMN && expr_reads_source(own, source) && (other->uses & USES_ROW) != 0 &&
@@ -135,11 +135,9 @@ static struct plan *under_prefetch(struct planner *planner, struct plan *plan, s
     return plan_filter(planner, node, lifted);
 }
 
-/* An index join steers its right input itself, and the readers of an index merge belong together. */
+/* An index join steers its right input itself. */
 static size_t open_input_count(const struct plan *plan)
 {
-    if (plan->kind == PLAN_APPEND && plan->combination.merges_indexes)
-        return 0;
     return plan->kind == PLAN_JOIN && plan->join->method == JOIN_INDEX ? 1 : plan->inputs.len;
 }
 

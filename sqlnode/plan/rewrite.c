@@ -4,6 +4,8 @@
 
 /* A condition may grow to so many nodes by taking in the expressions of derived columns. */
 #define SUBSTITUTED_NODES_MAX 256
+/* More are not worth sorting twice. */
+#define EARLY_LIMIT_ROWS_MAX 8192
 
 static struct plan *push(struct planner *planner, struct plan *plan, struct exprs conditions);
 
@@ -294,6 +296,53 @@ static struct plan *push_into_group(struct planner *planner, struct plan *group,
     return group;
 }
 
+/* ---- Limits ---- */
+
+static struct plan *under_computes(struct plan *plan)
+{
+    while (plan->kind == PLAN_COMPUTE)
+        plan = plan_input(plan);
+    return plan;
+}
+
+/* The offset plus the count, or NULL. */
+static const struct expr *limit_end(struct planner *planner, const struct limit *limit)
+{
+    uint64_t end;
+    if (limit->offset == NULL)
+        return limit->count;
+    if (limit->count->kind != EXPR_CONSTANT || limit->offset->kind != EXPR_CONSTANT ||
+        __builtin_add_overflow(limit->count->value.u, limit->offset->value.u, &end))
+        return NULL;
+    return expr_literal(planner->eval, value_of_uint(end));
+}
+
+/* Left joins drop no row, so the first rows of their result come from the first rows of their first input. */
+static void limit_first_input(struct planner *planner, struct plan *limit)
+{
+    const struct plan *sort = under_computes(plan_input(limit));
+    if (sort->kind != PLAN_SORT || limit->counts_found_rows)
+        return;
+    struct plan *group = under_computes(plan_input(sort));
+    if (group->kind != PLAN_JOIN_GROUP || group->conditions.len > 0 || plan_is_volatile(limit))
+        return;
+    for (size_t i = 1; i < group->members.len; i++) {
+        if (group->members.items[i].kind != JOIN_LEFT)
+            return;
+    }
+    struct slot_set first_slots = plan_slot_set(planner->arena, plan_input(group));
+    for (size_t i = 0; i < sort->keys.len; i++) {
+        if (!slot_set_has(&first_slots, sort->keys.items[i].slot))
+            return;
+    }
+    struct plan *first = plan_new(planner, PLAN_LIMIT, plan_new(planner, PLAN_SORT, plan_input(group)));
+    plan_input(first)->keys = sort->keys;
+    first->limit.count = limit_end(planner, &limit->limit);
+    const struct expr *count = first->limit.count;
+    if (count != NULL && (count->kind != EXPR_CONSTANT || count->value.u <= EARLY_LIMIT_ROWS_MAX))
+        group->inputs.items[0] = first;
+}
+
 static struct plan *push_filter(struct planner *planner, const struct plan *filter, const struct exprs *more)
 {
     struct exprs conditions = filter->conditions;
@@ -332,6 +381,9 @@ static struct plan *push(struct planner *planner, struct plan *plan, struct expr
         if (!any_volatile(&conditions))
             return split_around(planner, plan, conditions, (struct exprs){0});
         break;
+    case PLAN_LIMIT:
+        limit_first_input(planner, rewrite_inputs(planner, plan));
+        return plan_filter(planner, plan, conditions);
     case PLAN_SHARED:
         if (plan->shared->reader_count == 1 && !plan_is_volatile(plan->shared->plan))
             return push(planner, inline_shared(planner, plan), conditions);

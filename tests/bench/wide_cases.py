@@ -201,6 +201,14 @@ CASES = {
     "join": Case(
         BOTH, "SELECT region, SUM(amount) FROM orders JOIN customers c ON c.id = customer GROUP BY 1 ORDER BY 1"
     ),
+    "range-join": Case(
+        BOTH, "SELECT COUNT(*) FROM customers c JOIN orders o ON o.id BETWEEN c.id * 10 AND c.id * 10 + 2"
+    ),
+    "or-join": Case(BOTH, "SELECT COUNT(*) FROM customers c JOIN orders o ON o.id = c.id OR o.customer = c.id"),
+    "null-safe-join": Case(BOTH, "SELECT COUNT(*) FROM customers c JOIN orders o ON o.customer <=> c.id"),
+    "top-ten-joined": Case(
+        BOTH, "SELECT name FROM orders o LEFT JOIN customers c ON c.id = customer ORDER BY amount, o.id LIMIT 10"
+    ),
     "not-exists": Case(BOTH, f"SELECT COUNT(*) FROM customers WHERE NOT EXISTS (SELECT 1 {THEIRS} AND amount < 50)"),
     "exists-under-or": Case(BOTH, f"SELECT COUNT(*) FROM customers WHERE region = 1 OR EXISTS (SELECT 1 {THEIRS})"),
     "count-for-each": Case(BOTH, f"SELECT id, (SELECT COUNT(*) {THEIRS}) FROM customers ORDER BY id"),

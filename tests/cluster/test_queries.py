@@ -138,6 +138,18 @@ def test_spilling_changes_no_result(connect):
     assert client.execute("UPDATE t SET k = k + 1") == 2400
 
 
+def test_an_index_serves_joins_without_plain_equalities(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, c INT, KEY a (a))")
+    fill(client, "t", 2000, "i, i, i")
+    client.execute("ANALYZE TABLE t")
+    for condition in "y.id BETWEEN x.c AND x.c + 2", "y.a <=> x.c", "y.id = x.c OR y.a = x.c":
+        plan = outline(client, f"SELECT y.c FROM t x JOIN t y ON {condition} WHERE x.id < 50")
+        assert plan.startswith("Apply") and "FullScan" not in plan, plan
+    plan = outline(client, "SELECT y.c FROM t x LEFT JOIN t y ON y.id = x.a ORDER BY x.c LIMIT 5")
+    assert plan == "Limit TopN IndexJoin Limit TopN TableReader TableFullScan Point_Get"
+
+
 def test_correlated_lookups_share_their_reads(connect):
     client = connect()
     client.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, c INT, KEY (a))")

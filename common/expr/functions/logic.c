@@ -1,12 +1,12 @@
 /* Three-valued logic. */
-#include "common/expr/builtin.h"
+#include "common/expr/functions/disjunction.h"
 
-static inline struct value connective(struct eval *eval, const struct expr *call, const struct value *row,
-                                      enum truth deciding)
+static inline struct value connective(struct eval *eval, const struct expr *const *terms, size_t count,
+                                      const struct value *row, enum truth deciding)
 {
     struct value result = value_of_int(deciding == TRUTH_FALSE);
-    for (size_t i = 0; i < call->argument_count; i++) {
-        enum truth truth = expr_truth(eval, call->arguments[i], row);
+    for (size_t i = 0; i < count; i++) {
+        enum truth truth = expr_truth(eval, terms[i], row);
         if (truth == deciding)
             return value_of_int(deciding == TRUTH_TRUE);
         if (truth == TRUTH_UNKNOWN)
@@ -17,12 +17,14 @@ static inline struct value connective(struct eval *eval, const struct expr *call
 
 static struct value logical_and(struct eval *eval, const struct expr *call, const struct value *row)
 {
-    return connective(eval, call, row, TRUTH_FALSE);
+    return connective(eval, call->arguments, call->argument_count, row, TRUTH_FALSE);
 }
 
 static struct value logical_or(struct eval *eval, const struct expr *call, const struct value *row)
 {
-    return connective(eval, call, row, TRUTH_TRUE);
+    const struct expr *const *arms;
+    size_t count = disjunction_find(eval, call, row, &arms);
+    return connective(eval, arms, count, row, TRUTH_TRUE);
 }
 
 static int resolve_connective(struct eval *eval, struct expr *call, struct error *err)
@@ -42,6 +44,8 @@ static int resolve_connective(struct eval *eval, struct expr *call, struct error
         call->arguments = flat;
         call->argument_count = (uint32_t)count;
     }
+    if (call->op == OP_OR)
+        disjunction_prepare(eval, call);
     return result_boolean(eval, call, err);
 }
 
