@@ -11,6 +11,7 @@
 
 /* MySQL leaves a sum room for 2^64 rows and more. */
 #define SUM_EXTRA_DIGITS 22
+#define BITWISE_BYTES_MAX 511
 
 static const struct aggregate_row {
     const char *name;
@@ -110,9 +111,15 @@ int aggregate_bind(struct eval *eval, const char *name, const struct expr *const
         bind_sum(eval, aggregate);
     } else if (row->kind == AGGREGATE_COUNT) {
         aggregate->type = type_of(TYPE_BIGINT);
+    } else if (is_bitwise(row->kind) && type_is_string(&own[0]->type) && own[0]->type.collation == COLLATION_BINARY &&
+               !own[0]->type.is_bit_literal) {
+        if (own[0]->type.length > BITWISE_BYTES_MAX)
+            return error_set(err, ERR_BITWISE_AGGREGATE_SIZE,
+                             "Aggregate bitwise functions cannot accept arguments longer than %d bytes; consider using "
+                             "the SUBSTRING() function",
+                             BITWISE_BYTES_MAX);
+        aggregate->type = type_varchar(own[0]->type.length, COLLATION_BINARY);
     } else if (is_bitwise(row->kind) || is_spread(row->kind)) {
-        if (is_bitwise(row->kind) && own[0]->type.collation == COLLATION_BINARY && !own[0]->type.is_bit_literal)
-            return error_set(err, ERR_NOT_SUPPORTED_YET, "%s of binary strings is not supported", row->name);
         aggregate->type = is_spread(row->kind) ? type_of(TYPE_DOUBLE) : type_integer(TYPE_BIGINT, true);
         own[0] = expr_convert(eval, own[0], aggregate->type);
     } else if (row->kind <= AGGREGATE_FIRST) {
@@ -180,6 +187,21 @@ static void add_spread(struct aggregate_state *state, const struct aggregate_sta
     state->squares += other->squares + distance * (other->mean - state->mean) * added;
 }
 
+static uint64_t combined_bits(enum aggregate_kind kind, uint64_t a, uint64_t b)
+{
+    return kind == AGGREGATE_BIT_AND ? a & b : kind == AGGREGATE_BIT_OR ? a | b : a ^ b;
+}
+
+static void add_bits(struct eval *eval, enum aggregate_kind kind, struct aggregate_state *state, struct value bits)
+{
+    if (bits.kind != VALUE_STRING)
+        state->value.u = combined_bits(kind, state->value.u, bits.u);
+    else if (bits.len != state->value.len)
+        eval_fail(eval, ERR_BITWISE_OPERANDS_SIZE, "Binary operands of bitwise operators must be of equal length");
+    for (size_t i = 0; i < MIN(bits.len, state->value.len); i++)
+        state->room[i] = (uint8_t)combined_bits(kind, state->room[i], bits.bytes[i]);
+}
+
 /* Takes in what `other`, which has seen at least one row, has made of its rows. */
 static inline void combine(struct eval *eval, const struct aggregate *aggregate, struct aggregate_state *state,
                            const struct aggregate_state *other, struct arena *arena)
@@ -204,13 +226,12 @@ static inline void combine(struct eval *eval, const struct aggregate *aggregate,
             keep(state, value, arena);
         break;
     case AGGREGATE_BIT_AND:
-        state->value = value_of_uint(state->count == 0 ? value.u : state->value.u & value.u);
-        break;
     case AGGREGATE_BIT_OR:
-        state->value = value_of_uint(state->value.u | value.u);
-        break;
     case AGGREGATE_BIT_XOR:
-        state->value = value_of_uint(state->value.u ^ value.u);
+        if (state->count == 0)
+            keep(state, value, arena);
+        else
+            add_bits(eval, aggregate->kind, state, value);
         break;
     case AGGREGATE_GROUP_CONCAT:
         state->separator_bytes = other->separator_bytes;
@@ -320,7 +341,7 @@ int aggregate_merge(struct eval *eval, const struct aggregate *aggregate, struct
         return error_set(err, ERR_CORRUPT, "A partial %s is malformed", aggregate->name);
     if (other.count > 0)
         combine(eval, aggregate, state, &other, arena);
-    return 0;
+    return eval_finish(eval, err);
 }
 
 static struct value finish_sum(struct eval *eval, const struct aggregate *aggregate,
@@ -377,13 +398,22 @@ static struct value finish_json(struct eval *eval, const struct aggregate *aggre
     return json_result(eval, &writer, label);
 }
 
+static struct value neutral_bits(struct eval *eval, const struct aggregate *aggregate)
+{
+    bool are_set = aggregate->kind == AGGREGATE_BIT_AND;
+    size_t len = aggregate->type.length;
+    if (aggregate->type.collation == NULL)
+        return value_of_uint(are_set ? UINT64_MAX : 0);
+    return value_of_string(slice_of(memset(arena_alloc(eval->arena, len + 1), are_set ? 0xff : 0, len), len));
+}
+
 static struct value finish(struct eval *eval, const struct aggregate *aggregate, const struct aggregate_state *state)
 {
     enum aggregate_kind kind = aggregate->kind;
     if (kind == AGGREGATE_COUNT)
         return value_of_int((int64_t)state->count);
     if (state->count == 0)
-        return is_bitwise(kind) ? value_of_uint(kind == AGGREGATE_BIT_AND ? UINT64_MAX : 0) : VALUE_OF_NULL;
+        return is_bitwise(kind) ? neutral_bits(eval, aggregate) : VALUE_OF_NULL;
     if (kind == AGGREGATE_SUM || kind == AGGREGATE_AVG)
         return finish_sum(eval, aggregate, state);
     if (is_spread(kind))

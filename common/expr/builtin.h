@@ -56,7 +56,7 @@ struct builtin {
 extern const struct builtin compare_builtins[], logic_builtins[], arithmetic_builtins[], control_builtins[],
     session_builtins[], bit_builtins[], math_builtins[], string_builtins[], encoding_builtins[], hash_builtins[],
     date_builtins[], interval_builtins[], date_format_builtins[], json_query_builtins[], json_modify_builtins[],
-    json_value_builtins[], compress_builtins[], regexp_builtins[];
+    json_value_builtins[], json_schema_builtins[], compress_builtins[], regexp_builtins[];
 
 /* All of those, and then NULL. */
 extern const struct builtin *const builtin_families[];

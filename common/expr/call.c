@@ -7,25 +7,10 @@
 #define STACK_ARGUMENTS_MAX 4
 
 const struct builtin *const builtin_families[] = {
-    compare_builtins,
-    logic_builtins,
-    arithmetic_builtins,
-    control_builtins,
-    session_builtins,
-    bit_builtins,
-    math_builtins,
-    string_builtins,
-    date_builtins,
-    interval_builtins,
-    date_format_builtins,
-    json_query_builtins,
-    json_modify_builtins,
-    json_value_builtins,
-    compress_builtins,
-    encoding_builtins,
-    hash_builtins,
-    regexp_builtins,
-    NULL,
+    compare_builtins,     logic_builtins,      arithmetic_builtins,  control_builtins,    session_builtins,
+    bit_builtins,         math_builtins,       string_builtins,      date_builtins,       interval_builtins,
+    date_format_builtins, json_query_builtins, json_modify_builtins, json_value_builtins, json_schema_builtins,
+    compress_builtins,    encoding_builtins,   hash_builtins,        regexp_builtins,     NULL,
 };
 
 const struct builtin *builtin_find(const char *name)

@@ -6,5 +6,7 @@ common_sources += files(
   'functions/date.c', 'functions/date_format.c', 'functions/encoding.c', 'functions/hash.c', 'functions/interval.c',
   'functions/json_modify.c', 'functions/json_path.c', 'functions/json_query.c', 'functions/json_value.c',
   'functions/disjunction.c', 'functions/logic.c',
+  'functions/json_modify.c', 'functions/json_path.c', 'functions/json_query.c', 'functions/json_schema.c',
+  'functions/json_value.c', 'functions/logic.c',
   'functions/math.c', 'functions/regexp.c', 'functions/session.c', 'functions/string.c',
 )

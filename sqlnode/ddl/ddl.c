@@ -38,16 +38,20 @@ static int run_admin(struct report *report, const struct ast_admin *admin, struc
     return 0;
 }
 
-static void report_analysis(struct report *report, const char *table, const char *kind, const char *text)
+static void report_analysis(struct report *report, const char *table, enum ast_upkeep upkeep, const char *kind,
+                            const char *text)
 {
-    const char *cells[] = {table, "analyze", kind, text};
+    static const char *const operations[] = {"analyze", "optimize", "check"};
+    const char *cells[] = {table, operations[upkeep], kind, text};
     for (size_t i = 0; i < ARRAY_LEN(cells); i++)
         report_text(report, cells[i]);
 }
 
-/* As in MySQL, a name that is no table gives rows that say so, and not an error. */
-static int analyze_tables(struct report *report, const struct ast_table_names *names, struct error *err)
+/* As in MySQL, a name that is no table gives rows that say so, and not an error. OPTIMIZE only analyzes, since
+ * space comes back by itself. */
+static int analyze_tables(struct report *report, const struct ast_statement *ast, struct error *err)
 {
+    const struct ast_table_names *names = &ast->tables;
     struct context *context = report->context;
     for (size_t i = 0; i < names->len; i++) {
         if (names->items[i].database == NULL && context->database == NULL)
@@ -60,13 +64,14 @@ static int analyze_tables(struct report *report, const struct ast_table_names *n
         struct error refusal;
         const struct table *table = context_require_table(context, database, names->items[i].name, &refusal);
         bool is_stored = table != NULL && table->kind == TABLE_STORED;
-        if (is_stored && statistics_analyze(context, table, err) < 0)
+        if (is_stored && (ast->upkeep == AST_UPKEEP_CHECK ? admin_check_table(context, names->items[i], NULL, err)
+                                                          : statistics_analyze(context, table, err)) < 0)
             report->has_failed = true;
         if (!is_stored)
-            report_analysis(report, name, "Error",
+            report_analysis(report, name, ast->upkeep, "Error",
                             table == NULL ? refusal.message
                                           : arena_printf(&context->arena, "'%s' is not BASE TABLE", name));
-        report_analysis(report, name, "status", is_stored ? "OK" : "Operation failed");
+        report_analysis(report, name, ast->upkeep, "status", is_stored ? "OK" : "Operation failed");
     }
     return report_end(report);
 }
@@ -77,7 +82,7 @@ static int run_in_snapshot(struct report *report, const struct ast_statement *as
         return split_table(report, ast->split, err);
     if (ast->kind == AST_ADMIN)
         return run_admin(report, ast->admin, err);
-    return analyze_tables(report, &ast->tables, err);
+    return analyze_tables(report, ast, err);
 }
 
 int ddl_run(struct context *context, const struct ast_statement *ast, struct result_sink *sink, struct error *err)

@@ -84,7 +84,7 @@ static void show_defaults(struct inserter *inserter)
     }
 }
 
-/* All rows are one batch, so that their generated ids are consecutive. */
+/* All rows are one batch, so that their generated ids are consecutive, unless a subquery must see the rows before. */
 static int insert_values(struct inserter *inserter, struct error *err)
 {
     const struct insertion *insertion = inserter->insertion;
@@ -102,6 +102,11 @@ static int insert_values(struct inserter *inserter, struct error *err)
         }
         if (end_row(inserter, row, err) < 0 || run_tick(run, err) < 0)
             return -1;
+        if (insertion->reads_own_table) {
+            if (write_batch(inserter, err) < 0)
+                return -1;
+            inserter->rows.len = 0;
+        }
     }
     return write_batch(inserter, err);
 }

@@ -138,7 +138,7 @@ enum ast_statement_kind {
     AST_DROP_SEQUENCE,   /* tables */
     AST_SPLIT,           /* split */
     AST_ADMIN,           /* admin */
-    AST_ANALYZE_TABLE,   /* tables */
+    AST_ANALYZE_TABLE,   /* tables; also OPTIMIZE and CHECK TABLE, by `upkeep` */
 
     AST_SHOW, /* show */
 
@@ -160,12 +160,16 @@ enum ast_statement_kind {
     AST_ACCOUNT,    /* account */
 };
 
+enum ast_upkeep { AST_UPKEEP_ANALYZE, AST_UPKEEP_OPTIMIZE, AST_UPKEEP_CHECK };
+
 struct ast_statement {
     enum ast_statement_kind kind;
     struct slice text; /* without the semicolon */
     size_t parameter_count;
-    bool is_conditional;       /* IF EXISTS or IF NOT EXISTS */
-    bool is_temporary;         /* DROP TEMPORARY TABLE */
+    bool chooses_parameter; /* one is an argument of CASE, COALESCE or the like, and so has a say in its type */
+    bool is_conditional;    /* IF EXISTS or IF NOT EXISTS */
+    bool is_temporary;      /* DROP TEMPORARY TABLE */
+    enum ast_upkeep upkeep;
     uint64_t max_execution_ms; /* from the hint MAX_EXECUTION_TIME(n) */
     struct ast_names into;     /* SELECT ... INTO these user variables; the session takes the row */
     union {

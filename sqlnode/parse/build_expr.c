@@ -236,6 +236,14 @@ struct ast_expr *build_negated(struct parser *p, bool is_negated, struct ast_exp
     return negated;
 }
 
+static void note_choices(struct parser *p, struct ast_exprs choices)
+{
+    for (size_t i = 0; i < choices.len; i++) {
+        if (choices.items[i]->kind == AST_PARAMETER)
+            p->statement->chooses_parameter = true;
+    }
+}
+
 struct ast_expr *build_case(struct parser *p, struct span span, struct ast_expr *operand, struct ast_exprs branches,
                             struct ast_expr *otherwise)
 {
@@ -243,6 +251,7 @@ struct ast_expr *build_case(struct parser *p, struct span span, struct ast_expr 
         branches = exprs_prepend(p, operand, branches);
     if (otherwise != NULL)
         VEC_PUSH(p->arena, &branches, otherwise);
+    note_choices(p, branches);
     struct ast_expr *expr = build_expr(p, span, AST_CASE, branches);
     expr->has_operand = operand != NULL;
     expr->has_else = otherwise != NULL;
@@ -300,6 +309,8 @@ struct ast_expr *build_named_call(struct parser *p, struct span span, struct sli
     /* COUNT() stands for COUNT(*), so it cannot be written. */
     if (text_is_word(name, "COUNT") && args.len != 1)
         parser_fail_at(p, closing);
+    if (p->allows_parameters && word_position(name, "IF IFNULL COALESCE NULLIF") >= 0)
+        note_choices(p, args);
     return build_call(p, span, text_is_word(name, "SCHEMA") ? "DATABASE" : parser_upper_case(p, name), args);
 }
 

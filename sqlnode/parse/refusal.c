@@ -37,7 +37,7 @@ static const struct missing_feature {
     {"", "XA", "XA transactions"},
     {"", "HANDLER", "HANDLER"},
     {"", "HELP", "HELP"},
-    {"", "OPTIMIZE REPAIR CHECK CHECKSUM", "table maintenance other than ANALYZE TABLE and ADMIN CHECK TABLE"},
+    {"", "REPAIR CHECKSUM", "REPAIR TABLE and CHECKSUM TABLE"},
     {"", "INSTALL UNINSTALL", "plugins"},
     {"", "SIGNAL RESIGNAL GET", "diagnostics statements"},
     {"", "SHUTDOWN RESTART", "stopping the server from SQL"},

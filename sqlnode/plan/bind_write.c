@@ -27,11 +27,8 @@ static bool is_read_among(const struct sources *sources, size_t first, const str
 }
 
 /* MySQL lets a subquery read the table that is being changed only through a derived table. */
-static int check_not_read_by_subqueries(struct binder *binder, const struct source *target,
-                                        size_t first_subquery_source)
+static int fail_read_by_subquery(struct binder *binder, const struct source *target)
 {
-    if (!is_read_among(&binder->direct_sources, first_subquery_source, target->table))
-        return 0;
     return bind_fail(binder, ERR_UPDATE_TABLE_USED, "You can't specify target table '%s' for update in FROM clause",
                      target->alias);
 }
@@ -228,7 +225,13 @@ int bind_insert(struct binder *binder, const struct ast_insert *ast)
     if (ast->on_duplicate.len > 0 && bind_duplicate_updates(binder, ast, block, statement->query.from, insertion) < 0)
         return -1;
     insertion->reads_own_table = is_read_among(&statement->sources, 1, table);
-    return check_not_read_by_subqueries(binder, insertion->source, 1);
+    /* Unlike other writes, it may read its table under another name. */
+    for (size_t i = 1; i < binder->direct_sources.len; i++) {
+        const struct source *source = binder->direct_sources.items[i];
+        if (source->table == table && name_equal(source->alias, table->name))
+            return fail_read_by_subquery(binder, source);
+    }
+    return 0;
 }
 
 /* ---- UPDATE and DELETE ---- */
@@ -282,8 +285,8 @@ static int bind_changed_rows(struct binder *binder, const struct ast_expr *where
     if (bind_conditions(binder, where, &conditions) < 0 || bind_order_by(binder, order_by, &order) < 0)
         return -1;
     for (size_t i = 0; i < statement->targets.len; i++) {
-        if (check_not_read_by_subqueries(binder, statement->targets.items[i].source, 0) < 0)
-            return -1;
+        if (is_read_among(&binder->direct_sources, 0, statement->targets.items[i].source->table))
+            return fail_read_by_subquery(binder, statement->targets.items[i].source);
     }
     struct sources locked = {0};
     for (size_t i = 0; i < block->from.tables.len; i++) {

@@ -104,6 +104,8 @@ size_t prepared_parameter_count(const struct prepared *prepared)
 static struct type planned_type(struct value value, const struct type *given)
 {
     switch (value.kind) {
+    case VALUE_NULL:
+        return type_of(TYPE_NULL);
     case VALUE_INT:
     case VALUE_UINT:
         return type_integer(TYPE_BIGINT, value.kind == VALUE_UINT);
@@ -122,7 +124,8 @@ static struct type planned_type(struct value value, const struct type *given)
 static void bind_parameters(struct prepared *prepared, const struct value *parameters, const struct type *types)
 {
     for (size_t i = 0; i < prepared_parameter_count(prepared); i++) {
-        if (value_is_null(parameters[i]))
+        /* A NULL fits any plan, but must not make text of the FLOAT in COALESCE(?, f). */
+        if (value_is_null(parameters[i]) && !prepared->runnable.ast->chooses_parameter)
             continue;
         struct type type = planned_type(parameters[i], &types[i]);
         if (!type_equal(&type, &prepared->types[i])) {

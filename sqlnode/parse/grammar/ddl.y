@@ -38,7 +38,17 @@ table_ddl
   | K_ANALYZE binlog_advice table_or_tables table_names histogram_request {
         build_tables_statement(p, AST_ANALYZE_TABLE, false, $4);
     }
+  | K_OPTIMIZE binlog_advice table_or_tables table_names {
+        build_tables_statement(p, AST_ANALYZE_TABLE, false, $4);
+        STATEMENT->upkeep = AST_UPKEEP_OPTIMIZE;
+    }
+  | K_CHECK table_or_tables table_names check_depths {
+        build_tables_statement(p, AST_ANALYZE_TABLE, false, $3);
+        STATEMENT->upkeep = AST_UPKEEP_CHECK;
+    }
   ;
+/* Every check is a full one. */
+check_depths: %empty | check_depths word { parser_expect(p, @2, "QUICK FAST MEDIUM EXTENDED CHANGED"); } ;
 /* mysqldump writes it. Every column gets a histogram anyway. */
 histogram_request
   : %empty
