@@ -103,8 +103,10 @@ static void write_statements(const struct session_host *host, const struct state
 
 static void write_transactions(const struct sums *sums, struct metrics *metrics)
 {
-    static const char *const forms[COMMIT_FORM_COUNT] = {
-        [COMMIT_ONE_PHASE] = "one_phase", [COMMIT_ASYNC] = "async", [COMMIT_TWO_PHASE] = "two_phase"};
+    static const char *const forms[COMMIT_FORM_COUNT] = {[COMMIT_ONE_PHASE] = "one_phase",
+                                                         [COMMIT_ASYNC] = "async",
+                                                         [COMMIT_TWO_PHASE] = "two_phase",
+                                                         [COMMIT_STREAMED] = "streamed"};
     metrics_family(metrics, METRIC_COUNTER, "txn_commits_total", "form",
                    "Commits that wrote, the node's own included.");
     for (size_t i = 0; i < COMMIT_FORM_COUNT; i++)

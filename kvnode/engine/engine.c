@@ -103,6 +103,12 @@ int engine_version(struct engine *engine, struct slice key, uint64_t read_ts, st
         return 0;
 
     /* No view is needed: by L2, whatever is written between the two reads is too new to matter. */
+    return engine_overwritten_version(engine, key, read_ts, arena, version, err);
+}
+
+int engine_overwritten_version(struct engine *engine, struct slice key, uint64_t read_ts, struct arena *arena,
+                               struct version *version, struct error *err)
+{
     struct store_cursor *cursor = store_cursor_new(engine->store, NULL, true);
     int result = engine_old_version(engine, cursor, key, read_ts, version, err);
     if (result == 0 && version->value.data != NULL)
@@ -180,7 +186,7 @@ int engine_fate(struct engine *engine, struct slice key, uint64_t start_ts, stru
     if (version.commit_ts > start_ts && version.start_ts != start_ts &&
         find_in_history(engine, key, start_ts, &version, err) < 0)
         return -1;
-    if (version.start_ts == start_ts)
+    if (version.start_ts == start_ts && !version_is_staged(&version))
         *fate = (struct fate){FATE_COMMITTED, version.commit_ts};
     return 0;
 }
@@ -246,9 +252,26 @@ void engine_put_version(struct engine *engine, struct slice key, const struct ve
     ASSERT(version->commit_ts > replaced->commit_ts); /* L2 */
     if (replaced->commit_ts != 0)
         put_version(engine, layout_history_key(key, replaced->commit_ts, &engine->key), replaced, batch);
-    else if (version->value.data == NULL) /* L4 */
+    engine_put_newest(engine, key, version, replaced->commit_ts != 0, batch);
+}
+
+void engine_put_newest(struct engine *engine, struct slice key, const struct version *version, bool has_history,
+                       struct buf *batch)
+{
+    if (!has_history && version->value.data == NULL) /* L4 */
         put_timestamp(layout_outcome_key(key, version->start_ts, &engine->key), version->commit_ts, batch);
     put_version(engine, layout_key(SPACE_NEWEST, key, &engine->key), version, batch);
+}
+
+void engine_restore_version(struct engine *engine, struct slice key, const struct version *base, struct buf *batch)
+{
+    if (base->commit_ts == 0) {
+        store_batch_delete(batch, layout_key(SPACE_NEWEST, key, &engine->key));
+        return;
+    }
+    store_batch_delete(batch, layout_history_key(key, base->commit_ts, &engine->key));
+    /* A sweep may be deleting the rest of the history. */
+    engine_put_newest(engine, key, base, false, batch);
 }
 
 void engine_put_guard(struct engine *engine, struct slice key, uint64_t start_ts, uint64_t commit_ts, struct buf *batch)

@@ -33,9 +33,12 @@ struct fate {
     uint64_t commit_ts;
 };
 
-/* The newest version up to `read_ts`. */
+/* The newest version up to `read_ts`. A staged one counts as its own timestamp says. */
 MUST_CHECK int engine_version(struct engine *engine, struct slice key, uint64_t read_ts, struct arena *arena,
                               struct version *version, struct error *err);
+/* The same among the overwritten versions. */
+MUST_CHECK int engine_overwritten_version(struct engine *engine, struct slice key, uint64_t read_ts,
+                                          struct arena *arena, struct version *version, struct error *err);
 /* Between these, engine_version() must be given rising keys, and may miss later writes. It then steps from one to the
  * next where they lie close: that is faster than lookups, and a run of those makes LevelDB compact what it searched. */
 void engine_begin_walk(struct engine *engine);
@@ -64,6 +67,11 @@ MUST_CHECK int engine_each_lock(struct engine *engine, struct key_range range,
 /* `replaced` is the key's newest version so far, if it has one. */
 void engine_put_version(struct engine *engine, struct slice key, const struct version *version,
                         const struct version *replaced, struct buf *batch);
+/* Overwrites the newest version without keeping it. Unless the key `has_history`, a tombstone gets its outcome (L4). */
+void engine_put_newest(struct engine *engine, struct slice key, const struct version *version, bool has_history,
+                       struct buf *batch);
+/* Drops the newest version, and brings back `base`, the newest of the history, if there is one. */
+void engine_restore_version(struct engine *engine, struct slice key, const struct version *base, struct buf *batch);
 void engine_put_guard(struct engine *engine, struct slice key, uint64_t start_ts, uint64_t commit_ts,
                       struct buf *batch);
 void engine_put_rollback(struct engine *engine, struct slice key, uint64_t start_ts, struct buf *batch);

@@ -4,6 +4,7 @@
 
 #define GROUP_BYTES ((size_t)8)
 #define MORE_GROUPS (GROUP_BYTES + 1)
+#define VERSION_STAGED 0x80
 
 static const enum space spaces[SPACE_COUNT] = {SPACE_GUARD, SPACE_HISTORY, SPACE_LOCK, SPACE_NEWEST, SPACE_OUTCOME};
 
@@ -100,9 +101,12 @@ void layout_all_ranges(struct key_range range, struct arena *arena, struct key_r
 
 void version_encode(const struct version *version, struct buf *out)
 {
-    buf_put_byte(out, version->value.data != NULL ? MUTATION_PUT : MUTATION_DELETE);
+    uint8_t kind = version->value.data != NULL ? MUTATION_PUT : MUTATION_DELETE;
+    buf_put_byte(out, version_is_staged(version) ? kind | VERSION_STAGED : kind);
     buf_put_varint(out, version->commit_ts);
     buf_put_varint(out, version->commit_ts - version->start_ts);
+    if (version_is_staged(version))
+        buf_put_sized(out, version->staging);
     buf_put(out, version->value);
 }
 
@@ -128,6 +132,8 @@ bool version_decode(struct slice bytes, struct version *version)
     version->commit_ts = read_timestamp(&reader);
     uint64_t duration = read_varint(&reader);
     version->start_ts = version->commit_ts - duration;
+    version->staging = kind & VERSION_STAGED ? read_sized(&reader) : SLICE_NONE;
+    kind &= ~VERSION_STAGED;
     version->value = kind == MUTATION_PUT ? reader.rest : SLICE_NONE;
     return !reader.failed && kind <= MUTATION_DELETE && duration < version->commit_ts;
 }

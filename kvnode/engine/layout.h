@@ -53,12 +53,18 @@ void layout_unseal(struct reader *store_key, struct buf *key);
 struct key_range layout_range(enum space space, struct key_range range, struct arena *arena);
 void layout_all_ranges(struct key_range range, struct arena *arena, struct key_range ranges[SPACE_COUNT]);
 
-/* Stored as: kind, varint commit_ts, varint (commit_ts - start_ts), value. */
+/* Stored as: kind and a flag for staged, varint commit_ts, varint (commit_ts - start_ts), any sized staging, value. */
 struct version {
     uint64_t start_ts;
-    uint64_t commit_ts; /* 0: there is no version */
-    struct slice value; /* NULL `data` for a delete */
+    uint64_t commit_ts;   /* 0: there is no version */
+    struct slice value;   /* NULL `data` for a delete */
+    struct slice staging; /* empty unless it is staged: see staging.h */
 };
+
+static inline bool version_is_staged(const struct version *version)
+{
+    return version->staging.len > 0;
+}
 
 void version_encode(const struct version *version, struct buf *out);
 /* False if malformed. The result borrows from `bytes`. */

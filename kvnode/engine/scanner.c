@@ -1,5 +1,9 @@
 #include "kvnode/engine/scanner.h"
 
+#include <stdlib.h>
+
+#include "common/codec/staged.h"
+
 void scanner_init(struct scanner *scanner, struct store *store, const struct scan_spec *spec)
 {
     *scanner = (struct scanner){.spec = *spec, .engine.store = store, .view = store_view_new(store)};
@@ -55,11 +59,28 @@ static bool advance(struct scanner *scanner, struct slice *key)
     return scanner->spec.reverse ? slice_compare(*key, range.start) >= 0 : key_before_end(*key, range.end);
 }
 
+static bool is_hidden(const struct scan_spec *spec, uint64_t start_ts)
+{
+    return spec->hidden_count > 0 &&
+           bsearch(&start_ts, spec->hidden_ts, spec->hidden_count, sizeof(start_ts), compare_numbers) != NULL;
+}
+
+/* Returns false if the snapshot has to look in the history. */
+static bool look_at_staged(const struct scan_spec *spec, struct version *version)
+{
+    if (staging_show_own(version, spec->own) ||
+        (version->commit_ts <= spec->read_ts && !is_hidden(spec, version->start_ts)))
+        return true;
+    version->value = SLICE_NONE;
+    return !staging_of(version).has_base;
+}
+
 static int visible_version(struct scanner *scanner, struct slice key, struct version *version, struct error *err)
 {
     if (!version_decode(store_cursor_value(scanner->newest), version))
         return engine_corrupt(store_cursor_key(scanner->newest), err);
-    if (LIKELY(version->commit_ts <= scanner->spec.read_ts))
+    if (version_is_staged(version) ? look_at_staged(&scanner->spec, version)
+                                   : LIKELY(version->commit_ts <= scanner->spec.read_ts))
         return 0;
     if (scanner->history == NULL)
         scanner->history = store_cursor_new(scanner->engine.store, scanner->view, true);

@@ -3,12 +3,16 @@
 #pragma once
 
 #include "kvnode/engine/engine.h"
+#include "kvnode/engine/staging.h"
 
 struct scan_spec {
     const struct key_range *ranges; /* sorted and disjoint; they must outlive the scanner */
     size_t range_count;
     bool reverse;
     uint64_t read_ts;
+    struct own_writes own;
+    const uint64_t *hidden_ts; /* sorted: the transactions whose staged versions the snapshot does not see */
+    size_t hidden_count;
 };
 
 enum scan_step {

@@ -7,6 +7,15 @@ void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_t
     struct mvcc *mvcc = step->mvcc;
     mvcc->read_mark = MAX(mvcc->read_mark, safe_ts);
     step_rest_on_removals(step);
+    if (roster_blocks(step, STREAM_RUNNING, safe_ts, range.start))
+        return;
+    /* Tidying would bring back keys behind the erasing of a dropped range. */
+    LIST_FOR_EACH (stream, &mvcc->roster.uncommitted, struct region_stream, link) {
+        if (stream->start_ts < safe_ts && !stream->is_erased) {
+            step_refuse(step, VERDICT_UNWRITTEN, SLICE_NONE);
+            return;
+        }
+    }
     for (struct key_slot *slot = slot_of(keymap_at_or_after(&mvcc->slots, range.start)), *next;
          slot != NULL && key_before_end(slot->node.key, range.end); slot = next) {
         next = slot_of(keymap_next(&slot->node));
@@ -23,14 +32,16 @@ void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_t
     }
 }
 
-void mvcc_begin_sweep(struct mvcc *mvcc)
+uint64_t mvcc_begin_sweep(struct mvcc *mvcc)
 {
     mvcc->unswept_ts = 0;
+    return roster_begin_sweep(mvcc);
 }
 
 void mvcc_end_sweep(struct mvcc *mvcc, const struct garbage_walk *walk)
 {
-    mvcc->garbage_ts = earliest_garbage_ts(mvcc->unswept_ts, walk->has_younger ? walk->safe_ts + 1 : 0);
+    roster_end_sweep(mvcc);
+    mvcc->garbage_ts = earliest_garbage_ts(mvcc->unswept_ts, walk->has_younger ? mvcc->safe_ts + 1 : 0);
 }
 
 static void shrink(struct range_size *size, struct range_size deleted)
@@ -48,9 +59,15 @@ static int collect_candidate(struct mvcc *mvcc, const struct garbage_candidate *
              ? engine_guard(engine, candidate->key, &mvcc->scratch, &stored.commit_ts, err)
              : engine_version(engine, candidate->key, TS_LATEST, &mvcc->scratch, &stored, err)) < 0)
         return -1;
+    /* A tombstone that was restored has an outcome even if it has a history, and that must go first (L2). */
+    struct version older = {0};
+    if (candidate->companion.len > 0 && candidate->companion.data[0] == SPACE_OUTCOME &&
+        engine_overwritten_version(engine, candidate->key, TS_LATEST, &mvcc->scratch, &older, err) < 0)
+        return -1;
     arena_reset(&mvcc->scratch);
     const struct key_slot *slot = slot_find(mvcc, candidate->key);
-    if (stored.commit_ts != candidate->commit_ts || (slot != NULL && slot->newest_change != NULL)) {
+    if (stored.commit_ts != candidate->commit_ts || older.commit_ts != 0 ||
+        (slot != NULL && slot->newest_change != NULL)) {
         records_note_garbage(mvcc, mvcc->safe_ts + 1);
         return 0;
     }

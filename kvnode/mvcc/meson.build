@@ -1,1 +1,4 @@
-kvnode_sources += files('collect.c', 'pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'table.c')
+kvnode_sources += files(
+  'collect.c', 'pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'roster.c', 'stage.c', 'table.c',
+  'tidy.c',
+)

@@ -20,10 +20,13 @@
  * M9. A commit that follows a pessimistic lock, lost or not, is above the start_ts of the lock's holder. So it cannot
  *     be collected before that holder's prewrite has met it.
  *
- * Steps fail only as the store does, or where their header says so. A failed or refused step writes nothing. */
+ * Steps fail only as the store does, or where their header says so. A failed or refused step writes nothing, unless its
+ * header says so. roster.h adds the rules of streamed transactions, which keep no locks. */
 #pragma once
 
+#include "common/base/hashmap.h"
 #include "common/base/keymap.h"
+#include "common/codec/staged.h"
 #include "common/node/garbage.h"
 #include "kvnode/engine/garbage.h"
 #include "kvnode/engine/scanner.h"
@@ -31,20 +34,37 @@
 /* A step that has more to write than this stops early, where it can. */
 #define MVCC_BATCH_BYTES (4 * MIB)
 
+struct roster {
+    struct hashmap streams; /* by start_ts */
+    struct list uncommitted;
+    struct list committed;
+    uint64_t newest_commit_ts;
+    uint64_t batch; /* the last that changed it */
+
+    size_t untidy_count; /* rolled back, and not erased */
+    enum { TIDY_IDLE, TIDY_WALKING, TIDY_WALKED } phase;
+    struct buf tidied_to;
+    uint64_t tidy_batch; /* the store must have it before the next page */
+};
+
 struct mvcc {
-    struct buf writes;      /* the open batch */
-    uint64_t batch;         /* its number, from 1 */
-    struct range_size size; /* with every batch so far; the owner may correct it */
-    uint64_t read_mark;     /* no snapshot above it has read here */
-    bool knows_read_mark;   /* M4 */
-    uint64_t written_batch; /* the store has all up to it */
-    uint64_t safe_ts;       /* M8; the owner sets and raises it */
-    uint64_t garbage_ts;    /* with every batch so far; the owner sets it at first */
+    struct buf writes;            /* the open batch */
+    uint64_t batch;               /* its number, from 1 */
+    struct range_size size;       /* with every batch so far; the owner may correct it */
+    uint64_t read_mark;           /* no snapshot above it has read here */
+    bool knows_read_mark;         /* M4 */
+    uint64_t written_batch;       /* the store has all up to it */
+    uint64_t safe_ts;             /* M8; the owner sets and raises it */
+    uint64_t garbage_ts;          /* with every batch so far; the owner sets it at first */
+    bool is_roster_changed;       /* by the open batch, which must store it */
+    size_t committed_streams_max; /* more are tidied away; 0 for no limit */
 
     /* The rest is private. */
     struct engine engine;
     struct arena scratch;
+    struct buf staging;
     struct keymap slots;
+    struct roster roster;
     struct list changes;     /* unwritten, oldest first */
     struct list large_locks; /* likewise */
     struct list store_waiters;
@@ -74,6 +94,9 @@ void mvcc_written(struct mvcc *mvcc, uint64_t batch);
 /* Pessimistic locks, packed for the range's next leader. Importing skips keys that have a lock. */
 void mvcc_export_locks(const struct mvcc *mvcc, struct key_range range, uint64_t now_ms, struct buf *out);
 void mvcc_import_locks(struct mvcc *mvcc, struct slice packed, uint64_t now_ms);
+/* The streamed transactions, packed. Both parts of a split take all of them, and a merge joins the bytes. */
+void mvcc_export_roster(const struct mvcc *mvcc, struct buf *out);
+MUST_CHECK int mvcc_import_roster(struct mvcc *mvcc, struct slice packed, uint64_t now_ms, struct error *err);
 /* After a split: drops the range's locks from the table, and wakes their waiters. */
 void mvcc_give_up(struct mvcc *mvcc, struct key_range range);
 
@@ -102,7 +125,8 @@ struct step {
     /* Results, zeroed at first. `key` is valid until the next step. */
     enum verdict verdict;
     struct slice key;
-    uint64_t rests_on; /* M3 */
+    struct region_stream *stream; /* that holds `key`, if no lock does */
+    uint64_t rests_on;            /* M3 */
     bool has_written;
 };
 
@@ -113,8 +137,7 @@ struct key_list {
 
 struct snapshot {
     uint64_t read_ts;
-    const uint64_t *ignored_lock_ts;
-    size_t ignored_count;
+    struct own_writes own;
 };
 
 /* Appends a versioned value for each key. Fails with ERR_ENTRY_TOO_LARGE if they would not fit a message. */
@@ -133,7 +156,7 @@ struct lock_claim {
     uint32_t ttl_ms;
 };
 
-/* Takes pessimistic locks in the order given, and keeps those it has if it is refused. Then reads as mvcc_get(). */
+/* Takes pessimistic locks in the order given, and keeps those it has if it is refused. Reads as mvcc_get(). */
 MUST_CHECK int mvcc_lock(struct step *step, const struct lock_claim *claim, struct key_list keys, struct buf *values,
                          struct error *err);
 void mvcc_keep_alive(struct step *step, const struct lock_claim *claim);
@@ -157,7 +180,8 @@ struct prewritten {
     uint64_t commit_ts;
 };
 
-/* A transaction that has already committed gets COMMIT_ONE_PHASE and its commit_ts, whatever it asked for. */
+/* A transaction that has already committed gets COMMIT_ONE_PHASE and its commit_ts, whatever it asked for. A write
+ * takes the place of the transaction's own MUTATION_LOCK. */
 MUST_CHECK int mvcc_prewrite(struct step *step, const struct prewrite *prewrite, struct prewritten *result,
                              struct error *err);
 
@@ -202,14 +226,56 @@ void mvcc_check_drained(struct step *step, struct key_range range, uint64_t belo
 /* The same while it has any lock there, a pessimistic one too. */
 void mvcc_check_unlocked(struct step *step, struct key_range range, uint64_t below_ts);
 
+/* ---- Streamed transactions ---- */
+
+struct stage {
+    struct lock_claim claim;
+    const struct staged_mutation *mutations; /* in key order */
+    size_t mutation_count;
+    struct marks marks;
+    bool checks_exactly; /* as in a prewrite */
+};
+
+/* Stages keys until the batch is full. It may be refused, or fail with ERR_TXN_TOO_LARGE, after some of them. */
+MUST_CHECK int mvcc_stage(struct step *step, const struct stage *stage, size_t *staged_count, struct error *err);
+
+struct undo {
+    uint64_t start_ts;
+    uint64_t from;
+    uint64_t below;
+    struct key_range range;
+};
+
+/* One page of UndoStagedRequest. */
+MUST_CHECK int mvcc_undo_staged(struct step *step, const struct undo *undo, struct slice *resume_key,
+                                struct error *err);
+
+enum stream_state { STREAM_RUNNING, STREAM_SEALED, STREAM_COMMITTED, STREAM_ROLLED_BACK };
+
+struct stream_advance {
+    uint64_t start_ts;
+    enum stream_state state;
+    uint64_t commit_ts;
+    uint32_t ttl_ms;
+    bool is_presumed_dead;
+};
+
+/* A commit may come without a seal: the part of a split that got none of the transaction's keys has its entry too. */
+void mvcc_advance_stream(struct step *step, const struct stream_advance *asked);
+
+/* While this holds, the owner calls mvcc_tidy() now and then, with the region's range. Each call does a little. */
+bool mvcc_is_untidy(const struct mvcc *mvcc);
+MUST_CHECK int mvcc_tidy(struct step *step, struct key_range range, struct error *err);
+
 /* ---- Garbage collection ---- */
 
 /* VERDICT_LOCKED while the range has a prewrite lock below `safe_ts`. It counts as a read at `safe_ts`, so whatever is
  * prewritten here afterwards commits above that. */
 void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_ts);
 
-/* These enclose a walk over the whole region, whose view has every batch from before the first call. */
-void mvcc_begin_sweep(struct mvcc *mvcc);
+/* These enclose a walk over the whole region, whose view has every batch from before the first call. That
+ * follows the raising of `safe_ts`, and returns the highest safe point that the walk may use. */
+uint64_t mvcc_begin_sweep(struct mvcc *mvcc);
 void mvcc_end_sweep(struct mvcc *mvcc, const struct garbage_walk *walk);
 /* Adds a page to the open batch. `safe_ts` must be raised first. It may fail after a part of the page. */
 MUST_CHECK int mvcc_collect(struct mvcc *mvcc, const struct garbage_page *page, struct error *err);
@@ -226,6 +292,7 @@ struct mvcc_waiter {
 
     /* The rest is private. */
     struct key_slot *slot;
+    struct region_stream *stream;
     struct list_link link;
 };
 
@@ -234,6 +301,7 @@ struct lock_holder {
     struct slice primary; /* valid until the next step */
     bool is_pessimistic;
     uint64_t expiry_ms;
+    bool is_streamed;
 };
 
 /* After VERDICT_LOCKED. */

@@ -5,7 +5,7 @@
 #define SWEEP_INTERVAL_MS 1000
 
 /* Only a primary is renewed, so an expired lock may belong to a live transaction. It goes only to make room. */
-static bool has_room(struct mvcc *mvcc, uint64_t now_ms)
+static void make_room(struct mvcc *mvcc, uint64_t now_ms)
 {
     if (mvcc->pessimistic_bytes >= PESSIMISTIC_BYTES_MAX && now_ms >= mvcc->next_sweep_ms) {
         mvcc->next_sweep_ms = now_ms + SWEEP_INTERVAL_MS;
@@ -16,54 +16,83 @@ static bool has_room(struct mvcc *mvcc, uint64_t now_ms)
                 slot_release(mvcc, slot, lock->stored.start_ts, now_ms);
         }
     }
-    return mvcc->pessimistic_bytes < PESSIMISTIC_BYTES_MAX;
 }
 
-static int take_lock(struct step *step, const struct lock_claim *claim, struct slice key, struct error *err)
+static int take_lock(struct step *step, const struct lock_claim *claim, struct key_ref *ref, struct error *err)
 {
     struct mvcc *mvcc = step->mvcc;
-    bool is_full = !has_room(mvcc, step->now_ms);
-    struct key_ref ref = key_ref_of(step, key);
-    const struct key_lock *own = slot_lock_of(ref.slot, claim->start_ts);
+    const struct key_lock *own = slot_lock_of(ref->slot, claim->start_ts);
     /* A transaction whose first lock failed has chosen another primary since. */
     if (own != NULL && own->is_pessimistic && !slice_equal(own->stored.primary, claim->primary))
-        slot_lock_pessimistic(mvcc, ref.slot, claim, step->now_ms);
+        slot_lock_pessimistic(mvcc, ref->slot, claim, step->now_ms);
     if (own != NULL)
         return 0;
     bool is_rolled_back;
-    if (records_is_rolled_back(step, ref, claim->start_ts, &is_rolled_back, err) < 0)
+    if (records_is_rolled_back(step, *ref, claim->start_ts, &is_rolled_back, err) < 0)
         return -1;
     if (is_rolled_back)
-        return step_refuse(step, VERDICT_ROLLED_BACK, key);
-    if (slot_is_held_by_another(ref.slot, claim->start_ts))
-        return step_blocked_by(step, ref.slot);
-    if (is_full)
-        return step_refuse(step, VERDICT_BUSY, key);
-    slot_lock_pessimistic(mvcc, ref.slot != NULL ? ref.slot : slot_add(mvcc, key), claim, step->now_ms);
+        return step_refuse(step, VERDICT_ROLLED_BACK, ref->key);
+    if (slot_is_held_by_another(ref->slot, claim->start_ts))
+        return step_blocked_by(step, ref->slot);
+    if (mvcc->pessimistic_bytes >= PESSIMISTIC_BYTES_MAX)
+        return step_refuse(step, VERDICT_BUSY, ref->key);
+    if (ref->slot == NULL)
+        ref->slot = slot_add(mvcc, ref->key);
+    slot_lock_pessimistic(mvcc, ref->slot, claim, step->now_ms);
     return 0;
+}
+
+static int lock_and_read(struct step *step, const struct lock_claim *claim, struct slice key, struct buf *values,
+                         struct error *err)
+{
+    struct mvcc *mvcc = step->mvcc;
+    struct reading newest;
+    /* A staged version stands for a lock, so where there may be one the key is read first. */
+    bool may_be_staged = mvcc->roster.uncommitted.len > 0;
+    struct key_ref ref = key_ref_of(step, key);
+    if (may_be_staged && records_newest(step, ref, &newest, err) < 0)
+        return -1;
+    if (may_be_staged && newest.holder != NULL) {
+        /* A waiter is granted the pessimistic lock when its holder stages the key. */
+        if (slot_lock_of(ref.slot, claim->start_ts) != NULL)
+            slot_release(mvcc, ref.slot, claim->start_ts, step->now_ms);
+        if (newest.holder->start_ts != claim->start_ts)
+            return step_blocked_by_stream(step, newest.holder, key);
+    } else if (take_lock(step, claim, &ref, err) < 0) {
+        return -1;
+    }
+    if (step->verdict != VERDICT_DONE)
+        return 0;
+    if (!may_be_staged && records_newest(step, ref, &newest, err) < 0)
+        return -1;
+    return records_put_value(newest.ts, newest.version.value, values, err);
+}
+
+static bool is_worth_walking(struct key_list keys)
+{
+    bool is_rising = keys.len >= WALKED_KEYS_MIN;
+    for (size_t i = 1; is_rising && i < keys.len; i++)
+        is_rising = slice_compare(keys.items[i - 1], keys.items[i]) < 0;
+    return is_rising;
 }
 
 int mvcc_lock(struct step *step, const struct lock_claim *claim, struct key_list keys, struct buf *values,
               struct error *err)
 {
-    if (step_is_too_old(step, claim->start_ts))
+    struct mvcc *mvcc = step->mvcc;
+    if (step_is_too_old(step, claim->start_ts) || roster_disowns(step, claim->start_ts))
         return 0;
-    step->mvcc->read_mark = MAX(step->mvcc->read_mark, claim->start_ts); /* M9 */
-    for (size_t i = 0; i < keys.len; i++) {
-        if (take_lock(step, claim, keys.items[i], err) < 0)
-            return -1;
-        if (step->verdict != VERDICT_DONE)
-            return 0;
+    mvcc->read_mark = MAX(mvcc->read_mark, claim->start_ts); /* M9 */
+    make_room(mvcc, step->now_ms);
+    if (is_worth_walking(keys))
+        engine_begin_walk(&mvcc->engine);
+    int result = 0;
+    for (size_t i = 0; i < keys.len && result == 0 && step->verdict == VERDICT_DONE; i++) {
+        result = lock_and_read(step, claim, keys.items[i], values, err);
+        arena_reset(&mvcc->scratch);
     }
-    for (size_t i = 0; i < keys.len; i++) {
-        struct version version;
-        uint64_t newest_ts;
-        if (records_newest(step, key_ref_of(step, keys.items[i]), &version, &newest_ts, err) < 0 ||
-            records_put_value(newest_ts, version.value, values, err) < 0)
-            return -1;
-        arena_reset(&step->mvcc->scratch);
-    }
-    return 0;
+    engine_end_walk(&mvcc->engine);
+    return result;
 }
 
 void mvcc_keep_alive(struct step *step, const struct lock_claim *claim)

@@ -8,8 +8,6 @@
 
 /* One phase moves every replaced version in one batch. Past this it takes two, whose commit can go in parts. */
 #define REPLACED_BYTES_MAX MVCC_BATCH_BYTES
-/* Fewer do not repay a cursor's first seek. */
-#define WALKED_KEYS_MIN 200
 
 struct checked_key {
     struct key_ref ref;
@@ -30,20 +28,6 @@ struct check {
     uint64_t min_commit_ts;
 };
 
-static enum verdict judge(const struct prewrite *prewrite, const struct mutation *mutation,
-                          const struct checked_key *key, bool has_changed)
-{
-    if (prewrite->bar != VERDICT_DONE)
-        return prewrite->bar;
-    if (slot_is_held_by_another(key->ref.slot, prewrite->claim.start_ts)) {
-        bool is_doomed = mutation->was_locked || (has_changed && !mutation->must_be_absent);
-        return is_doomed ? VERDICT_WRITE_CONFLICT : VERDICT_LOCKED;
-    }
-    if (mutation->must_be_absent && key->replaced.value.data != NULL)
-        return VERDICT_ALREADY_EXISTS;
-    return has_changed ? VERDICT_WRITE_CONFLICT : VERDICT_DONE;
-}
-
 static void note_own_lock(struct step *step, const struct key_lock *lock, struct check *check)
 {
     step_rest_on(step, lock->batch);
@@ -58,7 +42,7 @@ static int check_key(struct step *step, const struct prewrite *prewrite, const s
     uint64_t start_ts = prewrite->claim.start_ts;
     *key = (struct checked_key){.ref = key_ref_of(step, mutation->key)};
     const struct key_lock *own_lock = slot_prewrite_of(key->ref.slot, start_ts);
-    if (own_lock != NULL) {
+    if (own_lock != NULL && (own_lock->stored.kind != MUTATION_LOCK || mutation->kind == MUTATION_LOCK)) {
         key->is_prewritten = true;
         note_own_lock(step, own_lock, check);
         return 0;
@@ -67,22 +51,21 @@ static int check_key(struct step *step, const struct prewrite *prewrite, const s
         check->first_unlocked = key;
 
     bool is_rolled_back;
-    uint64_t newest_ts;
+    struct reading newest;
     if (records_is_rolled_back(step, key->ref, start_ts, &is_rolled_back, err) < 0 ||
-        records_newest(step, key->ref, &key->replaced, &newest_ts, err) < 0)
+        records_newest(step, key->ref, &newest, err) < 0)
         return -1;
+    key->replaced = newest.version;
     /* The transaction's own commit would be above both start_ts and checked_ts. */
     uint64_t seen_ts = mutation->checked_ts == TS_LATEST ? start_ts : MAX(start_ts, mutation->checked_ts);
-    check->is_proven_new |= newest_ts <= seen_ts;
-    check->bound_ts = MAX(check->bound_ts, MAX(newest_ts, seen_ts));
+    check->is_proven_new |= newest.ts <= seen_ts;
+    check->bound_ts = MAX(check->bound_ts, MAX(newest.ts, seen_ts));
     check->replaced_bytes += key->replaced.value.len;
 
-    bool has_changed = newest_ts > mutation->checked_ts ||
-                       (prewrite->checks_exactly && mutation->was_locked && newest_ts != mutation->checked_ts);
-    enum verdict verdict = is_rolled_back ? VERDICT_ROLLED_BACK : judge(prewrite, mutation, key, has_changed);
-    if (verdict == VERDICT_LOCKED)
-        return step_blocked_by(step, key->ref.slot);
-    return verdict == VERDICT_DONE ? 0 : step_refuse(step, verdict, mutation->key);
+    if (is_rolled_back || prewrite->bar != VERDICT_DONE)
+        return step_refuse(step, is_rolled_back ? VERDICT_ROLLED_BACK : prewrite->bar, mutation->key);
+    records_admit(step, key->ref, &newest, start_ts, mutation, prewrite->checks_exactly);
+    return 0;
 }
 
 static struct prewritten choose_mode(const struct mvcc *mvcc, const struct prewrite *prewrite,

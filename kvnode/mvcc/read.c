@@ -14,39 +14,50 @@ static void raise_read_mark(struct mvcc *mvcc, uint64_t read_ts)
 /* Whether the lock may yet become a version that the snapshot has to see. A pessimistic one is of MUTATION_LOCK. */
 static bool blocks_reader(const struct key_lock *lock, const struct snapshot *snapshot)
 {
-    if (lock == NULL || lock->stored.kind == MUTATION_LOCK || lock->stored.start_ts >= snapshot->read_ts ||
-        lock->stored.min_commit_ts > snapshot->read_ts)
-        return false;
-    for (size_t i = 0; i < snapshot->ignored_count; i++) {
-        if (snapshot->ignored_lock_ts[i] == lock->stored.start_ts)
-            return false;
-    }
-    return true;
+    return lock != NULL && lock->stored.kind != MUTATION_LOCK && lock->stored.start_ts < snapshot->read_ts &&
+           lock->stored.min_commit_ts <= snapshot->read_ts;
+}
+
+static bool refuses_snapshot(struct step *step, const struct snapshot *snapshot)
+{
+    return step_is_too_old(step, snapshot->read_ts) || roster_disowns(step, snapshot->own.start_ts);
 }
 
 int mvcc_get(struct step *step, const struct snapshot *snapshot, struct key_list keys, struct buf *values,
              struct error *err)
 {
-    if (step_is_too_old(step, snapshot->read_ts))
+    if (refuses_snapshot(step, snapshot))
         return 0;
     raise_read_mark(step->mvcc, snapshot->read_ts);
     for (size_t i = 0; i < keys.len; i++) {
         struct key_ref ref = key_ref_of(step, keys.items[i]);
         if (ref.slot != NULL && blocks_reader(ref.slot->lock, snapshot))
             return step_blocked_by(step, ref.slot);
-        struct version version;
-        if (records_version(step, ref, snapshot->read_ts, &version, err) < 0 ||
-            records_put_value(version.commit_ts, version.value, values, err) < 0)
+        struct reading reading;
+        if (records_version(step, ref, snapshot, &reading, err) < 0)
+            return -1;
+        if (reading.holder != NULL)
+            return step_blocked_by_stream(step, reading.holder, ref.key);
+        if (records_put_value(reading.version.commit_ts, reading.version.value, values, err) < 0)
             return -1;
         arena_reset(&step->mvcc->scratch);
     }
     return 0;
 }
 
-static bool store_is_behind(const struct key_slot *slot, uint64_t read_ts)
+static bool may_see_staged(const struct mvcc *mvcc, const struct snapshot *snapshot, uint64_t start_ts)
 {
+    const struct region_stream *stream = roster_find(mvcc, start_ts);
+    return start_ts == snapshot->own.start_ts || stream == NULL ||
+           (stream->state == STREAM_COMMITTED && stream->commit_ts <= snapshot->read_ts);
+}
+
+static bool store_is_behind(const struct mvcc *mvcc, const struct key_slot *slot, const struct snapshot *snapshot)
+{
+    uint64_t read_ts = snapshot->read_ts;
     for (const struct change *change = slot->newest_change; change != NULL; change = change->older) {
         if ((change->kind == CHANGE_VERSION && change->version.commit_ts <= read_ts) ||
+            (change->kind == CHANGE_STAGED && may_see_staged(mvcc, snapshot, change->version.start_ts)) ||
             (change->kind == CHANGE_ROLLBACK && change->version.start_ts < read_ts))
             return true;
     }
@@ -71,7 +82,7 @@ static const struct key_slot *first_obstacle(struct step *step, const struct sna
         const struct key_slot *slot = slot_of(node);
         if (blocks_reader(slot->lock, snapshot))
             step_blocked_by(step, slot);
-        else if (store_is_behind(slot, snapshot->read_ts))
+        else if (store_is_behind(step->mvcc, slot, snapshot))
             step_refuse(step, VERDICT_UNWRITTEN, node->key);
         if (step->verdict != VERDICT_DONE || --*budget == 0)
             return slot;
@@ -94,11 +105,14 @@ static struct slice cut_before(struct scan_spec *spec, size_t count, struct slic
 
 struct slice mvcc_plan_scan(struct step *step, const struct snapshot *snapshot, struct scan_spec *spec)
 {
-    if (step_is_too_old(step, snapshot->read_ts)) {
+    if (refuses_snapshot(step, snapshot) ||
+        (spec->range_count > 0 && roster_blocks(step, STREAM_SEALED, snapshot->read_ts, spec->ranges[0].start))) {
         spec->range_count = 0;
         return SLICE_NONE;
     }
     raise_read_mark(step->mvcc, snapshot->read_ts);
+    spec->own = snapshot->own;
+    roster_plan_scan(step, spec);
     size_t budget = SCANNED_SLOTS_MAX;
     for (size_t i = 0; i < spec->range_count; i++) {
         struct key_range range = spec->ranges[spec->reverse ? spec->range_count - 1 - i : i];

@@ -15,45 +15,121 @@ static void rest_on_commit(struct step *step, const struct change *change)
         step_rest_on(step, change->batch);
 }
 
-int records_version(struct step *step, struct key_ref ref, uint64_t read_ts, struct version *version, struct error *err)
+/* Goes through a key's versions from the newest on. */
+struct lookup {
+    struct snapshot snapshot;
+    bool is_for_writer;
+    struct reading *reading;
+};
+
+/* Whether the lookup ends at `reading->version`, which it then makes what the reader sees. */
+static bool ends_lookup(const struct mvcc *mvcc, struct lookup *lookup)
 {
+    struct version *version = &lookup->reading->version;
+    uint64_t read_ts = lookup->snapshot.read_ts;
+    if (LIKELY(!version_is_staged(version)))
+        return version->commit_ts <= read_ts;
+    if (version->start_ts == lookup->snapshot.own.start_ts) {
+        bool is_own = staging_show_own(version, lookup->snapshot.own);
+        lookup->snapshot.own.below = 0; /* what its older versions have besides was undone */
+        return is_own;
+    }
+    struct region_stream *stream = roster_find(mvcc, version->start_ts);
+    if (stream == NULL || stream->state == STREAM_COMMITTED) {
+        version->commit_ts = stream != NULL ? stream->commit_ts : version->commit_ts;
+        if (version->commit_ts > read_ts)
+            return false;
+        version->staging = SLICE_NONE;
+        return true;
+    }
+    if (stream_is_decided(stream) ||
+        !(lookup->is_for_writer || (stream->state == STREAM_SEALED && stream->start_ts < read_ts)))
+        return false;
+    lookup->reading->holder = stream;
+    return true;
+}
+
+static int look_up(struct step *step, struct key_ref ref, struct lookup *lookup, struct error *err)
+{
+    struct mvcc *mvcc = step->mvcc;
+    struct version *version = &lookup->reading->version;
+    lookup->reading->holder = NULL;
     for (const struct change *change = newest_change(ref); change != NULL; change = change->older) {
         /* Should a rollback be lost, its lock would be back, and might yet commit below `read_ts`. */
         if (change->kind == CHANGE_ROLLBACK)
             step_rest_on(step, change->batch);
-        if (change->kind == CHANGE_VERSION && change->version.commit_ts <= read_ts) {
+        *version = change->version;
+        if (change_is_version(change) && ends_lookup(mvcc, lookup)) {
             rest_on_commit(step, change);
-            *version = change->version;
             return 0;
         }
     }
-    return engine_version(&step->mvcc->engine, ref.key, read_ts, &step->mvcc->scratch, version, err);
+    if (engine_version(&mvcc->engine, ref.key, TS_LATEST, &mvcc->scratch, version, err) < 0)
+        return -1;
+    if (ends_lookup(mvcc, lookup))
+        return 0;
+    if (version_is_staged(version) && !staging_of(version).has_base) {
+        *version = (struct version){0};
+        return 0;
+    }
+    /* No view is needed: whatever the store gets between the two reads was in the table. */
+    return engine_overwritten_version(&mvcc->engine, ref.key, lookup->snapshot.read_ts, &mvcc->scratch, version, err);
 }
 
-int records_newest(struct step *step, struct key_ref ref, struct version *version, uint64_t *newest_ts,
-                   struct error *err)
+int records_version(struct step *step, struct key_ref ref, const struct snapshot *snapshot, struct reading *reading,
+                    struct error *err)
+{
+    return look_up(step, ref, &(struct lookup){*snapshot, false, reading}, err);
+}
+
+int records_newest(struct step *step, struct key_ref ref, struct reading *newest, struct error *err)
 {
     struct mvcc *mvcc = step->mvcc;
-    if (records_version(step, ref, TS_LATEST, version, err) < 0)
+    if (look_up(step, ref, &(struct lookup){{TS_LATEST}, true, newest}, err) < 0)
         return -1;
+    newest->ts = newest->version.commit_ts;
+    if (newest->holder != NULL) {
+        newest->ts--; /* S2 */
+        return 0;
+    }
     for (const struct change *change = newest_change(ref); change != NULL; change = change->older) {
-        if (change->kind != CHANGE_ROLLBACK) {
+        if (change->kind == CHANGE_VERSION || change->kind == CHANGE_GUARD) {
             rest_on_commit(step, change);
-            *newest_ts = change->version.commit_ts;
+            newest->ts = MAX(newest->ts, change->version.commit_ts);
             return 0;
         }
     }
     uint64_t guard_ts = 0;
     if (mvcc->has_guards && engine_guard(&mvcc->engine, ref.key, &mvcc->scratch, &guard_ts, err) < 0)
         return -1;
-    *newest_ts = MAX(version->commit_ts, guard_ts);
+    newest->ts = MAX(newest->ts, guard_ts);
     return 0;
+}
+
+bool records_admit(struct step *step, struct key_ref ref, const struct reading *newest, uint64_t start_ts,
+                   const struct mutation *mutation, bool checks_exactly)
+{
+    bool has_changed = newest->ts > mutation->checked_ts ||
+                       (checks_exactly && mutation->was_locked && newest->ts != mutation->checked_ts);
+    if (newest->holder != NULL || slot_is_held_by_another(ref.slot, start_ts)) {
+        if (mutation->was_locked || (newest->holder == NULL && has_changed && !mutation->must_be_absent))
+            step_refuse(step, VERDICT_WRITE_CONFLICT, ref.key);
+        else if (newest->holder != NULL)
+            step_blocked_by_stream(step, newest->holder, ref.key);
+        else
+            step_blocked_by(step, ref.slot);
+    } else if (mutation->must_be_absent && newest->version.value.data != NULL) {
+        step_refuse(step, VERDICT_ALREADY_EXISTS, ref.key);
+    } else if (has_changed) {
+        step_refuse(step, VERDICT_WRITE_CONFLICT, ref.key);
+    }
+    return step->verdict == VERDICT_DONE;
 }
 
 static bool find_unwritten_fate(struct step *step, struct key_ref ref, uint64_t start_ts, struct fate *fate)
 {
     for (const struct change *change = newest_change(ref); change != NULL; change = change->older) {
-        if (change->version.start_ts == start_ts) {
+        if (change->version.start_ts == start_ts && change->kind != CHANGE_STAGED) {
             step_rest_on(step, change->batch);
             fate->kind = change->kind == CHANGE_ROLLBACK ? FATE_ROLLED_BACK : FATE_COMMITTED;
             fate->commit_ts = change->version.commit_ts;
@@ -124,6 +200,12 @@ static void end_on_key(struct step *step, struct key_ref ref, enum change_kind k
     slot_release(mvcc, slot, version->start_ts, step->now_ms);
 }
 
+static void count_rows(struct mvcc *mvcc, const struct version *version, const struct version *replaced)
+{
+    mvcc->size.keys += version->value.data != NULL;
+    mvcc->size.keys -= replaced->value.data != NULL && mvcc->size.keys > 0; /* the count may be an estimate */
+}
+
 void records_commit(struct step *step, struct key_ref ref, enum mutation_kind kind, const struct version *version,
                     const struct version *replaced)
 {
@@ -138,8 +220,7 @@ void records_commit(struct step *step, struct key_ref ref, enum mutation_kind ki
     }
     engine_put_version(&mvcc->engine, ref.key, version, replaced, &mvcc->writes);
     mvcc->size.bytes += version_bytes(ref.key, version);
-    mvcc->size.keys += version->value.data != NULL;
-    mvcc->size.keys -= replaced->value.data != NULL && mvcc->size.keys > 0; /* the count may be an estimate */
+    count_rows(mvcc, version, replaced);
     end_on_key(step, ref, CHANGE_VERSION, version);
 }
 
@@ -150,4 +231,46 @@ void records_roll_back(struct step *step, struct key_ref ref, uint64_t start_ts)
     records_note_garbage(mvcc, start_ts + 1);
     mvcc->rollback_mark = MAX(mvcc->rollback_mark, start_ts);
     end_on_key(step, ref, CHANGE_ROLLBACK, &(struct version){.start_ts = start_ts});
+}
+
+static void uncount_bytes(struct mvcc *mvcc, struct slice key, const struct version *dropped)
+{
+    mvcc->size.bytes -= MIN(mvcc->size.bytes, version_bytes(key, dropped));
+}
+
+void records_stage(struct step *step, struct key_ref ref, const struct version *version, const struct staging *staging,
+                   const struct version *replaced)
+{
+    struct mvcc *mvcc = step->mvcc;
+    struct version staged = *version;
+    mvcc->staging.len = 0;
+    staging_encode(staging, &mvcc->staging);
+    staged.staging = buf_slice(&mvcc->staging);
+    if (version_is_staged(replaced)) {
+        engine_put_newest(&mvcc->engine, ref.key, &staged, staging->has_base, &mvcc->writes);
+        uncount_bytes(mvcc, ref.key, replaced);
+    } else {
+        engine_put_version(&mvcc->engine, ref.key, &staged, replaced, &mvcc->writes);
+    }
+    mvcc->size.bytes += version_bytes(ref.key, &staged);
+    count_rows(mvcc, &staged, replaced);
+    end_on_key(step, ref, CHANGE_STAGED, &staged);
+}
+
+void records_settle(struct step *step, struct key_ref ref, const struct version *staged, uint64_t commit_ts)
+{
+    struct mvcc *mvcc = step->mvcc;
+    struct version version = {staged->start_ts, commit_ts, staged->value};
+    engine_put_newest(&mvcc->engine, ref.key, &version, staging_of(staged).has_base, &mvcc->writes);
+    slot_add_change(mvcc, begin_write(step, ref), CHANGE_TIDIED, &version);
+}
+
+void records_restore(struct step *step, struct key_ref ref, const struct version *staged, const struct version *base)
+{
+    struct mvcc *mvcc = step->mvcc;
+    engine_restore_version(&mvcc->engine, ref.key, base, &mvcc->writes);
+    records_note_garbage(mvcc, MAX(base->commit_ts, staged->commit_ts));
+    uncount_bytes(mvcc, ref.key, staged);
+    count_rows(mvcc, base, staged);
+    slot_add_change(mvcc, begin_write(step, ref), CHANGE_TIDIED, base);
 }

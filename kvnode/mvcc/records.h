@@ -4,6 +4,9 @@
 
 #include "kvnode/mvcc/table.h"
 
+/* Fewer do not repay a cursor's first seek. */
+#define WALKED_KEYS_MIN 200
+
 /* A key, with its slot or NULL. */
 struct key_ref {
     struct slice key;
@@ -26,6 +29,7 @@ static inline void step_rest_on_removals(struct step *step)
     const struct change *last = LIST_ITEM(step->mvcc->changes.last, struct change, link);
     if (last != NULL)
         step_rest_on(step, last->batch);
+    step_rest_on(step, step->mvcc->roster.batch);
 }
 
 /* Returns 0, for a step to return in turn. */
@@ -40,6 +44,12 @@ static inline int step_blocked_by(struct step *step, const struct key_slot *slot
 {
     step_rest_on(step, slot->lock->batch);
     return step_refuse(step, VERDICT_LOCKED, slot->node.key);
+}
+
+static inline int step_blocked_by_stream(struct step *step, struct region_stream *stream, struct slice key)
+{
+    step->stream = stream;
+    return step_refuse(step, VERDICT_LOCKED, key);
 }
 
 /* M8. Refuses the step if it is for a snapshot or a transaction below the safe point. */
@@ -57,11 +67,19 @@ static inline void records_note_garbage(struct mvcc *mvcc, uint64_t garbage_ts)
     mvcc->unswept_ts = earliest_garbage_ts(mvcc->unswept_ts, garbage_ts);
 }
 
-MUST_CHECK int records_version(struct step *step, struct key_ref ref, uint64_t read_ts, struct version *version,
-                               struct error *err);
-/* The newest version, and the commit_ts of the newest commit of any kind. */
-MUST_CHECK int records_newest(struct step *step, struct key_ref ref, struct version *version, uint64_t *newest_ts,
-                              struct error *err);
+struct reading {
+    struct version version;       /* not staged, unless there is a holder */
+    struct region_stream *holder; /* an undecided transaction whose staged version is in the way, or NULL */
+    uint64_t ts; /* for records_newest(): the commit_ts of the newest commit of any kind, or a little more */
+};
+
+MUST_CHECK int records_version(struct step *step, struct key_ref ref, const struct snapshot *snapshot,
+                               struct reading *reading, struct error *err);
+/* For a writer, to whom any undecided staged version is in the way. */
+MUST_CHECK int records_newest(struct step *step, struct key_ref ref, struct reading *newest, struct error *err);
+/* Whether the transaction may write the mutation over `newest`. If not, it refuses the step. */
+bool records_admit(struct step *step, struct key_ref ref, const struct reading *newest, uint64_t start_ts,
+                   const struct mutation *mutation, bool checks_exactly);
 MUST_CHECK int records_fate(struct step *step, struct key_ref ref, uint64_t start_ts, struct fate *fate,
                             struct error *err);
 /* Cheaper than records_fate(): for a recent transaction it reads nothing from the store. */
@@ -78,3 +96,11 @@ void records_prewrite(struct step *step, struct key_ref ref, const struct stored
 void records_commit(struct step *step, struct key_ref ref, enum mutation_kind kind, const struct version *version,
                     const struct version *replaced);
 void records_roll_back(struct step *step, struct key_ref ref, uint64_t start_ts);
+
+/* Writes `version` with that staging, and releases the transaction's lock. `replaced` is the base, or the transaction's
+ * own staged version. */
+void records_stage(struct step *step, struct key_ref ref, const struct version *version, const struct staging *staging,
+                   const struct version *replaced);
+/* These replace a staged version with what it stands for. */
+void records_settle(struct step *step, struct key_ref ref, const struct version *staged, uint64_t commit_ts);
+void records_restore(struct step *step, struct key_ref ref, const struct version *staged, const struct version *base);

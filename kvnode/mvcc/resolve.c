@@ -17,6 +17,8 @@ struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts)
 static void check_older_locks(struct step *step, struct key_range range, uint64_t below_ts, bool counts_all)
 {
     step_rest_on_removals(step);
+    if (roster_blocks(step, counts_all ? STREAM_RUNNING : STREAM_SEALED, below_ts, range.start))
+        return;
     for (struct keymap_node *node = keymap_at_or_after(&step->mvcc->slots, range.start);
          node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
         const struct key_lock *lock = slot_of(node)->lock;
@@ -81,14 +83,13 @@ static int commit_key(struct step *step, const struct resolution *resolution, st
     if (lock == NULL)
         return 0;
     struct stored_lock stored;
-    struct version replaced;
-    uint64_t newest_ts;
-    if (records_lock(step, lock, &stored, err) < 0 || records_newest(step, ref, &replaced, &newest_ts, err) < 0)
+    struct reading newest;
+    if (records_lock(step, lock, &stored, err) < 0 || records_newest(step, ref, &newest, err) < 0)
         return -1;
-    if (resolution->commit_ts <= newest_ts)
+    if (resolution->commit_ts <= newest.ts)
         return refuse_commit_ts(resolution, err);
     struct version version = {resolution->start_ts, resolution->commit_ts, stored.value};
-    records_commit(step, ref, stored.kind, &version, &replaced);
+    records_commit(step, ref, stored.kind, &version, &newest.version);
     arena_reset(&step->mvcc->scratch);
     return 0;
 }

@@ -109,6 +109,7 @@ void mvcc_stop_waiting(struct mvcc_waiter *waiter)
 {
     list_remove(&waiter->link);
     waiter->slot = NULL;
+    waiter->stream = NULL;
 }
 
 static void wake(struct mvcc_waiter *waiter)
@@ -117,7 +118,7 @@ static void wake(struct mvcc_waiter *waiter)
     waiter->wake(waiter);
 }
 
-static void wake_all(struct list *waiters)
+void waiters_wake_all(struct list *waiters)
 {
     LIST_FOR_EACH (waiter, waiters, struct mvcc_waiter, link)
         wake(waiter);
@@ -127,6 +128,11 @@ void mvcc_wait(const struct step *step, struct mvcc_waiter *waiter)
 {
     if (step->verdict == VERDICT_UNWRITTEN) {
         list_append(&step->mvcc->store_waiters, &waiter->link);
+        return;
+    }
+    if (step->stream != NULL) {
+        waiter->stream = step->stream;
+        list_append(&step->stream->waiters, &waiter->link);
         return;
     }
     waiter->slot = slot_find(step->mvcc, step->key);
@@ -139,13 +145,21 @@ static struct lock_holder holder_of(const struct key_slot *slot)
     return (struct lock_holder){lock->stored.start_ts, lock->stored.primary, lock->is_pessimistic, lock->expiry_ms};
 }
 
+static struct lock_holder holder_of_stream(const struct region_stream *stream)
+{
+    return (struct lock_holder){stream->start_ts, stream->primary, stream->state == STREAM_RUNNING, stream->expiry_ms,
+                                .is_streamed = true};
+}
+
 struct lock_holder mvcc_holder(const struct step *step)
 {
-    return holder_of(slot_find(step->mvcc, step->key));
+    return step->stream != NULL ? holder_of_stream(step->stream) : holder_of(slot_find(step->mvcc, step->key));
 }
 
 struct lock_holder mvcc_awaited(const struct mvcc_waiter *waiter)
 {
+    if (waiter->stream != NULL)
+        return holder_of_stream(waiter->stream);
     return waiter->slot != NULL ? holder_of(waiter->slot) : (struct lock_holder){0};
 }
 
@@ -167,7 +181,7 @@ void slot_release(struct mvcc *mvcc, struct key_slot *slot, uint64_t start_ts, u
         return;
     }
     drop_lock(mvcc, slot);
-    wake_all(&slot->watchers);
+    waiters_wake_all(&slot->watchers);
     struct mvcc_waiter *next = LIST_ITEM(slot->claimants.first, struct mvcc_waiter, link);
     if (next != NULL) {
         slot_lock_pessimistic(mvcc, slot, next->claim, now_ms);
@@ -180,10 +194,11 @@ void slot_release(struct mvcc *mvcc, struct key_slot *slot, uint64_t start_ts, u
 
 void slot_add_change(struct mvcc *mvcc, struct key_slot *slot, enum change_kind kind, const struct version *version)
 {
-    struct change *change = mem_alloc(sizeof(*change) + version->value.len);
+    struct change *change = mem_alloc(sizeof(*change) + version->value.len + version->staging.len);
     uint8_t *room = change->bytes;
     *change = (struct change){kind, *version, mvcc->batch, slot, .older = slot->newest_change};
     change->version.value = keep(version->value, &room);
+    change->version.staging = keep(version->staging, &room);
     if (change->older != NULL)
         change->older->newer = change;
     slot->newest_change = change;
@@ -194,9 +209,11 @@ void mvcc_next_batch(struct mvcc *mvcc)
 {
     if (mvcc->writes.capacity > KEPT_BATCH_BYTES_MAX) {
         buf_fini(&mvcc->writes);
+        buf_fini(&mvcc->staging);
         engine_fini(&mvcc->engine);
     }
     mvcc->writes.len = 0;
+    mvcc->is_roster_changed = false;
     mvcc->batch++;
 }
 
@@ -216,7 +233,7 @@ void mvcc_written(struct mvcc *mvcc, uint64_t batch)
             break;
         set_written_lock(mvcc, lock->slot, &lock->stored, lock->expiry_ms);
     }
-    wake_all(&mvcc->store_waiters);
+    waiters_wake_all(&mvcc->store_waiters);
 }
 
 /* ---- Opening and closing ---- */
@@ -246,11 +263,12 @@ void mvcc_give_up(struct mvcc *mvcc, struct key_range range)
     while (slot != NULL && key_before_end(slot->node.key, range.end)) {
         struct key_slot *next = slot_of(keymap_next(&slot->node));
         drop_lock(mvcc, slot);
-        wake_all(&slot->claimants);
-        wake_all(&slot->watchers);
+        waiters_wake_all(&slot->claimants);
+        waiters_wake_all(&slot->watchers);
         free_if_idle(mvcc, slot);
         slot = next;
     }
+    roster_wake_all(mvcc);
 }
 
 void mvcc_close(struct mvcc *mvcc)
@@ -258,6 +276,8 @@ void mvcc_close(struct mvcc *mvcc)
     mvcc_give_up(mvcc, (struct key_range){0});
     mvcc_written(mvcc, UINT64_MAX);
     ASSERT(mvcc->slots.len == 0 && mvcc->pessimistic_bytes == 0);
+    roster_close(mvcc);
+    buf_fini(&mvcc->staging);
     buf_fini(&mvcc->writes);
     engine_fini(&mvcc->engine);
     arena_fini(&mvcc->scratch);

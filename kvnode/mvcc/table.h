@@ -1,7 +1,7 @@
 /* The table in memory, for this folder alone: a slot for each key that has a lock or an unwritten change. */
 #pragma once
 
-#include "kvnode/mvcc/mvcc.h"
+#include "kvnode/mvcc/roster.h"
 
 struct key_lock {
     struct stored_lock stored; /* borrows from `bytes` */
@@ -14,7 +14,13 @@ struct key_lock {
     uint8_t bytes[];
 };
 
-enum change_kind { CHANGE_VERSION, CHANGE_GUARD, CHANGE_ROLLBACK };
+enum change_kind {
+    CHANGE_VERSION,
+    CHANGE_STAGED,
+    CHANGE_TIDIED, /* the newest version is now this one, or none, which is what its staged version stood for */
+    CHANGE_GUARD,
+    CHANGE_ROLLBACK,
+};
 
 struct change {
     enum change_kind kind;
@@ -27,6 +33,11 @@ struct change {
     struct list_link link;
     uint8_t bytes[];
 };
+
+static inline bool change_is_version(const struct change *change)
+{
+    return change->kind <= CHANGE_TIDIED;
+}
 
 struct key_slot {
     struct keymap_node node;
@@ -74,6 +85,8 @@ void slot_lock_prewrite(struct mvcc *mvcc, struct key_slot *slot, const struct s
 
 /* Takes from the transaction its lock and its place in the queue, if it has either. May free the slot. */
 void slot_release(struct mvcc *mvcc, struct key_slot *slot, uint64_t start_ts, uint64_t now_ms);
+
+void waiters_wake_all(struct list *waiters);
 
 /* Notes a write that has gone into the open batch (M2). */
 void slot_add_change(struct mvcc *mvcc, struct key_slot *slot, enum change_kind kind, const struct version *version);

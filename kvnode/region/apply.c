@@ -28,9 +28,9 @@ static bool changes_descriptor(const Region__Entry *entry, const Region__Descrip
 {
     const Region__Size *saved = descriptor->size;
     return entry->safe_ts != descriptor->safe_ts || entry->garbage_ts != descriptor->garbage_ts ||
-           entry->n_sweeps > 0 || entry->n_fences > 0 || entry->split != NULL || entry->merge != NULL ||
-           saved->is_guess != entry->size->is_guess || has_drifted(saved->bytes, entry->size->bytes) ||
-           has_drifted(saved->keys, entry->size->keys);
+           entry->changes_roster || entry->n_sweeps > 0 || entry->n_fences > 0 || entry->split != NULL ||
+           entry->merge != NULL || saved->is_guess != entry->size->is_guess ||
+           has_drifted(saved->bytes, entry->size->bytes) || has_drifted(saved->keys, entry->size->keys);
 }
 
 static struct slice encode(struct regions *regions, const Region__Descriptor *descriptor)
@@ -153,6 +153,8 @@ static int apply_entry(struct region *region, const Region__Entry *entry, uint64
     if (changes_descriptor(entry, region->descriptor)) {
         Region__Descriptor *next = message_copy(region->descriptor, arena);
         next->size = entry->size;
+        if (entry->changes_roster)
+            next->roster = entry->roster;
         apply_collection(region, entry, next);
         for (size_t i = 0; i < entry->n_fences; i++)
             descriptor_raise_fence(next, entry->fences[i], arena);

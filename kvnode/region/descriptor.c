@@ -143,6 +143,7 @@ Region__Descriptor *descriptor_part(const Region__Descriptor *descriptor, const 
     made->next_region_id = part < child_count ? split->child_ids[part] : descriptor->next_region_id;
     made->safe_ts = descriptor->safe_ts;
     made->garbage_ts = descriptor->garbage_ts;
+    made->roster = descriptor->roster;
     const Region__Size *size = descriptor->size;
     made->size->bytes = size->bytes / (child_count + 1);
     made->size->keys = size->keys / (child_count + 1);
@@ -169,6 +170,11 @@ Region__Descriptor *descriptor_join(const Region__Descriptor *heir, const Region
     made->next_region_id = source->next_region_id;
     made->safe_ts = MAX(heir->safe_ts, source->safe_ts);
     made->garbage_ts = earliest_garbage_ts(heir->garbage_ts, source->garbage_ts);
+    struct buf roster = {0};
+    buf_put(&roster, slice_of_bytes(heir->roster));
+    buf_put(&roster, slice_of_bytes(source->roster));
+    made->roster = bytes_of(arena_copy(arena, buf_slice(&roster)));
+    buf_fini(&roster);
 
     struct fences fences = {0};
     const Region__Descriptor *parts[] = {heir, source};

@@ -10,6 +10,9 @@
 #define TRANSFER_PAUSE_MS 500
 /* A transfer that has failed is not tried again at once, since each try holds up the requests. */
 #define TRANSFER_RETRY_MS 1000
+#define TIDY_PAUSE_MS 2
+/* Tidying reads the whole region, so a larger one waits until it has more committed streams. */
+#define REGION_BYTES_PER_STREAM (192 * KIB)
 #define KEPT_ENCODED_BYTES_MAX (256 * KIB)
 
 static const unsigned leader_moves[LEADER_STATE_COUNT] = {
@@ -171,8 +174,14 @@ static void encode_entry(const struct leader *leader, const struct batch *batch,
     entry.split = batch->split;
     entry.merge = batch->merge;
     entry.hand_over = batch->hand_over;
+    struct buf roster = {0};
+    entry.changes_roster = leader->mvcc.is_roster_changed;
+    if (entry.changes_roster)
+        mvcc_export_roster(&leader->mvcc, &roster);
+    entry.roster = bytes_of(buf_slice(&roster));
     out->len = 0;
     message_encode(&entry, out);
+    buf_fini(&roster);
 }
 
 static size_t open_bytes(const struct leader *leader)
@@ -226,6 +235,32 @@ void leader_await_commit(struct leader *leader, uint64_t number, struct region_w
     list_append(&batch->waits, &wait->link);
 }
 
+static void tidy_if_due(struct leader *leader)
+{
+    if (leader->is_tidying || !mvcc_is_untidy(&leader->mvcc))
+        return;
+    leader->is_tidying = true;
+    io_timer_start(io_of(leader), &leader->tidy_timer, io_now_ms(io_of(leader)) + TIDY_PAUSE_MS);
+}
+
+static void tidy(struct io_timer *timer)
+{
+    struct leader *leader = CONTAINER_OF(timer, struct leader, tidy_timer);
+    struct arena arena = {0};
+    struct step step = {&leader->mvcc, &arena, io_now_ms(io_of(leader))};
+    struct error err;
+    int result = leader_admits(leader, true) ? mvcc_tidy(&step, leader->region->range, &err) : 0;
+    arena_fini(&arena);
+    if (step.has_written)
+        leader_flush(leader);
+    if (result < 0) {
+        io_halt(io_of(leader), &err);
+        return;
+    }
+    leader->is_tidying = false;
+    tidy_if_due(leader);
+}
+
 /* G3 of merge.h */
 static void start_afresh(struct region *region)
 {
@@ -255,6 +290,7 @@ void leader_written(struct leader *leader, uint64_t index)
     if (number != 0) {
         mvcc_written(&leader->mvcc, number);
         measure_if_due(leader);
+        tidy_if_due(leader);
     }
     if (leader->absorbed_index != 0 && index >= leader->absorbed_index)
         start_afresh(leader->region);
@@ -441,11 +477,13 @@ void leader_take_office(struct region *region)
     leader->state = region->descriptor->freeze != NULL ? LEADER_FROZEN : LEADER_SERVING;
     leader->propose_task.run = propose;
     leader->retry_timer.fire = propose_again;
+    leader->tidy_timer.fire = tidy;
     leader->transfer_timer.fire = advance_transfer;
     leader->report.sampled_ms = now_ms;
 
     struct error err;
-    if (mvcc_open(&leader->mvcc, regions->store, region->range, now_ms, &err) < 0) {
+    if (mvcc_open(&leader->mvcc, regions->store, region->range, now_ms, &err) < 0 ||
+        mvcc_import_roster(&leader->mvcc, slice_of_bytes(region->descriptor->roster), now_ms, &err) < 0) {
         io_halt(regions->io, &err);
         leader_leave_office(region);
         return;
@@ -459,6 +497,8 @@ void leader_take_office(struct region *region)
     }
     take_applied_size(leader);
     measure_if_due(leader);
+    leader->mvcc.committed_streams_max = regions->split_bytes / REGION_BYTES_PER_STREAM + 1;
+    tidy_if_due(leader);
     io_log(regions->io, LOG_DEBUG, "leading region %" PRIu64 " in term %" PRIu64, region->id, region->led_term);
 }
 
@@ -484,6 +524,7 @@ void leader_leave_office(struct region *region)
     leader_end_halving(leader);
     io_task_cancel(&leader->propose_task);
     io_timer_stop(io_of(leader), &leader->retry_timer);
+    io_timer_stop(io_of(leader), &leader->tidy_timer);
     io_timer_stop(io_of(leader), &leader->transfer_timer);
     list_remove(&leader->unmarked_link);
     list_remove(&leader->unmeasured_link);

@@ -59,6 +59,8 @@ struct leader {
     uint64_t committed_batch;
     struct io_task propose_task;
     struct io_timer retry_timer;
+    struct io_timer tidy_timer;
+    bool is_tidying;
     bool is_awaiting_lease;
     uint64_t absorbed_index; /* of an entry that has widened the range; 0 if none */
     uint64_t successor;

@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "common/codec/key.h"
+#include "common/node/tso.h"
+
 /* For an election, a lease, a split or a store write. */
 #define ADMISSION_WAIT_MS 1000
 /* Only a primary is renewed, so an expired lock may have a live holder. This is long enough to find a deadlock. */
@@ -71,6 +74,29 @@ struct key_range command_asked_range(struct command *command, const Kv__Range *a
     command_require(command, MAX(range.start.len, range.end.len) <= KEY_BYTES_MAX, "a key is too long");
     command_range(command, range);
     return range;
+}
+
+struct lock_claim command_claim(struct command *command, uint64_t start_ts, ProtobufCBinaryData primary,
+                                uint32_t ttl_ms)
+{
+    return (struct lock_claim){command_timestamp(command, start_ts), command_any_key(command, slice_of_bytes(primary)),
+                               ttl_ms};
+}
+
+void command_mutation(struct command *command, const struct mutation *mutation, struct slice previous, size_t index)
+{
+    command_key(command, mutation->key);
+    command_require(command, index == 0 || slice_compare(previous, mutation->key) < 0,
+                    "its mutations are out of order");
+    command_require(command, index < REQUEST_KEYS_MAX, "it has too many mutations");
+    command_require(command, mutation->value.len <= VALUE_BYTES_MAX, "a value is too long");
+    if (mutation->checked_ts != 0 && mutation->checked_ts != TS_LATEST)
+        command_timestamp(command, mutation->checked_ts);
+}
+
+bool mutation_needs_room(const struct mutation *mutation)
+{
+    return mutation->kind == MUTATION_PUT && key_parse(mutation->key).kind != KEY_OTHER;
 }
 
 static bool is_span_within(const struct command *command, struct key_range range)
@@ -232,6 +258,7 @@ static Kv__Refusal *refusal_for(struct command *command, const struct step *step
     lock->primary = bytes_of(holder.primary);
     lock->start_ts = holder.start_ts;
     lock->is_pessimistic = holder.is_pessimistic;
+    lock->is_streamed = holder.is_streamed;
     lock->is_expired = holder.expiry_ms <= step->now_ms;
     refusal->locks = ARENA_NEW(arena, Kv__Lock *);
     refusal->locks[refusal->n_locks++] = lock;

@@ -14,6 +14,7 @@
 #include "proto/kv.pb-c.h"
 
 #define KEY_BYTES_MAX (16 * KIB)
+#define VALUE_BYTES_MAX (8 * MIB)
 #define REQUEST_KEYS_MAX 65536
 /* For a lock that is about to go, on requests that do not say how long they wait. */
 #define BRIEF_WAIT_MS 200
@@ -80,11 +81,18 @@ struct key_list command_keys(struct command *command, const ProtobufCBinaryData 
 void command_range(struct command *command, struct key_range range);
 /* The same for a request's own field, which must be there and not be empty. */
 struct key_range command_asked_range(struct command *command, const Kv__Range *asked);
+struct lock_claim command_claim(struct command *command, uint64_t start_ts, ProtobufCBinaryData primary,
+                                uint32_t ttl_ms);
+/* For the mutation at `index`, which follows the key `previous`. */
+void command_mutation(struct command *command, const struct mutation *mutation, struct slice previous, size_t index);
 
 void command_start(struct command *command);
 
 /* Whether a fence at one of the keys is above the request's schema version. */
 bool command_is_fenced(const struct command *command, const struct region *region, struct key_list keys);
+
+/* A full disk still takes deletes and changes to the catalog, so that DELETE and DROP can make room. */
+bool mutation_needs_room(const struct mutation *mutation);
 
 /* ---- Ending a run ---- */
 

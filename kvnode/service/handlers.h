@@ -14,6 +14,11 @@ void kv_handle_resolve(void *owner, struct rpc_request *request);
 void kv_handle_check_txn(void *owner, struct rpc_request *request);
 void kv_handle_keep_alive(void *owner, struct rpc_request *request);
 
+/* streams.c */
+void kv_handle_stage(void *owner, struct rpc_request *request);
+void kv_handle_undo_staged(void *owner, struct rpc_request *request);
+void kv_handle_advance_stream(void *owner, struct rpc_request *request);
+
 /* admin.c */
 void kv_handle_split(void *owner, struct rpc_request *request); /* yields */
 void kv_handle_fence(void *owner, struct rpc_request *request);

@@ -4,15 +4,13 @@
 #include "kvnode/service/handlers.h"
 #include "kvnode/service/scan.h"
 
-#define IGNORED_LOCKS_MAX 1024
 #define ROWS_BYTES_MAX (4 * MIB)
 /* A fragment's page ends within this of getting a thread, so that a killed query's work ends, and others get a turn. */
 #define FRAGMENT_TICK_MS 50
 
-static struct snapshot snapshot_of(struct command *command, uint64_t read_ts, const uint64_t *ignored, size_t count)
+static struct snapshot snapshot_of(uint64_t read_ts, const Kv__OwnWrites *own)
 {
-    command_require(command, count <= IGNORED_LOCKS_MAX, "it ignores too many locks");
-    return (struct snapshot){read_ts, ignored, count};
+    return own == NULL ? (struct snapshot){read_ts} : (struct snapshot){read_ts, {own->start_ts, own->below}};
 }
 
 /* ---- Get ---- */
@@ -48,7 +46,7 @@ void kv_handle_get(void *owner, struct rpc_request *request)
     struct get_command *get = COMMAND_NEW(struct get_command, &type, owner, request, asked->header);
     struct command *command = &get->command;
     get->keys = command_keys(command, asked->keys, asked->n_keys);
-    get->snapshot = snapshot_of(command, asked->read_ts, asked->ignored_lock_ts, asked->n_ignored_lock_ts);
+    get->snapshot = snapshot_of(asked->read_ts, asked->own);
     if (asked->read_ts == TS_LATEST)
         command_require(command, asked->n_keys <= 1, "it reads several keys without a timestamp");
     else
@@ -160,7 +158,7 @@ void kv_handle_scan(void *owner, struct rpc_request *request)
     const Kv__ScanRequest *asked = request->message;
     struct rows_command *rows = COMMAND_NEW(struct rows_command, &type, owner, request, asked->header);
     struct command *command = &rows->scan.command;
-    struct snapshot snapshot = snapshot_of(command, asked->read_ts, asked->ignored_lock_ts, asked->n_ignored_lock_ts);
+    struct snapshot snapshot = snapshot_of(asked->read_ts, asked->own);
     rows->fragment = slice_of_bytes(asked->fragment);
     scan_command_init(&rows->scan, rows->fragment.len > 0 ? &pushed : &plain, snapshot, asked->ranges, asked->n_ranges,
                       asked->reverse);

@@ -1,10 +1,7 @@
 /* The requests that lock, commit and roll back. */
-#include "common/codec/key.h"
-#include "common/node/tso.h"
 #include "kvnode/service/command.h"
 #include "kvnode/service/handlers.h"
 
-#define VALUE_BYTES_MAX (8 * MIB)
 /* Of what a prewrite may store, but for the values that it replaces. */
 #define PREWRITE_BYTES_MAX (15 * MIB)
 #define RECORDS_OVERHEAD_BYTES 96 /* for one key */
@@ -22,13 +19,6 @@ _Static_assert(SAME(RESOLVE_COMMIT, KV__RESOLVE_REQUEST__ACTION__COMMIT) &&
                    SAME(RESOLVE_ROLL_BACK, KV__RESOLVE_REQUEST__ACTION__ROLL_BACK) &&
                    SAME(RESOLVE_UNLOCK, KV__RESOLVE_REQUEST__ACTION__UNLOCK),
                "actions are converted by a cast");
-
-static struct lock_claim claim_of(struct command *command, uint64_t start_ts, ProtobufCBinaryData primary,
-                                  uint32_t ttl_ms)
-{
-    return (struct lock_claim){command_timestamp(command, start_ts), command_any_key(command, slice_of_bytes(primary)),
-                               ttl_ms};
-}
 
 /* ---- Lock ---- */
 
@@ -66,7 +56,7 @@ void kv_handle_lock(void *owner, struct rpc_request *request)
     const Kv__LockRequest *asked = request->message;
     struct lock_command *lock = COMMAND_NEW(struct lock_command, &type, owner, request, asked->header);
     struct command *command = &lock->command;
-    lock->claim = claim_of(command, asked->start_ts, asked->primary, asked->ttl_ms);
+    lock->claim = command_claim(command, asked->start_ts, asked->primary, asked->ttl_ms);
     lock->keys = command_keys(command, asked->keys, asked->n_keys);
     command->wait_ms = MIN(asked->wait_ms, LOCK_WAIT_MS_MAX);
     command->waiter_ts = asked->start_ts;
@@ -81,15 +71,13 @@ struct prewrite_command {
     struct prewrite prewrite;
 };
 
-/* A full disk still takes deletes and changes to the catalog, so that DELETE and DROP can make room. */
 static enum verdict bar_for(const struct command *command, const struct region *region, const struct prewrite *prewrite)
 {
     for (size_t i = 0; i < prewrite->mutation_count; i++) {
         const struct mutation *mutation = &prewrite->mutations[i];
         if (command_is_fenced(command, region, (struct key_list){&mutation->key, 1}))
             return VERDICT_FENCED;
-        if (UNLIKELY(region->regions->is_disk_full) && mutation->kind == MUTATION_PUT &&
-            key_parse(mutation->key).kind != KEY_OTHER)
+        if (UNLIKELY(region->regions->is_disk_full) && mutation_needs_room(mutation))
             return VERDICT_DISK_FULL;
     }
     return VERDICT_DONE;
@@ -120,17 +108,11 @@ static void unpack_mutations(struct command *command, struct slice packed, struc
     struct reader reader = reader_of(packed);
     struct mutation mutation;
     size_t bytes = prewrite->secondaries.len;
-    while (command->flaw == NULL && mutation_decode(&reader, &mutation)) {
-        command_key(command, mutation.key);
-        command_require(command,
-                        mutations.len == 0 || slice_compare(mutations.items[mutations.len - 1].key, mutation.key) < 0,
-                        "its mutations are out of order");
-        command_require(command, mutations.len < REQUEST_KEYS_MAX, "it has too many mutations");
-        command_require(command, mutation.value.len <= VALUE_BYTES_MAX, "a value is too long");
+    for (struct slice previous = SLICE_NONE; command->flaw == NULL && mutation_decode(&reader, &mutation);
+         previous = mutation.key) {
+        command_mutation(command, &mutation, previous, mutations.len);
         /* A key may go into two records, and grows when it is sealed. */
         bytes += 3 * mutation.key.len + mutation.value.len + prewrite->claim.primary.len + RECORDS_OVERHEAD_BYTES;
-        if (mutation.checked_ts != 0 && mutation.checked_ts != TS_LATEST)
-            command_timestamp(command, mutation.checked_ts);
         VEC_PUSH(&command->request->arena, &mutations, mutation);
     }
     command_require(command, !reader.failed && mutations.len > 0, "its mutations are missing or malformed");
@@ -157,7 +139,7 @@ void kv_handle_prewrite(void *owner, struct rpc_request *request)
     struct prewrite_command *made = COMMAND_NEW(struct prewrite_command, &type, owner, request, asked->header);
     struct command *command = &made->command;
     struct prewrite *prewrite = &made->prewrite;
-    prewrite->claim = claim_of(command, asked->start_ts, asked->primary, asked->ttl_ms);
+    prewrite->claim = command_claim(command, asked->start_ts, asked->primary, asked->ttl_ms);
     prewrite->mode = (enum commit_mode)asked->mode;
     prewrite->checks_exactly = asked->checks_exactly;
     command_require(command, (unsigned)asked->mode <= COMMIT_ASYNC, "its mode is unknown");
@@ -273,7 +255,7 @@ void kv_handle_keep_alive(void *owner, struct rpc_request *request)
     static const struct command_type type = {&kv__status_response__descriptor, false, execute_keep_alive};
     const Kv__KeepAliveRequest *asked = request->message;
     struct lock_command *lock = COMMAND_NEW(struct lock_command, &type, owner, request, asked->header);
-    lock->claim = claim_of(&lock->command, asked->start_ts, asked->primary, asked->ttl_ms);
+    lock->claim = command_claim(&lock->command, asked->start_ts, asked->primary, asked->ttl_ms);
     command_key(&lock->command, lock->claim.primary);
     command_start(&lock->command);
 }

@@ -57,6 +57,8 @@ static int lock_next_batch(struct locker *locker, struct error *err)
     bool has_changed = false;
     int status;
     while ((status = row_batch_fill(&locker->batch, err)) > 0) {
+        if (txn_make_room(locker->op.run->context->txn, err) < 0)
+            return -1;
         for (size_t i = 0; i < locked->len; i++) {
             if (lock_rows_of(locker, locked->items[i], &has_changed, err) < 0)
                 return -1;

@@ -154,15 +154,18 @@ static bool take_back(struct execution *execution, struct error *err)
 /* A row that changed before it was locked stays locked for the next round, so the rounds make progress. */
 static int run_atomically(struct execution *execution, struct txn *txn, struct error *err)
 {
-    struct txn_savepoint savepoint = txn_savepoint(txn);
-    while (run_once(execution, txn, err) < 0) {
-        txn_rollback_to(txn, savepoint);
+    struct txn_mark mark;
+    txn_mark(txn, &mark);
+    int status;
+    while ((status = run_once(execution, txn, err)) < 0) {
+        txn_rollback_to(txn, mark.savepoint);
         if (err->code != ERR_WRITE_CONFLICT || execution->session->context.is_optimistic_attempt ||
             !take_back(execution, err))
-            return -1;
+            break;
         txn_begin_statement(txn);
     }
-    return 0;
+    txn_unmark(&mark);
+    return status;
 }
 
 /* ---- In autocommit ---- */

@@ -12,7 +12,7 @@
 struct savepoint {
     struct list_link link;
     char *name;
-    struct txn_savepoint position;
+    struct txn_mark position;
 };
 
 bool transaction_is_wanted(const struct session *session)
@@ -179,6 +179,7 @@ bool transaction_predates_change(const struct transaction *transaction, const st
 static void free_savepoint(struct savepoint *savepoint)
 {
     list_remove(&savepoint->link);
+    txn_unmark(&savepoint->position);
     free(savepoint->name);
     free(savepoint);
 }
@@ -215,7 +216,7 @@ static int set_savepoint(struct session *session, const char *name, struct error
         free_savepoint(savepoint);
     savepoint = MEM_NEW(struct savepoint);
     savepoint->name = mem_strdup(name);
-    savepoint->position = txn_savepoint(transaction->txn);
+    txn_mark(transaction->txn, &savepoint->position);
     list_append(&transaction->savepoints, &savepoint->link);
     return 0;
 }
@@ -229,7 +230,7 @@ static int return_to_savepoint(struct transaction *transaction, const struct ast
     if (ast->kind == AST_RELEASE_SAVEPOINT)
         free_savepoint(savepoint);
     else
-        txn_rollback_to(transaction->txn, savepoint->position);
+        txn_rollback_to(transaction->txn, savepoint->position.savepoint);
     return 0;
 }
 

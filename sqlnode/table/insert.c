@@ -229,6 +229,8 @@ static int insert_row(struct table_writer *writer, const struct row_change *chan
 int writer_insert(struct table_writer *writer, struct value *const *rows, size_t count, struct error *err)
 {
     const struct table *table = writer->table;
+    if (txn_make_room(writer->context->txn, err) < 0)
+        return -1;
     arena_reset(&writer->scratch);
     struct batch batch = {
         .writer = writer,

@@ -96,7 +96,7 @@ static int change_rows(struct table_writer *writer, const struct value *const *o
         if (apply_to_current_row(writer, &changes[i], err) < 0 && writer_skip_row(writer, savepoint, err) < 0)
             return -1;
     }
-    return 0;
+    return txn_make_room(txn, err);
 }
 
 int writer_update(struct table_writer *writer, const struct value *const *old_rows, struct value *const *new_rows,

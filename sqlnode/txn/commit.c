@@ -2,8 +2,8 @@
  *
  *   ONE_PHASE  one batch holds all the keys            committed by that prewrite
  *   ASYNC      a few keys in several batches           committed once every key is prewritten
- *   TWO_PHASE  anything larger, and any fall-back      committed when the primary is, at a TSO taken after all
- * prewrites
+ *   TWO_PHASE  more keys, and any fall-back            committed when the primary is, at a TSO taken after prewriting
+ *   STREAMED   many keys in each region: see stream.h  likewise, but only the primary is prewritten
  *
  * The form is chosen batch by batch, because a split can turn one batch into several, and a new leader may answer
  * either fast form with TWO_PHASE.
@@ -15,18 +15,22 @@
  * C3. A failure is reported, and locks are rolled back, only when the transaction can never commit: some key will
  *     never be prewritten, or the primary decides and was never asked to commit, or a rollback record says so.
  *     Otherwise the fate is learned as any resolver would, and if the stores cannot be reached it is unknown. */
-#include "common/codec/mutation.h"
 #include "common/io/stopwatch.h"
 #include "common/node/tso.h"
 #include "common/rpc/message.h"
-#include "sqlnode/txn/state.h"
+#include "sqlnode/txn/stream.h"
 
 /* The primary's lock lists all the other keys, so these bound its size, and the work of a resolver. */
 #define ASYNC_KEYS_MAX 256
 #define ASYNC_KEY_BYTES_MAX (16 * KIB)
 /* For learning a fate from stores that have just been silent for DISPATCH_PATIENCE_MS. */
 #define LAST_PATIENCE_MS 2000
-#define PACKED_BYTES_KEPT (2 * BATCH_BYTES_MAX)
+/* One phase holds up the store's loop for some milliseconds at most. */
+#define ONE_PHASE_KEYS_MAX 8192
+#define ONE_PHASE_BYTES_MAX (2 * MIB)
+/* Staging writes a value once, not twice, but costs two more rounds, and three entries in each region. */
+#define STREAMED_KEYS_MIN 1024
+#define STREAMED_KEYS_PER_REGION_MIN 256
 
 struct committer {
     struct dispatch dispatch;
@@ -34,6 +38,7 @@ struct committer {
     struct buffer_entry **entries; /* one for each of the dispatch's keys */
     uint64_t floor_ts;
     bool may_be_async;
+    bool leaves_out_writes;
 
     /* What the stores have answered. */
     bool has_prewrite_locks;
@@ -63,7 +68,7 @@ static size_t value_bytes(struct dispatch *dispatch, size_t index)
     return write != NULL ? write->value.len : 0;
 }
 
-static struct mutation mutation_for(const struct txn *txn, const struct buffer_entry *entry)
+struct mutation mutation_for(const struct txn *txn, const struct buffer_entry *entry)
 {
     struct mutation mutation = {.kind = MUTATION_LOCK, .key = entry->node.key, .checked_ts = txn->start_ts};
     if (txn_is_pessimistic(txn)) {
@@ -112,7 +117,7 @@ static int handle_prewritten(struct committer *committer, struct batch *batch, c
     return 0;
 }
 
-static int handle_refused(const struct txn *txn, struct batch *batch, Kv__Refusal *refusal, struct error *err)
+int handle_refused_write(const struct txn *txn, struct batch *batch, Kv__Refusal *refusal, struct error *err)
 {
     struct slice key = refusal->key.len > 0 ? slice_of_bytes(refusal->key) : txn->primary->node.key;
     switch (refusal->reason) {
@@ -136,6 +141,8 @@ static int send_prewrite(struct batch *batch, struct error *err)
     packed->len = 0;
     for (size_t i = batch->span.first; i < batch->span.end; i++) {
         struct mutation mutation = mutation_for(txn, committer->entries[i]);
+        if (committer->leaves_out_writes)
+            mutation = (struct mutation){MUTATION_LOCK, false, mutation.was_locked, mutation.key, mutation.checked_ts};
         mutation_encode(&mutation, packed);
     }
 
@@ -147,7 +154,7 @@ static int send_prewrite(struct batch *batch, struct error *err)
     request.ttl_ms = LOCK_TTL_MS;
     request.floor_ts = committer->floor_ts;
     request.checks_exactly = txn->has_read_uncommitted;
-    if (batch->span.end - batch->span.first == batch->dispatch->key_count) {
+    if (batch->span.end - batch->span.first == batch->dispatch->key_count && txn->stream == NULL) {
         request.mode = KV__COMMIT_MODE__ONE_PHASE;
     } else {
         request.mode = committer->may_be_async ? KV__COMMIT_MODE__ASYNC : KV__COMMIT_MODE__TWO_PHASE;
@@ -163,30 +170,50 @@ static int send_prewrite(struct batch *batch, struct error *err)
     if (result != 0)
         return result;
     return answer.refusal == NULL ? handle_prewritten(committer, batch, answer.response, err)
-                                  : handle_refused(txn, batch, answer.refusal, err);
+                                  : handle_refused_write(txn, batch, answer.refusal, err);
 }
 
-static void collect_keys(struct committer *committer)
+struct commit_keys commit_keys_of(struct txn *txn)
 {
-    struct txn *txn = committer->txn;
-    struct write_buffer *buffer = &txn->buffer;
-    struct slice *keys = arena_alloc(&buffer->arena, buffer->entries.len * sizeof(*keys));
-    committer->entries = arena_alloc(&buffer->arena, buffer->entries.len * sizeof(*committer->entries));
-    size_t count = 0;
-    size_t key_bytes = 0;
+    struct write_buffer *buffer = txn->buffer;
+    struct commit_keys keys = {
+        .entries = arena_alloc(&buffer->arena, buffer->entries.len * sizeof(*keys.entries)),
+        .keys = arena_alloc(&buffer->arena, buffer->entries.len * sizeof(*keys.keys)),
+    };
     BUFFER_FOR_EACH(entry, buffer)
     {
         if (entry->write == NULL && entry->lock != LOCK_HELD)
             continue;
-        committer->entries[count] = entry;
-        keys[count++] = entry->node.key;
-        key_bytes += entry->node.key.len;
+        keys.entries[keys.count] = entry;
+        keys.keys[keys.count++] = entry->node.key;
+        keys.key_bytes += entry->node.key.len;
+        keys.value_bytes += entry->write != NULL ? entry->write->value.len : 0;
     }
-    committer->dispatch.keys = keys;
-    committer->dispatch.key_count = count;
-    committer->may_be_async = count <= ASYNC_KEYS_MAX && key_bytes <= ASYNC_KEY_BYTES_MAX;
-    if (txn->primary == NULL && count > 0)
-        txn->primary = committer->entries[0];
+    if (txn->primary == NULL && keys.count > 0)
+        txn->primary = keys.entries[0];
+    return keys;
+}
+
+static struct committer committer_for(struct txn *txn, struct commit_keys keys)
+{
+    struct committer committer = {txn_dispatch(txn, send_prewrite), txn, keys.entries};
+    committer.dispatch.keys = keys.keys;
+    committer.dispatch.key_count = keys.count;
+    committer.dispatch.value_bytes = value_bytes;
+    committer.dispatch.interrupted = NULL;
+    return committer;
+}
+
+static struct committer committer_of_primary(struct txn *txn)
+{
+    return committer_for(txn, (struct commit_keys){&txn->primary, &txn->stream->primary, 1});
+}
+
+int prewrite_primary(struct txn *txn, bool has_write, struct error *err)
+{
+    struct committer committer = committer_of_primary(txn);
+    committer.leaves_out_writes = !has_write;
+    return dispatch_run(&committer.dispatch, err);
 }
 
 /* C1. A single statement's timestamps were all fetched after its client asked for the commit. */
@@ -219,9 +246,10 @@ static bool may_have_prewrite_locks(const struct committer *committer)
 static int finish_committed(struct committer *committer, uint64_t commit_ts)
 {
     const struct dispatch *dispatch = &committer->dispatch;
-    enum commit_form form = committer->is_two_phase    ? COMMIT_TWO_PHASE
-                            : committer->async_ts != 0 ? COMMIT_ASYNC
-                                                       : COMMIT_ONE_PHASE;
+    enum commit_form form = committer->txn->stream != NULL ? COMMIT_STREAMED
+                            : committer->is_two_phase      ? COMMIT_TWO_PHASE
+                            : committer->async_ts != 0     ? COMMIT_ASYNC
+                                                           : COMMIT_ONE_PHASE;
     counter_add(&committer->txn->client->stats.commits[form], 1);
     forget_locks(committer, dispatch->key_count);
     if (may_have_prewrite_locks(committer))
@@ -279,14 +307,59 @@ static int commit_primary(struct committer *committer, struct error *err)
     return is_in_doubt ? learn_outcome(committer, err) : finish_failed(committer);
 }
 
+static int commit_streamed(struct txn *txn, struct commit_keys keys, struct error *err)
+{
+    if (txn_stream_stage(txn, keys, true, err) < 0 || txn_stream_seal(txn, err) < 0)
+        return -1;
+    struct committer committer = committer_of_primary(txn);
+    committer.has_prewrite_locks = true;
+    committer.dispatch.rest.first = 1;
+    txn->cleanup = (struct txn_cleanup){0}; /* C3 */
+    return commit_primary(&committer, err);
+}
+
+/* By the cached routes, as far as `limit`. */
+static size_t count_regions(const struct txn *txn, struct commit_keys keys, size_t limit)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < keys.count && count < limit; count++) {
+        const struct route *route = route_find(&txn->client->routes, (struct route_position){keys.keys[i++]});
+        while (i < keys.count && (route == NULL || key_before_end(keys.keys[i], route->range.end)))
+            i++;
+    }
+    return count;
+}
+
+static bool is_one_large_batch(const struct txn *txn, struct commit_keys keys)
+{
+    size_t bytes = keys.key_bytes + keys.value_bytes;
+    return (keys.count > BATCH_KEYS_MAX || bytes > BATCH_BYTES_MAX) && keys.count <= ONE_PHASE_KEYS_MAX &&
+           bytes + keys.count * txn->primary->node.key.len <= ONE_PHASE_BYTES_MAX && count_regions(txn, keys, 2) == 1;
+}
+
+static bool is_worth_streaming(const struct txn *txn, struct commit_keys keys)
+{
+    if (keys.count < STREAMED_KEYS_MIN)
+        return false;
+    size_t regions_max = keys.count / STREAMED_KEYS_PER_REGION_MIN;
+    size_t region_count = count_regions(txn, keys, regions_max + 1);
+    bool is_one_batch =
+        region_count == 1 && keys.count <= BATCH_KEYS_MAX && keys.key_bytes + keys.value_bytes <= BATCH_BYTES_MAX;
+    return !is_one_batch && region_count <= regions_max;
+}
+
 static int commit(struct txn *txn, struct error *err)
 {
-    struct committer committer = {.dispatch = txn_dispatch(txn, send_prewrite), .txn = txn};
-    committer.dispatch.value_bytes = value_bytes;
-    committer.dispatch.interrupted = NULL;
-    collect_keys(&committer);
-    if (committer.dispatch.key_count == 0)
+    struct commit_keys keys = commit_keys_of(txn);
+    if (txn->stream != NULL)
+        return commit_streamed(txn, keys, err);
+    if (keys.count == 0)
         return 0;
+    struct committer committer = committer_for(txn, keys);
+    committer.may_be_async = keys.count <= ASYNC_KEYS_MAX && keys.key_bytes <= ASYNC_KEY_BYTES_MAX;
+    committer.dispatch.is_one_batch = is_one_large_batch(txn, keys);
+    if (!committer.dispatch.is_one_batch && is_worth_streaming(txn, keys))
+        return commit_streamed(txn, keys, err);
     if (choose_floor(&committer, err) < 0)
         return -1;
 
@@ -315,20 +388,27 @@ static int timed_commit(struct txn *txn, struct error *err)
 
 int txn_commit(struct txn *txn, struct error *err)
 {
-    int result = txn->buffer.entries.len == 0 ? 0 : timed_commit(txn, err);
+    int result = txn->buffer->entries.len == 0 ? 0 : timed_commit(txn, err);
     txn_end(txn);
     return result;
 }
 
-/* Committing the locks alone checks what they saw. */
+/* Committing the locks alone checks what they saw, and so does staging them. */
 void txn_fail(struct txn *txn, struct error *err)
 {
     if (!txn->has_read_uncommitted || err->code == ERR_DEADLOCK || err->code == ERR_QUERY_INTERRUPTED) {
         txn_rollback(txn);
         return;
     }
-    txn_rollback_to(txn, (struct txn_savepoint){0});
+    txn_rollback_to(txn, (struct txn_savepoint){txn_staged_below(txn)});
     struct error unconfirmed;
-    if (txn_commit(txn, &unconfirmed) < 0)
+    int result;
+    if (txn->stream == NULL) {
+        result = txn_commit(txn, &unconfirmed);
+    } else {
+        result = txn_stream_stage(txn, commit_keys_of(txn), false, &unconfirmed);
+        txn_rollback(txn);
+    }
+    if (result < 0)
         error_format(err, ERR_DEADLOCK, "A lock was lost before the statement ended; try restarting transaction");
 }

@@ -206,7 +206,8 @@ static int handle_refusal(struct batch *batch, uint64_t store_id, const Kv__Refu
 _Static_assert(HAS_COMMON_REFUSAL(Kv__GetResponse) && HAS_COMMON_REFUSAL(Kv__ScanResponse) &&
                    HAS_COMMON_REFUSAL(Kv__LockResponse) && HAS_COMMON_REFUSAL(Kv__PrewriteResponse) &&
                    HAS_COMMON_REFUSAL(Kv__CheckTxnResponse) && HAS_COMMON_REFUSAL(Kv__SplitResponse) &&
-                   HAS_COMMON_REFUSAL(Kv__FenceResponse) && HAS_COMMON_REFUSAL(Kv__EraseResponse),
+                   HAS_COMMON_REFUSAL(Kv__FenceResponse) && HAS_COMMON_REFUSAL(Kv__EraseResponse) &&
+                   HAS_COMMON_REFUSAL(Kv__StageResponse) && HAS_COMMON_REFUSAL(Kv__UndoStagedResponse),
                "batch_call() finds the refusal of any response in one place");
 
 int batch_call(struct batch *batch, const struct batch_request *request, struct batch_answer *answer, struct error *err)
@@ -293,7 +294,8 @@ static struct span head_of(const struct batch *batch, struct span span, const st
     for (span.end = span.first; span.end < limit; span.end++) {
         struct slice key = dispatch->keys[span.end];
         bytes += key.len + (dispatch->value_bytes != NULL ? dispatch->value_bytes(dispatch, span.end) : 0);
-        if (span.end > span.first && (bytes > BATCH_BYTES_MAX || !key_before_end(key, route->range.end)))
+        if (span.end > span.first &&
+            ((bytes > BATCH_BYTES_MAX && !dispatch->is_one_batch) || !key_before_end(key, route->range.end)))
             break;
     }
     return span;
@@ -354,7 +356,8 @@ static void work(void *argument)
 {
     struct crew *crew = argument;
     struct dispatch *dispatch = crew->dispatch;
-    struct batch batch = {.dispatch = dispatch, .keys_max = BATCH_KEYS_MAX};
+    struct batch batch = {.dispatch = dispatch,
+                          .keys_max = dispatch->is_one_batch ? dispatch->key_count : BATCH_KEYS_MAX};
     struct error err;
     int result = 0;
     while (result == 0 && !dispatch->is_stopped && !is_empty(&dispatch->rest)) {

@@ -9,6 +9,7 @@
 
 #define BATCH_KEYS_MAX 2048
 #define BATCH_BYTES_MAX (512 * KIB) /* a single larger item travels alone */
+#define PACKED_BYTES_KEPT (2 * BATCH_BYTES_MAX)
 #define DISPATCH_PARALLELISM 16
 #define DISPATCH_PATIENCE_MS 20000
 
@@ -38,13 +39,14 @@ struct dispatch {
     const struct slice *keys; /* sorted and distinct; NULL to send `range` */
     size_t key_count;
     struct key_range range;
-    /* Yields. Returns 0, BATCH_AGAIN or -1. With 0 it may lower `batch->span.end`, and gets the other keys again. */
+    /* Yields. Returns 0, BATCH_AGAIN or -1. With 0 it may cut `batch->span` short, and gets the rest again. */
     int (*send)(struct batch *batch, struct error *err);
 
     /* Optional. */
     size_t (*value_bytes)(struct dispatch *dispatch, size_t index);
-    bool is_serial;  /* one batch at a time, in key order */
-    bool is_reverse; /* for a range: from its end */
+    bool is_one_batch; /* if one region has the keys; the caller has seen that they fit a request */
+    bool is_serial;    /* one batch at a time, in key order */
+    bool is_reverse;   /* for a range: from its end */
     uint64_t schema_version;
     uint64_t patience_ms; /* how long a region may give no answer; 0 for DISPATCH_PATIENCE_MS */
     const _Atomic bool *interrupted;

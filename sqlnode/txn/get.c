@@ -7,6 +7,7 @@
 struct getter {
     struct dispatch dispatch;
     uint64_t read_ts;
+    Kv__OwnWrites *own;
     struct lock_waiter waiter;
     struct arena *arena;
     struct slice *values; /* one for each of the dispatch's keys */
@@ -41,6 +42,7 @@ static int send_get(struct batch *batch, struct error *err)
     Kv__GetRequest request = KV__GET_REQUEST__INIT;
     request.header = &batch->header;
     request.read_ts = getter->read_ts;
+    request.own = getter->own;
     request.keys = batch_keys(batch, &request.n_keys);
     struct batch_answer answer;
     int result = batch_call(batch, &(struct batch_request){RPC_KV_GET, &request, .arena = getter->arena}, &answer, err);
@@ -69,7 +71,7 @@ int kv_get_latest(struct kv_client *client, uint64_t schema_version, struct slic
 /* A locked value is the newest, which need not be the snapshot's. */
 static bool find_own_value(const struct txn *txn, enum txn_view view, struct slice key, struct slice *value)
 {
-    const struct buffer_entry *entry = buffer_find(&txn->buffer, key);
+    const struct buffer_entry *entry = buffer_find(txn->buffer, key);
     if (entry == NULL || (entry->write == NULL && !(entry->has_locked_value && view == TXN_CURRENT)))
         return false;
     *value = entry->write != NULL ? entry->write->value : entry->locked_value;
@@ -95,8 +97,10 @@ int txn_get(struct txn *txn, enum txn_view view, const struct slice *keys, size_
         return 0;
 
     struct sorted_keys sorted = sort_keys(missing_keys, missing_count, arena);
+    Kv__OwnWrites own;
     struct getter getter = {
         .dispatch = txn_dispatch(txn, send_get),
+        .own = txn_own_writes(txn, txn_staged_below(txn), &own),
         .waiter = txn_as_reader(txn),
         .arena = arena,
         .values = ARENA_ARRAY(arena, struct slice, sorted.count),

@@ -7,7 +7,7 @@
  * L3. A key is marked LOCK_REQUESTED before it is sent, since a request that fails may still have taken some locks. */
 #include "common/io/stopwatch.h"
 #include "common/rpc/message.h"
-#include "sqlnode/txn/state.h"
+#include "sqlnode/txn/stream.h"
 
 /* A store holds a request for this long at most, which bounds the delay of an interruption and of noticing an expiry.
  */
@@ -44,7 +44,7 @@ static void remember_value(struct txn *txn, struct buffer_entry *entry, struct s
 {
     if (!entry->has_locked_value && txn->cached_bytes + value.len <= CACHED_BYTES_MAX) {
         entry->has_locked_value = true;
-        entry->locked_value = copy_value(&txn->buffer.arena, value);
+        entry->locked_value = copy_value(&txn->buffer->arena, value);
         txn->cached_bytes += value.len;
     }
 }
@@ -174,7 +174,7 @@ static int lock_sorted(struct txn *txn, const struct sorted_keys *sorted, enum t
             results[i] = (struct txn_locked){0};
             continue;
         }
-        struct buffer_entry *entry = buffer_entry_for(&txn->buffer, sorted->keys[i]);
+        struct buffer_entry *entry = buffer_entry_for(txn->buffer, sorted->keys[i]);
         if (entry->lock == LOCK_HELD && (entry->write != NULL || entry->has_locked_value)) {
             struct slice stored = entry->write != NULL ? SLICE_NONE : copy_value(arena, entry->locked_value);
             results[i] = result_for(txn, entry, stored, arena);
@@ -200,7 +200,7 @@ static int read_optimistically(struct txn *txn, const struct slice *keys, size_t
         results[i] = (struct txn_locked){.value = values[i]};
         if (!key_is_storable(keys[i]))
             continue;
-        struct buffer_entry *entry = buffer_entry_for(&txn->buffer, keys[i]);
+        struct buffer_entry *entry = buffer_entry_for(txn->buffer, keys[i]);
         mark_held(txn, entry, txn->start_ts);
         if (entry->write == NULL) /* or else what was read is the transaction's own */
             remember_value(txn, entry, values[i]);
@@ -215,6 +215,8 @@ int txn_lock(struct txn *txn, const struct slice *keys, size_t count, enum txn_w
         return 0;
     if (!txn_is_pessimistic(txn))
         return read_optimistically(txn, keys, count, arena, results, err);
+    if (UNLIKELY(txn->stream != NULL) && txn_stream_catch_up(txn, err) < 0)
+        return -1;
     txn->has_read = true;
     struct sorted_keys sorted = sort_keys(keys, count, arena);
     struct txn_locked *sorted_results =

@@ -9,6 +9,7 @@ txn_sources = files(
   'resolve.c',
   'route.c',
   'scan.c',
+  'stream.c',
   'txn.c',
   'write_buffer.c',
 )

@@ -94,6 +94,7 @@ static Kv__ScanRequest build_request(struct pager *pager, Kv__Header *header, st
     Kv__ScanRequest request = KV__SCAN_REQUEST__INIT;
     request.header = header;
     request.read_ts = pager->read_ts;
+    request.own = pager->own;
     request.ranges = ordered;
     request.n_ranges = count;
     request.reverse = options->reverse;

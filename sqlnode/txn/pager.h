@@ -16,7 +16,8 @@ struct pager {
     const struct txn_scan_options *options;
     uint64_t read_ts;
     struct key_range window;
-    bool starts_plain; /* its first page comes without the fragment */
+    Kv__OwnWrites *own; /* NULL if the scan sees no staged write */
+    bool starts_plain;  /* its first page comes without the fragment */
 
     /* The rest is private, and starts zeroed. Ranges are counted in the order of the scan. */
     size_t fetched_range_count;

@@ -79,6 +79,36 @@ static Kv__ResolveRequest__Action action_for(struct txn_fate fate)
     return fate.kind == FATE_COMMITTED ? KV__RESOLVE_REQUEST__ACTION__COMMIT : KV__RESOLVE_REQUEST__ACTION__ROLL_BACK;
 }
 
+/* ---- Ending a streamed transaction in a region ---- */
+
+int advance_stream(struct batch *batch, Kv__AdvanceStreamRequest request, struct error *err)
+{
+    Kv__Range range = batch_range(batch);
+    request.header = &batch->header;
+    if (request.state == KV__ADVANCE_STREAM_REQUEST__STATE__SEALED)
+        request.range = &range;
+    struct batch_answer answer;
+    int result = batch_call(batch, &(struct batch_request){RPC_KV_ADVANCE_STREAM, &request}, &answer, err);
+    return result != 0 || answer.refusal == NULL ? result : batch_fail_unexpected(batch, answer.refusal, err);
+}
+
+Kv__AdvanceStreamRequest__State stream_state_after(Kv__ResolveRequest__Action action)
+{
+    return action == KV__RESOLVE_REQUEST__ACTION__COMMIT ? KV__ADVANCE_STREAM_REQUEST__STATE__COMMITTED
+                                                         : KV__ADVANCE_STREAM_REQUEST__STATE__ROLLED_BACK;
+}
+
+static int send_stream_fate(struct batch *batch, struct error *err)
+{
+    const Kv__ResolveRequest *fate = &CONTAINER_OF(batch->dispatch, struct ending, dispatch)->request;
+    Kv__AdvanceStreamRequest request = KV__ADVANCE_STREAM_REQUEST__INIT;
+    request.start_ts = fate->start_ts;
+    request.state = stream_state_after(fate->action);
+    request.commit_ts = fate->commit_ts;
+    request.is_presumed_dead = true;
+    return advance_stream(batch, request, err);
+}
+
 /* ---- Learning a fate ---- */
 
 struct inquiry {
@@ -212,6 +242,11 @@ static int resolve_holder(struct batch *batch, const Kv__Lock *lock, bool force,
         return 0;
 
     struct slice key = slice_of_bytes(lock->key);
+    if (lock->is_streamed) {
+        struct ending ending = ending_for(&resolver, action_for(fate), fate.commit_ts, &key, 1);
+        ending.dispatch.send = send_stream_fate;
+        return dispatch_run(&ending.dispatch, err);
+    }
     Kv__ResolveRequest__Action action = lock->is_pessimistic ? KV__RESOLVE_REQUEST__ACTION__UNLOCK : action_for(fate);
     struct ending ending = ending_for(&resolver, action, fate.commit_ts, &key, 1);
     ending.is_region_wide = true;
@@ -281,6 +316,8 @@ static bool closes_cycle(struct batch *batch, uint64_t waiter_ts, uint64_t holde
 
 int await_locks(struct batch *batch, Kv__Refusal *refusal, struct lock_waiter waiter, struct error *err)
 {
+    if (refusal->reason == KV__REFUSAL__REASON__ROLLED_BACK)
+        return error_set(err, ERR_DEADLOCK, "The transaction was taken for dead, and rolled back; try restarting it");
     if (refusal->reason != KV__REFUSAL__REASON__LOCKED)
         return batch_fail_unexpected(batch, refusal, err);
     size_t met_count = refusal->n_locks;

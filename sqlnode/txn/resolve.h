@@ -37,6 +37,10 @@ MUST_CHECK int resolve_fate(const struct resolver *resolver, struct slice primar
 MUST_CHECK int resolve_keys(const struct resolver *resolver, Kv__ResolveRequest__Action action, uint64_t commit_ts,
                             const struct slice *keys, size_t count, struct error *err);
 
+/* Sends the request to the batch's region, as a dispatch's `send`. */
+MUST_CHECK int advance_stream(struct batch *batch, Kv__AdvanceStreamRequest request, struct error *err);
+Kv__AdvanceStreamRequest__State stream_state_after(Kv__ResolveRequest__Action action);
+
 /* Yields. Removes those of a LOCKED refusal's locks that are dead, and leaves the others in the refusal. */
 MUST_CHECK int resolve_dead_locks(struct batch *batch, Kv__Refusal *refusal, struct error *err);
 

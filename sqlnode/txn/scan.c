@@ -4,7 +4,8 @@
  *     however much the transaction has written.
  * S4. A scan that runs ahead, or that wants all of several ranges, has a pager for each of the next few regions, and
  *     reads them in key order. Their windows divide the key space whatever the routes were, so a stale route costs only
- * parallelism. */
+ *     parallelism.
+ * S5. A scan holds on to the buffer that it began with, and sees only what was staged before that one. */
 #include "common/base/mem.h"
 #include "sqlnode/txn/pager.h"
 
@@ -36,6 +37,9 @@ struct txn_scan {
     struct slice row_value;
 
     /* Own writes. Ranges are counted in the order of the scan. */
+    struct write_buffer *buffer;
+    struct txn_mark staged;
+    Kv__OwnWrites staged_writes;
     size_t sequence;
     size_t merged_range_count;
     struct keymap_node *own; /* within that range; NULL at the end */
@@ -99,6 +103,7 @@ static void add_stretch(struct txn_scan *scan)
     struct stretch *stretch = MEM_NEW(struct stretch);
     struct pager *pager = &stretch->pager;
     *pager = (struct pager){scan->txn, options, scan->read_ts};
+    pager->own = txn_own_writes(scan->txn, scan->staged.savepoint.write_count, &scan->staged_writes);
     pager->starts_plain =
         scan->cut.data == NULL && options->fragment != NULL && options->fragment->suits_long_scans_only;
     *(options->reverse ? &pager->window.end : &pager->window.start) = scan->cut;
@@ -172,7 +177,7 @@ static int peek_stored(struct txn_scan *scan, struct error *err)
 
 static struct keymap_node *first_own_in(const struct txn_scan *scan, struct key_range range)
 {
-    const struct keymap *entries = &scan->txn->buffer.entries;
+    const struct keymap *entries = &scan->buffer->entries;
     if (!scan->options.reverse)
         return keymap_at_or_after(entries, range.start);
     struct keymap_node *after = range.end.len == 0 ? NULL : keymap_at_or_after(entries, range.end);
@@ -196,11 +201,14 @@ struct txn_scan *txn_scan_new(struct txn *txn, const struct txn_scan_options *op
     struct txn_scan *scan = MEM_NEW(struct txn_scan);
     scan->txn = txn;
     scan->options = *options;
-    scan->sequence = txn->buffer.next_sequence;
-    if (txn_has_writes(txn) && options->range_count > 0)
+    scan->buffer = buffer_hold(txn->buffer);
+    txn_mark(txn, &scan->staged);
+    scan->staged.savepoint.write_count = txn_staged_below(txn);
+    scan->sequence = txn->buffer->next_sequence;
+    if (scan->buffer->last_write != NULL && options->range_count > 0)
         move_own(scan, first_own_in(scan, range_at(scan, 0)));
     for (size_t i = 0; scan->own != NULL && scan->options.fragment != NULL && i < options->range_count; i++) {
-        if (txn_has_writes_in(txn, options->ranges[i]))
+        if (buffer_has_writes_in(scan->buffer, options->ranges[i]))
             scan->options.fragment = NULL;
     }
     /* Entries that only hold locks hide nothing, and results need not have keys to compare with theirs. */
@@ -256,5 +264,7 @@ void txn_scan_free(struct txn_scan *scan)
     while (scan->first != NULL)
         drop_stretch(scan);
     arena_fini(&scan->cuts);
+    txn_unmark(&scan->staged);
+    buffer_release(scan->buffer);
     free(scan);
 }

@@ -14,7 +14,10 @@ struct txn_cleanup {
 };
 
 struct txn {
-    struct write_buffer buffer; /* its arena holds this struct too */
+    struct write_buffer *buffer;
+    size_t carried_bytes;      /* the whole MiBs that the buffer began with, which staging cannot free */
+    struct txn_stream *stream; /* NULL unless it is streamed */
+    struct list marks;
     struct budget_share memory;
     struct kv_client *client;
     struct txn_options options;
@@ -49,7 +52,14 @@ static inline bool key_is_storable(struct slice key)
     return key.len > 0 && key.len <= TXN_KEY_BYTES_MAX;
 }
 
-/* These two yield. */
+/* For a request, in `own`; NULL if the transaction has staged no write below `below`. */
+Kv__OwnWrites *txn_own_writes(const struct txn *txn, size_t below, Kv__OwnWrites *own);
+size_t txn_staged_below(const struct txn *txn);
+struct txn_keys txn_buffered_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena);
+/* After staging: replaces the buffer with one that has only the primary, and the locks that are in doubt. */
+void txn_renew_buffer(struct txn *txn, struct marks marks);
+
+/* These two yield. The second comes before every read. */
 MUST_CHECK int txn_fetch_tso(struct txn *txn, uint64_t *ts, struct error *err);
 MUST_CHECK int txn_read_ts(struct txn *txn, enum txn_view view, uint64_t *ts, struct error *err);
 

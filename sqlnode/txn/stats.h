@@ -5,7 +5,7 @@
 #include "sqlnode/txn/client.h"
 
 /* commit.c explains the forms. */
-enum commit_form { COMMIT_ONE_PHASE, COMMIT_ASYNC, COMMIT_TWO_PHASE, COMMIT_FORM_COUNT };
+enum commit_form { COMMIT_ONE_PHASE, COMMIT_ASYNC, COMMIT_TWO_PHASE, COMMIT_STREAMED, COMMIT_FORM_COUNT };
 
 struct kv_stats {
     _Atomic uint64_t commits[COMMIT_FORM_COUNT];

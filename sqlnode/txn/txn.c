@@ -1,7 +1,7 @@
 /* A transaction's life, its timestamps and its buffered writes. */
-#include "sqlnode/txn/state.h"
-
+#include "common/base/mem.h"
 #include "common/rpc/message.h"
+#include "sqlnode/txn/stream.h"
 
 #define KEEP_ALIVE_INTERVAL_MS 400
 _Static_assert(4 * KEEP_ALIVE_INTERVAL_MS < LOCK_TTL_MS, "a few late renewals must not cost a live lock");
@@ -16,10 +16,9 @@ int txn_begin(struct kv_client *client, const struct txn_options *options, struc
     struct tso tso;
     if (fetch_tso(client, &tso, err) < 0)
         return -1;
-    struct arena arena = {0};
-    *txn = arena_alloc(&arena, sizeof(**txn));
+    *txn = mem_alloc(sizeof(**txn));
     **txn = (struct txn){
-        .buffer.arena = arena,
+        .buffer = buffer_new(),
         .memory.budget = client->budget,
         .client = client,
         .options = *options,
@@ -30,6 +29,8 @@ int txn_begin(struct kv_client *client, const struct txn_options *options, struc
         .newest_tso = tso.ts,
         .schema_version = tso.schema_version,
     };
+    if (options->buffer_bytes == 0)
+        (*txn)->options.buffer_bytes = TXN_BUFFER_BYTES;
     list_append(&client->open_txns, &(*txn)->open_link);
     txn_set_lock_wait(*txn, options->lock_wait_ms);
     return 0;
@@ -41,8 +42,9 @@ static void release(struct txn *txn)
         return;
     list_remove(&txn->open_link);
     budget_charge(&txn->memory, 0);
-    struct arena arena = txn->buffer.arena;
-    arena_fini(&arena);
+    buffer_release(txn->buffer);
+    txn_stream_free(txn->stream);
+    free(txn);
 }
 
 uint64_t txn_start_ts(const struct txn *txn)
@@ -98,6 +100,8 @@ int txn_fetch_tso(struct txn *txn, uint64_t *ts, struct error *err)
 
 int txn_read_ts(struct txn *txn, enum txn_view view, uint64_t *ts, struct error *err)
 {
+    if (UNLIKELY(txn->stream != NULL) && txn_stream_catch_up(txn, err) < 0)
+        return -1;
     bool is_current = view == TXN_CURRENT && txn_is_pessimistic(txn);
     if (is_current && txn->current_ts == 0 && txn_fetch_tso(txn, &txn->current_ts, err) < 0)
         return -1;
@@ -122,38 +126,90 @@ void txn_begin_statement(struct txn *txn)
 
 struct txn_savepoint txn_savepoint(struct txn *txn)
 {
-    return (struct txn_savepoint){txn->buffer.next_sequence};
+    return (struct txn_savepoint){txn->buffer->next_sequence};
 }
 
 void txn_rollback_to(struct txn *txn, struct txn_savepoint savepoint)
 {
-    buffer_undo(&txn->buffer, savepoint.write_count);
+    buffer_undo(txn->buffer, savepoint.write_count);
+    if (savepoint.write_count < txn_staged_below(txn))
+        txn_stream_undo(txn->stream, savepoint.write_count);
+}
+
+void txn_mark(struct txn *txn, struct txn_mark *mark)
+{
+    *mark = (struct txn_mark){txn_savepoint(txn)};
+    list_append(&txn->marks, &mark->link);
+}
+
+void txn_unmark(struct txn_mark *mark)
+{
+    list_remove(&mark->link);
+}
+
+/* ---- Staged writes ---- */
+
+size_t txn_staged_below(const struct txn *txn)
+{
+    return txn->stream != NULL ? txn->stream->staged_below : 0;
+}
+
+Kv__OwnWrites *txn_own_writes(const struct txn *txn, size_t below, Kv__OwnWrites *own)
+{
+    if (LIKELY(below == 0))
+        return NULL;
+    kv__own_writes__init(own);
+    own->start_ts = txn->start_ts;
+    own->below = below;
+    return own;
+}
+
+void txn_renew_buffer(struct txn *txn, struct marks marks)
+{
+    struct write_buffer *old = txn->buffer;
+    txn->buffer = buffer_new();
+    txn->buffer->next_sequence = old->next_sequence;
+    txn->primary = buffer_carry_over(txn->buffer, txn->primary, marks);
+    if (txn->locked_count > (txn->primary->lock != LOCK_NONE)) {
+        BUFFER_FOR_EACH(entry, old)
+        {
+            if (entry->lock == LOCK_REQUESTED)
+                buffer_entry_for(txn->buffer, entry->node.key)->lock = LOCK_REQUESTED;
+        }
+    }
+    buffer_release(old);
+    txn->carried_bytes = txn->buffer->arena.reserved_bytes / MIB * MIB;
+    txn->cached_bytes = txn->primary->locked_value.len;
+    budget_charge(&txn->memory, txn->buffer->arena.reserved_bytes + txn->stream->arena.reserved_bytes);
 }
 
 /* ---- Writing ---- */
 
 bool txn_has_writes(const struct txn *txn)
 {
-    return txn->buffer.last_write != NULL;
+    return txn->buffer->last_write != NULL ||
+           (txn->stream != NULL && txn_stream_reaches(txn->stream, (struct key_range){0}, false));
 }
 
 bool txn_has_writes_in(const struct txn *txn, struct key_range range)
 {
-    return buffer_has_writes_in(&txn->buffer, range);
+    return buffer_has_writes_in(txn->buffer, range) ||
+           (txn->stream != NULL && txn_stream_reaches(txn->stream, range, false));
 }
 
 bool txn_has_locks_in(const struct txn *txn, struct key_range range)
 {
-    const struct keymap_node *node = keymap_at_or_after(&txn->buffer.entries, range.start);
-    return node != NULL && key_before_end(node->key, range.end);
+    const struct keymap_node *node = keymap_at_or_after(&txn->buffer->entries, range.start);
+    return (node != NULL && key_before_end(node->key, range.end)) ||
+           (txn->stream != NULL && txn_stream_reaches(txn->stream, range, true));
 }
 
-struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena)
+struct txn_keys txn_buffered_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena)
 {
     struct txn_keys keys = {0};
     if (txn->newest_version_ts <= txn->snapshot_ts)
         return keys;
-    for (struct keymap_node *node = keymap_at_or_after(&txn->buffer.entries, range.start);
+    for (struct keymap_node *node = keymap_at_or_after(&txn->buffer->entries, range.start);
          node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
         const struct buffer_entry *entry = buffer_entry_at(node);
         if (entry->write != NULL && entry->lock == LOCK_HELD && entry->checked_ts > txn->snapshot_ts)
@@ -162,12 +218,25 @@ struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range
     return keys;
 }
 
+struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena)
+{
+    struct txn_keys keys = txn_buffered_overtaken_keys(txn, range, arena);
+    if (txn->stream == NULL || txn->newest_version_ts <= txn->snapshot_ts)
+        return keys;
+    for (struct keymap_node *node = keymap_at_or_after(&txn->stream->overtaken, range.start);
+         node != NULL && key_before_end(node->key, range.end); node = keymap_next(node))
+        VEC_PUSH(arena, &keys, node->key);
+    struct sorted_keys sorted = sort_keys(keys.items, keys.len, arena);
+    return (struct txn_keys){(struct slice *)sorted.keys, sorted.count, sorted.count};
+}
+
 int txn_check_size(struct txn *txn, size_t added_bytes, struct error *err)
 {
-    if (txn->buffer.arena.reserved_bytes + added_bytes > TXN_BYTES_MAX)
+    size_t bytes = txn->buffer->arena.reserved_bytes + (txn->stream != NULL ? txn->stream->arena.reserved_bytes : 0);
+    if (bytes + added_bytes > TXN_BYTES_MAX)
         return error_set(err, ERR_TXN_TOO_LARGE, "Transaction is too large: its writes and locks pass %zu bytes",
                          TXN_BYTES_MAX);
-    budget_charge(&txn->memory, txn->buffer.arena.reserved_bytes);
+    budget_charge(&txn->memory, bytes);
     return budget_check(&txn->memory, err);
 }
 
@@ -190,10 +259,10 @@ static int write_key(struct txn *txn, struct slice key, struct slice value, bool
                          key.len);
     if (txn_check_size(txn, bytes, err) < 0)
         return -1;
-    struct buffer_entry *entry = buffer_entry_for(&txn->buffer, key);
+    struct buffer_entry *entry = buffer_entry_for(txn->buffer, key);
     if (is_insert && is_known_present(entry))
         return fail_naming_key(ERR_DUP_ENTRY, "", key, err);
-    buffer_write(&txn->buffer, entry, value, is_insert && !entry->has_locked_value);
+    buffer_write(txn->buffer, entry, value, is_insert && !entry->has_locked_value);
     return 0;
 }
 
@@ -257,6 +326,7 @@ static void schedule_renewal(struct txn *txn)
 static void renew(void *argument)
 {
     struct txn *txn = argument;
+    struct write_buffer *buffer = buffer_hold(txn->buffer); /* for the key */
     struct renewal renewal = {
         .dispatch = {.client = txn->client, .keys = &txn->primary->node.key, .key_count = 1, .send = send_keep_alive},
         .txn = txn,
@@ -264,6 +334,7 @@ static void renew(void *argument)
     struct error err;
     if (dispatch_run(&renewal.dispatch, &err) < 0)
         io_log(kv_client_io(txn->client), LOG_DEBUG, "cannot renew transaction %lu: %s", txn->start_ts, err.message);
+    buffer_release(buffer);
     if (txn->is_kept_alive)
         schedule_renewal(txn);
     release(txn);
@@ -294,9 +365,9 @@ static bool holds_store_locks(const struct txn *txn)
 
 static int unlock_all(struct txn *txn, const struct resolver *resolver, struct error *err)
 {
-    struct slice *keys = ARENA_ARRAY(&txn->buffer.arena, struct slice, txn->locked_count);
+    struct slice *keys = ARENA_ARRAY(&txn->buffer->arena, struct slice, txn->locked_count);
     size_t count = 0;
-    BUFFER_FOR_EACH(entry, &txn->buffer)
+    BUFFER_FOR_EACH(entry, txn->buffer)
     {
         if (entry->lock != LOCK_NONE)
             keys[count++] = entry->node.key;
@@ -312,7 +383,8 @@ static void clean_up(void *argument)
     const struct txn_cleanup *cleanup = &txn->cleanup;
     resolver.is_decided = cleanup->action == KV__RESOLVE_REQUEST__ACTION__COMMIT;
     struct error err;
-    if (resolve_keys(&resolver, cleanup->action, cleanup->commit_ts, cleanup->keys, cleanup->key_count, &err) < 0 ||
+    if ((txn->stream != NULL && cleanup->key_count > 0 && txn_stream_end(txn, &err) < 0) ||
+        resolve_keys(&resolver, cleanup->action, cleanup->commit_ts, cleanup->keys, cleanup->key_count, &err) < 0 ||
         (holds_store_locks(txn) && unlock_all(txn, &resolver, &err) < 0))
         io_log(kv_client_io(txn->client), LOG_DEBUG, "transaction %lu leaves locks: %s", txn->start_ts, err.message);
     release(txn);

@@ -1,15 +1,18 @@
-/* A transaction over the key space, under snapshot isolation. Writes wait in memory until the commit.
+/* A transaction over the key space, under snapshot isolation. Writes wait in memory until the commit, or until
+ * txn_make_room() moves them to the stores.
  *
  * One fiber uses a transaction at a time. Whatever yields follows leader changes and splits, and resolves the locks
  * of dead transactions, by itself. It can fail with ERR_UNAVAILABLE or ERR_PD_TIMEOUT after a bounded time, with
  * ERR_SNAPSHOT_COLLECTED, ERR_QUERY_INTERRUPTED or ERR_SHUTDOWN, and with ERR_SCHEMA_CHANGED where it meets a fence. */
 #pragma once
 
+#include "common/base/list.h"
 #include "sqlnode/txn/client.h"
 
 #define TXN_KEY_BYTES_MAX (16 * KIB)  /* ERR_ENTRY_TOO_LARGE */
 #define TXN_ENTRY_BYTES_MAX (6 * MIB) /* a key and its value: ERR_ENTRY_TOO_LARGE */
-#define TXN_BYTES_MAX (1024 * MIB)    /* the memory of all writes and locks, undone ones too: ERR_TXN_TOO_LARGE */
+#define TXN_BYTES_MAX (1024 * MIB)    /* of memory, undone writes included: ERR_TXN_TOO_LARGE */
+#define TXN_BUFFER_BYTES (8 * MIB)
 
 struct txn;
 
@@ -33,6 +36,7 @@ struct txn_options {
      * until the last holder's write is durable, and the writers of a hot row share Raft rounds. */
     bool hides_reads;
     uint64_t lock_wait_ms; /* for each wait; 0 for the default, 50 s */
+    size_t buffer_bytes;   /* for txn_make_room(); 0 for TXN_BUFFER_BYTES */
     /* Optional. Once it is true, waits end with ERR_QUERY_INTERRUPTED, except for those of a commit. */
     const _Atomic bool *interrupted;
     struct txn_usage *usage; /* optional; it is added to until the commit or the rollback */
@@ -67,7 +71,7 @@ bool txn_has_locks_in(const struct txn *txn, struct key_range range);
 struct txn_keys VEC_OF(struct slice);
 
 /* The keys in the range that the transaction wrote after locking them at a version newer than its snapshot, in order.
- * They last as long as the transaction. Costs nothing unless some locked key was that new. */
+ * They last until txn_make_room(). Costs nothing unless some locked key was that new. */
 struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena);
 
 /* ---- Reading. A read sees the transaction's own writes. An absent key has a NULL `data`. ---- */
@@ -146,11 +150,26 @@ MUST_CHECK int txn_delete(struct txn *txn, struct slice key, struct error *err);
  * caller that must report it runs the statement again with txn_lock(). */
 MUST_CHECK int txn_insert(struct txn *txn, struct slice key, struct slice value, struct error *err);
 
+/* If the writes and locks in memory pass `buffer_bytes`, stages them on the stores, and yields. That keeps memory
+ * bounded and changes no result. A savepoint from before the call is void, unless it is a mark. It fails as a commit
+ * does, and every later call then fails with ERR_DEADLOCK. */
+MUST_CHECK int txn_make_room(struct txn *txn, struct error *err);
+
 /* ---- Statements and savepoints ---- */
 
 struct txn_savepoint {
     size_t write_count;
 };
+
+/* A savepoint that outlasts txn_make_room(). */
+struct txn_mark {
+    struct txn_savepoint savepoint;
+    struct list_link link;
+};
+
+void txn_mark(struct txn *txn, struct txn_mark *mark);
+/* Before the transaction ends. */
+void txn_unmark(struct txn_mark *mark);
 
 /* Call before each statement, and before running one again. The next TXN_CURRENT read takes a new timestamp, unless
  * the transaction is a single statement that has read nothing yet. */

@@ -1,5 +1,26 @@
 #include "sqlnode/txn/write_buffer.h"
 
+struct write_buffer *buffer_new(void)
+{
+    struct arena arena = {0};
+    struct write_buffer *buffer = arena_alloc(&arena, sizeof(*buffer));
+    *buffer = (struct write_buffer){arena, 1};
+    return buffer;
+}
+
+struct write_buffer *buffer_hold(struct write_buffer *buffer)
+{
+    buffer->references++;
+    return buffer;
+}
+
+void buffer_release(struct write_buffer *buffer)
+{
+    struct arena arena = buffer->arena;
+    if (--buffer->references == 0)
+        arena_fini(&arena);
+}
+
 struct buffer_entry *buffer_entry_for(struct write_buffer *buffer, struct slice key)
 {
     struct buffer_entry *entry = buffer_find(buffer, key);
@@ -9,6 +30,35 @@ struct buffer_entry *buffer_entry_for(struct write_buffer *buffer, struct slice 
         keymap_insert(&buffer->entries, &entry->node);
     }
     return entry;
+}
+
+const struct buffered_write *buffer_next_kept(const struct buffered_write *write, struct marks marks)
+{
+    while (write->older != NULL && !marks_keep(marks, write->older->sequence, write->sequence))
+        write = write->older;
+    return write->older;
+}
+
+struct buffer_entry *buffer_carry_over(struct write_buffer *buffer, const struct buffer_entry *entry,
+                                       struct marks marks)
+{
+    struct buffer_entry *copy = buffer_entry_for(buffer, entry->node.key);
+    copy->lock = entry->lock;
+    copy->checked_ts = entry->checked_ts;
+    copy->has_locked_value = entry->has_locked_value;
+    copy->locked_value = copy_value(&buffer->arena, entry->locked_value);
+    struct buffered_write *newer = NULL;
+    for (const struct buffered_write *write = entry->write; write != NULL; write = buffer_next_kept(write, marks)) {
+        struct buffered_write *kept = ARENA_NEW(&buffer->arena, struct buffered_write);
+        *kept = (struct buffered_write){copy, .sequence = write->sequence, .must_be_absent = write->must_be_absent};
+        kept->value = copy_value(&buffer->arena, write->value);
+        if (newer != NULL)
+            newer->older = newer->previous = kept;
+        else
+            copy->write = buffer->last_write = kept;
+        newer = kept;
+    }
+    return copy;
 }
 
 void buffer_write(struct write_buffer *buffer, struct buffer_entry *entry, struct slice value, bool must_be_absent)

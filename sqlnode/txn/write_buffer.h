@@ -4,6 +4,7 @@
 
 #include "common/base/arena.h"
 #include "common/base/keymap.h"
+#include "common/codec/staged.h"
 
 struct buffered_write {
     struct buffer_entry *entry;
@@ -29,9 +30,9 @@ struct buffer_entry {
     uint64_t checked_ts;
 };
 
-/* A zeroed one is empty. */
 struct write_buffer {
-    struct arena arena;
+    struct arena arena; /* holds this struct too */
+    size_t references;
     struct keymap entries;
     struct buffered_write *last_write;
     size_t next_sequence;
@@ -50,6 +51,17 @@ static inline struct buffer_entry *buffer_find(const struct write_buffer *buffer
 #define BUFFER_FOR_EACH(entry, buffer) \
     for (struct buffer_entry *entry = buffer_entry_at(keymap_first(&(buffer)->entries)); entry != NULL; \
          entry = buffer_entry_at(keymap_next(&entry->node)))
+
+/* With one reference. */
+struct write_buffer *buffer_new(void);
+struct write_buffer *buffer_hold(struct write_buffer *buffer);
+void buffer_release(struct write_buffer *buffer);
+
+/* Copies another buffer's entry, with the writes that the marks keep. No other entry may have a write. */
+struct buffer_entry *buffer_carry_over(struct write_buffer *buffer, const struct buffer_entry *entry,
+                                       struct marks marks);
+/* The next older write of the key that a mark needs, or NULL. */
+const struct buffered_write *buffer_next_kept(const struct buffered_write *write, struct marks marks);
 
 /* Adds the entry if there is none. */
 struct buffer_entry *buffer_entry_for(struct write_buffer *buffer, struct slice key);

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from bench.contest import parser_for
 from bench.report import print_figures, print_heading
 from bench.rivals import Server, running_servers
-from harness.cluster import resident_bytes
+from harness.cluster import Client, resident_bytes
 from harness.sysbench import Run, Sysbench
 
 # Reads come first, while the tables have the size that was asked for.
 WORKLOADS = ["point_select", "read_only", "update_non_index", "update_index", "write_only", "read_write", "insert"]
+WORKLOADS += ["bulk_insert"]
 DATABASE = "sbtest"
 
 
@@ -33,11 +34,27 @@ def run_round(drivers: Sequence[Sysbench], workload: str, arguments: argparse.Na
     return runs
 
 
+def bulk_insert(port: int, arguments: argparse.Namespace) -> float:
+    """Return rows a second. The script has a table for each thread, named as the others are."""
+    sysbench = Sysbench(port, "bulk")
+    threads = f"--threads={min(arguments.tables, 4)}"
+    with Client(port, None) as client:
+        client.execute("DROP DATABASE IF EXISTS bulk")
+        client.execute("CREATE DATABASE bulk")
+    sysbench.command("bulk_insert", "prepare", threads)
+    time.sleep(arguments.pause)
+    return sysbench.run("bulk_insert", threads, f"--time={arguments.seconds}").per_second
+
+
 def compare(servers: Sequence[Server], arguments: argparse.Namespace) -> None:
     print_heading([server.name for server in servers])
     drivers = [Sysbench(server.port, DATABASE, arguments.tables, arguments.table_size) for server in servers]
     print_figures("prepare, rows/s", [[prepare(sysbench) for sysbench in drivers]])
     for workload in arguments.workloads:
+        if workload == "bulk_insert":
+            rates = [[bulk_insert(server.port, arguments) for server in servers] for _ in range(arguments.rounds)]
+            print_figures("bulk_insert, rows/s", rates)
+            continue
         rounds = [run_round(drivers, workload, arguments) for _ in range(arguments.rounds)]
         print_figures(f"oltp_{workload}, transactions/s", [[run.per_second for run in runs] for runs in rounds])
         if arguments.latency:
@@ -47,7 +64,7 @@ def compare(servers: Sequence[Server], arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="oltp_* scripts")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="sysbench's scripts")
     parser.add_argument("--tables", type=int, default=4, help="tables")
     parser.add_argument("--table-size", type=int, default=100000, help="rows in each")
     parser.add_argument("--ps-mode", choices=["auto", "disable"], default="auto", help="disable: the text protocol")

@@ -35,12 +35,33 @@ static struct version_record version_at(const struct history *history, size_t ke
 
 /* ---- Atomicity and durability ---- */
 
+static bool repeats_older(const struct history *history, size_t key, const struct version_record *version)
+{
+    return version->value == version_at(history, key, version->commit_ts - 1).value;
+}
+
+/* Whether the version is a streamed transaction's repeat of a value. One that put nothing has no known commit_ts. */
+static bool is_held_by_stream(const struct history *history, size_t key, const struct version_record *version)
+{
+    bool is_held = false;
+    FOR_EACH_ITEM(item, history->txns)
+    {
+        const struct txn_record *txn = *item;
+        if (txn->keys[key].is_written && txn->commit_ts == version->commit_ts)
+            return false;
+        is_held |= txn->is_streamed && txn->outcome != OUTCOME_FAILED &&
+                   (txn->keys[key].is_pinned || (txn->undone_keys >> key & 1)) &&
+                   (txn->commit_ts == 0 ? txn->start_ts < version->commit_ts : txn->commit_ts == version->commit_ts);
+    }
+    return is_held;
+}
+
 static void find_commit_timestamps(struct history *history)
 {
     for (size_t key = 0; key < KEY_COUNT; key++) {
         FOR_EACH_ITEM(version, history->versions[key])
         {
-            if (version->value == 0)
+            if (version->value == 0 || repeats_older(history, key, version))
                 continue;
             struct txn_record *txn = writer_of(history, version->value);
             EXPECT(txn->outcome != OUTCOME_FAILED, "failed transaction %lu is visible on key %zu", txn->start_ts, key);
@@ -67,6 +88,10 @@ static void check_writes(const struct history *history)
                        version.value == txn->keys[key].written,
                    "transaction %lu (commit_ts %lu) lost its write of key %zu", txn->start_ts, txn->commit_ts, key);
             committed_count++;
+        }
+        FOR_EACH_ITEM(version, history->versions[key])
+        {
+            committed_count += repeats_older(history, key, version) && is_held_by_stream(history, key, version);
         }
         EXPECT(committed_count == history->versions[key].len, "key %zu has %zu versions from %zu commits", key,
                history->versions[key].len, committed_count);

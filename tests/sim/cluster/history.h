@@ -24,6 +24,8 @@ struct txn_record {
     uint64_t number; /* from 1 */
     bool is_optimistic;
     bool is_single_statement;
+    bool is_streamed;     /* so its commit may repeat the value of a key that it only held */
+    uint32_t undone_keys; /* a bit each */
     uint64_t start_ts;
     uint64_t schema_version;
     uint64_t begin_tick;  /* before it asked for its start_ts */

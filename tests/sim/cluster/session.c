@@ -73,6 +73,7 @@ static int run_begin(struct session *session, struct error *err)
         .is_single_statement = option(session, "single", 0),
         .hides_reads = option(session, "hidden", 0),
         .lock_wait_ms = option(session, "wait", 0),
+        .buffer_bytes = 1,
         .interrupted = &session->is_interrupted,
     };
     uint64_t earlier_ts = *session->newest_ts;
@@ -88,11 +89,13 @@ static int run_commit(struct session *session, struct error *err)
 {
     struct txn *txn = session->txn;
     session->txn = NULL;
+    txn_unmark(&session->mark);
     return txn_commit(txn, err);
 }
 
 void session_drop_txn(struct session *session)
 {
+    txn_unmark(&session->mark);
     if (session->txn != NULL)
         txn_rollback(session->txn);
     session->txn = NULL;
@@ -108,6 +111,7 @@ static int run_fail(struct session *session, struct error *err)
 {
     struct txn *txn = session->txn;
     session->txn = NULL;
+    txn_unmark(&session->mark);
     error_format(err, ERR_DUP_ENTRY, "the statement's own failure");
     txn_fail(txn, err);
     return -1;
@@ -116,14 +120,20 @@ static int run_fail(struct session *session, struct error *err)
 static int run_statement(struct session *session, struct error *err)
 {
     txn_begin_statement(session->txn);
-    session->savepoint = txn_savepoint(session->txn);
+    txn_unmark(&session->mark);
+    txn_mark(session->txn, &session->mark);
     return 0;
 }
 
 static int run_undo(struct session *session, struct error *err)
 {
-    txn_rollback_to(session->txn, session->savepoint);
+    txn_rollback_to(session->txn, session->mark.savepoint);
     return 0;
+}
+
+static int run_stage(struct session *session, struct error *err)
+{
+    return txn_make_room(session->txn, err);
 }
 
 static int run_refresh(struct session *session, struct error *err)
@@ -189,6 +199,8 @@ static int run_scan(struct session *session, struct error *err)
             MUST_SUCCEED(txn_put(session->txn,
                                  slice_of_string(arena_printf(&session->arena, "%.*s+", SLICE_PRINTF(key))), value,
                                  &fatal));
+        if (option(session, "stage", 0) && (result = txn_make_room(session->txn, err)) < 0)
+            break;
     }
     txn_scan_free(scan);
     if (options.keys_only || count == 0)
@@ -328,29 +340,12 @@ static const struct {
     const char *name;
     int (*run)(struct session *session, struct error *err);
 } commands[] = {
-    {"begin", run_begin},
-    {"commit", run_commit},
-    {"rollback", run_rollback},
-    {"fail", run_fail},
-    {"statement", run_statement},
-    {"undo", run_undo},
-    {"get", run_get},
-    {"refresh", run_refresh},
-    {"latest", run_latest},
-    {"scan", run_scan},
-    {"form", run_form},
-    {"overtaken", run_overtaken},
-    {"lock", run_lock},
-    {"put", run_put},
-    {"insert", run_insert},
-    {"delete", run_delete},
-    {"fill", run_fill},
-    {"fence", run_fence},
-    {"take", run_take},
-    {"unreserved", run_unreserved},
-    {"rebase", run_rebase},
-    {"forget", run_forget},
-    {"last-taken", run_last_taken},
+    {"begin", run_begin},           {"commit", run_commit}, {"rollback", run_rollback}, {"fail", run_fail},
+    {"statement", run_statement},   {"undo", run_undo},     {"stage", run_stage},       {"get", run_get},
+    {"refresh", run_refresh},       {"latest", run_latest}, {"scan", run_scan},         {"form", run_form},
+    {"overtaken", run_overtaken},   {"lock", run_lock},     {"put", run_put},           {"insert", run_insert},
+    {"delete", run_delete},         {"fill", run_fill},     {"fence", run_fence},       {"take", run_take},
+    {"unreserved", run_unreserved}, {"rebase", run_rebase}, {"forget", run_forget},     {"last-taken", run_last_taken},
 };
 
 static void run_command(void *argument)

@@ -25,7 +25,7 @@ struct session {
     struct member *member;
     uint64_t *newest_ts; /* of all the script's sessions */
     struct txn *txn;
-    struct txn_savepoint savepoint;
+    struct txn_mark mark;
     _Atomic bool is_interrupted;
 
     struct arena arena;

@@ -131,6 +131,12 @@ static struct slice new_value(struct client *client, size_t key)
     return slice_of(bytes, len);
 }
 
+/* In a streamed transaction, now and then. */
+static int maybe_stage(struct client *client, struct error *err)
+{
+    return client->record->is_streamed && draw(client, 2) == 0 ? txn_make_room(client->txn, err) : 0;
+}
+
 static void put(struct client *client, size_t key)
 {
     MUST_SUCCEED(txn_put(client->txn, workload_key(key, &client->arena), new_value(client, key), &fatal));
@@ -187,11 +193,19 @@ static int do_write_unlocked(struct client *client, struct error *err)
 static int do_undone_writes(struct client *client, struct error *err)
 {
     struct txn_record before = *client->record;
-    struct txn_savepoint savepoint = txn_savepoint(client->txn);
-    put(client, draw_key(client));
-    put(client, draw_key(client));
-    int result = do_get(client, err);
-    txn_rollback_to(client->txn, savepoint);
+    struct txn_mark mark;
+    txn_mark(client->txn, &mark);
+    int result = 0;
+    for (size_t i = 0; i < 2 && result == 0; i++) {
+        size_t key = draw_key(client);
+        put(client, key);
+        before.undone_keys |= UINT32_C(1) << key;
+        result = maybe_stage(client, err);
+    }
+    if (result == 0)
+        result = do_get(client, err);
+    txn_rollback_to(client->txn, mark.savepoint);
+    txn_unmark(&mark);
     *client->record = before;
     return result;
 }
@@ -247,7 +261,9 @@ static int begin(struct client *client, struct error *err)
     struct txn_record *record = client->record = history_add_txn(&workload->history);
     record->is_optimistic = draw(client, 3) == 0;
     record->is_single_statement = draw(client, 2);
+    record->is_streamed = draw(client, 3) == 0;
     struct txn_options options = {
+        .buffer_bytes = record->is_streamed ? 1 : 0,
         .mode = record->is_optimistic ? TXN_OPTIMISTIC : TXN_PESSIMISTIC,
         .is_single_statement = record->is_single_statement,
         .hides_reads = record->is_single_statement,
@@ -270,7 +286,7 @@ static int run_txn(struct client *client, struct error *err)
         return -1;
     for (size_t left = 1 + draw(client, STATEMENTS_MAX); left > 0; left--) {
         txn_begin_statement(client->txn);
-        if (statements[draw(client, ARRAY_LEN(statements))](client, err) == 0)
+        if (statements[draw(client, ARRAY_LEN(statements))](client, err) == 0 && maybe_stage(client, err) == 0)
             continue;
         /* Some keys of a failed call may be locked, with values that this client never saw, so it cannot go on. */
         txn_rollback(client->txn);

@@ -19,6 +19,7 @@ struct mvcc_driver {
     bool is_holding;
     VEC(struct slice) batches; /* of this leader; the first is number 1 */
     size_t written_count;
+    struct buf roster; /* as of the last batch that changed it */
     struct buf wakings;
     struct garbage_walk walk; /* from `sweep` until `collect` */
 
@@ -169,9 +170,7 @@ static void put_verdict(struct mvcc_driver *driver)
 
 static struct snapshot snapshot_of(struct mvcc_driver *driver)
 {
-    uint64_t *ignored = ARENA_NEW(&driver->arena, uint64_t);
-    *ignored = number(driver, "ignore", 0);
-    return (struct snapshot){number(driver, "ts", TS_LATEST), ignored, *ignored != 0};
+    return (struct snapshot){number(driver, "ts", TS_LATEST), {number(driver, "own", 0), number(driver, "below", 0)}};
 }
 
 static int run_get(struct mvcc_driver *driver)
@@ -288,6 +287,58 @@ static int run_check(struct mvcc_driver *driver)
     return 0;
 }
 
+static int run_stage(struct mvcc_driver *driver)
+{
+    VEC(struct staged_mutation) mutations = {0};
+    for (char **word = driver->words + 1; *word != NULL; word++) {
+        if (is_key(*word))
+            VEC_PUSH(&driver->arena, &mutations, {mutation_of(driver, *word), number(driver, "seq", 0)});
+    }
+    uint64_t mark = number(driver, "mark", 0);
+    struct stage stage = {*claim_of(driver), mutations.items, mutations.len, {&mark, 1}};
+    size_t staged_count;
+    if (mvcc_stage(&driver->step, &stage, &staged_count, &driver->err) < 0)
+        return -1;
+    if (staged_count < mutations.len)
+        buf_printf(driver->out, " staged %zu", staged_count);
+    return 0;
+}
+
+static int run_undo(struct mvcc_driver *driver)
+{
+    struct undo undo = {number(driver, "start", 0), number(driver, "from", 0), number(driver, "below", 0)};
+    struct slice resume_key;
+    if (mvcc_undo_staged(&driver->step, &undo, &resume_key, &driver->err) < 0)
+        return -1;
+    if (resume_key.data != NULL)
+        buf_printf(driver->out, " stopped before %.*s", SLICE_PRINTF(resume_key));
+    return 0;
+}
+
+static int run_advance(struct mvcc_driver *driver)
+{
+    struct stream_advance advance = {
+        .start_ts = number(driver, "start", 0),
+        .state = strcmp(driver->words[0], "seal") == 0 ? STREAM_SEALED
+                 : flag(driver, "at")                  ? STREAM_COMMITTED
+                                                       : STREAM_ROLLED_BACK,
+        .commit_ts = number(driver, "at", 0),
+        .ttl_ms = DEFAULT_TTL_MS,
+        .is_presumed_dead = flag(driver, "dead"),
+    };
+    mvcc_advance_stream(&driver->step, &advance);
+    return 0;
+}
+
+static int run_tidy(struct mvcc_driver *driver)
+{
+    driver->mvcc.committed_streams_max = number(driver, "max", 0);
+    int result = mvcc_tidy(&driver->step, (struct key_range){0}, &driver->err);
+    buf_printf(driver->out, " %zu streams%s", driver->mvcc.roster.streams.len,
+               mvcc_is_untidy(&driver->mvcc) ? ", untidy" : "");
+    return result;
+}
+
 static int run_keep_alive(struct mvcc_driver *driver)
 {
     mvcc_keep_alive(&driver->step, claim_of(driver));
@@ -309,8 +360,9 @@ static int run_clear(struct mvcc_driver *driver)
 static int run_sweep(struct mvcc_driver *driver)
 {
     driver->mvcc.safe_ts = number(driver, "safe", 0);
-    mvcc_begin_sweep(&driver->mvcc);
-    garbage_walk_init(&driver->walk, driver->store.store, (struct key_range){0}, driver->mvcc.safe_ts);
+    uint64_t limit_ts = mvcc_begin_sweep(&driver->mvcc);
+    driver->step.has_written = driver->mvcc.is_roster_changed;
+    garbage_walk_init(&driver->walk, driver->store.store, (struct key_range){0}, MIN(driver->mvcc.safe_ts, limit_ts));
     return 0;
 }
 
@@ -357,6 +409,7 @@ static int run_elect(struct mvcc_driver *driver)
     mvcc_close(&driver->mvcc);
     driver->batches.len = driver->written_count = 0;
     int result = mvcc_open(&driver->mvcc, driver->store.store, (struct key_range){0}, driver->now_ms, &driver->err);
+    assert_succeeds(mvcc_import_roster(&driver->mvcc, buf_slice(&driver->roster), driver->now_ms, &err));
     mvcc_import_locks(&driver->mvcc, buf_slice(&locks), driver->now_ms);
     buf_fini(&locks);
     return result;
@@ -405,6 +458,8 @@ static int dispatch(struct mvcc_driver *driver)
         {"renew", run_keep_alive}, {"drained", run_drained},  {"hold", run_hold},      {"write", run_write},
         {"elect", run_elect},      {"mark", run_mark},        {"split", run_split},    {"sleep", run_sleep},
         {"show", run_show},        {"clear", run_clear},      {"sweep", run_sweep},    {"collect", run_collect},
+        {"stage", run_stage},      {"undo", run_undo},        {"seal", run_advance},   {"decide", run_advance},
+        {"tidy", run_tidy},
     };
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
         if (strcmp(driver->words[0], commands[i].name) == 0)
@@ -423,7 +478,12 @@ void mvcc_driver_run(struct mvcc_driver *driver, const char *line, struct buf *o
     if (dispatch(driver) < 0)
         buf_printf(&result, " error: %s", driver->err.message);
     put_verdict(driver);
-    ck_assert_msg(driver->step.has_written == (mvcc->writes.len > 0), "%s: has_written is wrong", line);
+    ck_assert_msg(driver->step.has_written == (mvcc->writes.len > 0 || mvcc->is_roster_changed),
+                  "%s: has_written is wrong", line);
+    if (mvcc->is_roster_changed) {
+        driver->roster.len = 0;
+        mvcc_export_roster(mvcc, &driver->roster);
+    }
     if (driver->step.has_written) {
         VEC_PUSH(&driver->arena, &driver->batches, arena_copy(&driver->arena, buf_slice(&mvcc->writes)));
         mvcc_next_batch(mvcc);
@@ -454,6 +514,7 @@ void mvcc_driver_free(struct mvcc_driver *driver)
     mvcc_close(&driver->mvcc);
     test_store_close(&driver->store);
     buf_fini(&driver->wakings);
+    buf_fini(&driver->roster);
     arena_fini(&driver->arena);
     free(driver);
 }
