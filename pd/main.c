@@ -13,6 +13,8 @@ static const struct option_spec options[] = {
     {"join", OPTION_ADDRESSES, FIELD(join), "", "Members of a running pd for this one to join, in place of --members"},
     {"replicas", OPTION_NUMBER, FIELD(replicas), "3", "Replicas of each region; fixed at the first start", 1, 7},
     HTTP_OPTION(FIELD(http), PD_HTTP_PORT),
+    {"dashboard-password-file", OPTION_TEXT, FIELD(dashboard_password_file), "",
+     "A file with the password of the dashboard's user, admin; needed if --http is not loopback"},
     TLS_DIR_OPTION(FIELD(tls_dir)),
     {"repair-after", OPTION_NUMBER, FIELD(policy.repair_after_s), "300",
      "Seconds of silence after which a store's replicas are replaced; 0 for never", 0, UINT32_MAX},
@@ -24,6 +26,8 @@ static const struct option_spec options[] = {
      "Rows a second from which each sqlnode's ids of a table get their own region; 0 for never", 0, UINT32_MAX},
     {"merge-after", OPTION_NUMBER, FIELD(policy.merge_after_s), "300",
      "Seconds for which small neighbours must be cold before they merge; 0 for never", 0, UINT32_MAX},
+    {"hotspot-above", OPTION_NUMBER, FIELD(policy.hot_writes_per_s), "400",
+     "Writes a second from which one key range of a table or index can be a hotspot", 10, UINT32_MAX},
 };
 
 static int start(struct io *io, const void *settings, void **node, struct error *err)

@@ -3,6 +3,7 @@ subdir('ledger')
 subdir('alloc')
 subdir('cluster')
 subdir('schedule')
+subdir('dashboard')
 subdir('service')
 
 pd = declare_dependency(

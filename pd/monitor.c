@@ -52,28 +52,12 @@ static void write_stores(struct reign *reign, struct metrics *metrics)
 
 static void write_regions(const struct reign *reign, struct metrics *metrics)
 {
-    uint64_t now_ms = io_now_ms(reign->io);
-    const struct key_range all = {0};
-    uint64_t healthy = 0, degraded = 0, unavailable = 0;
-    for (const struct map_region *region = map_first_in(&reign->map, all); region != NULL;
-         region = map_next_in(region, all)) {
-        size_t voter_count = 0, up_count = 0;
-        FOR_EACH_REPLICA (replica, region) {
-            voter_count += replica->is_voter;
-            up_count += replica->is_voter && map_store_is_up(replica->store, now_ms);
-        }
-        if (2 * up_count <= voter_count)
-            unavailable++;
-        else if (up_count < reign->schedule.replicas_per_region)
-            degraded++;
-        else
-            healthy++;
-    }
+    struct region_health health = map_health(&reign->map, reign->schedule.replicas_per_region, io_now_ms(reign->io));
     metrics_family(metrics, METRIC_GAUGE, "pd_regions", "state",
                    "Regions whose replicas are all up (healthy), a majority (degraded), or fewer (unavailable).");
-    metrics_sample(metrics, "healthy", (double)healthy);
-    metrics_sample(metrics, "degraded", (double)degraded);
-    metrics_sample(metrics, "unavailable", (double)unavailable);
+    metrics_sample(metrics, "healthy", (double)health.healthy);
+    metrics_sample(metrics, "degraded", (double)health.degraded);
+    metrics_sample(metrics, "unavailable", (double)health.unavailable);
     metrics_gauge(metrics, "pd_all_regions_reported", map_is_complete(&reign->map),
                   "0 while some keys have had no leader since this member began to lead.");
 }
@@ -98,6 +82,18 @@ static void write_moves(const struct reign *reign, struct metrics *metrics)
                   "How long the slowest of them has been at its present step.");
 }
 
+static void write_hotspots(const struct watch *watch, struct metrics *metrics)
+{
+    metrics_family(metrics, METRIC_GAUGE, "pd_hotspots", "cause",
+                   "Rows of information_schema.HOTSPOTS, up to 10 s ago.");
+    for (enum hotspot_cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        size_t count = 0;
+        for (size_t i = 0; i < watch->hotspots.len; i++)
+            count += strcmp(watch->hotspots.items[i]->cause, hotspot_cause_name(cause)) == 0;
+        metrics_sample(metrics, hotspot_cause_name(cause), (double)count);
+    }
+}
+
 static void write_metrics(void *node, struct metrics *metrics)
 {
     const struct service *service = node;
@@ -114,6 +110,7 @@ static void write_metrics(void *node, struct metrics *metrics)
     write_stores(reign, metrics);
     write_regions(reign, metrics);
     write_moves(reign, metrics);
+    write_hotspots(&reign->watch, metrics);
 }
 
 const struct monitored pd_monitored = {"pd", PD_HTTP_PORT, check_health, write_metrics};

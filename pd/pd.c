@@ -5,6 +5,7 @@
 #include "common/base/mem.h"
 #include "common/io/fiber.h"
 #include "common/node/data_folder.h"
+#include "pd/dashboard/site.h"
 #include "pd/monitor.h"
 #include "pd/service/service.h"
 
@@ -21,10 +22,11 @@ struct pd {
     uint64_t node_id;
     const char *address;
     struct addresses founders; /* empty with --join */
-    struct pd_client *client;  /* only with --join */
+    struct pd_client *client;  /* for joining, and for the dashboard */
     struct reign_options reign_options;
     struct service service;
     struct monitor monitor;
+    struct site site;
 };
 
 /* ---- Following the ledger ---- */
@@ -213,6 +215,12 @@ static int read_members(struct pd *pd, const struct pd_settings *settings, struc
     return 0;
 }
 
+static void describe_members(void *owner, Pd__MembersResponse *members, struct arena *arena)
+{
+    const struct pd *pd = owner;
+    roster_describe(&pd->service.roster, pd->service.ledger, members, arena);
+}
+
 static int open_all(struct pd *pd, const struct pd_settings *settings, struct error *err)
 {
     if (read_members(pd, settings, err) < 0 || data_folder_open(&pd->folder, pd->io, settings->data, "pd", err) < 0)
@@ -234,11 +242,14 @@ static int open_all(struct pd *pd, const struct pd_settings *settings, struct er
     if (rpc_listen(pd->service.rpc, settings->listen, err) < 0 ||
         monitor_start(&pd->monitor, pd->io, settings->http, settings->tls_dir, &pd_monitored, &pd->service, err) < 0)
         return -1;
+    const char *founders = settings->members[0] != '\0' ? settings->members : pd->address;
+    pd->client = pd_client_new(pd->io, pd->service.rpc, is_founder ? founders : settings->join);
+    pd->site = (struct site){pd->io, pd->monitor.server, pd->client, describe_members, pd};
+    if (pd->site.server != NULL && site_open(&pd->site, settings->dashboard_password_file, err) < 0)
+        return -1;
     bool is_alone = pd->founders.len == 1;
     if ((is_alone || pd->folder.node_id != 0) && take_part(pd, err) < 0)
         return -1;
-    if (!is_founder)
-        pd->client = pd_client_new(pd->io, pd->service.rpc, settings->join);
     if (!is_alone)
         fiber_spawn(pd->io, is_founder ? join_others : join_running, pd);
     return 0;
@@ -277,6 +288,7 @@ void pd_stop(struct pd *pd)
     io_drain(pd->io);
 
     http_server_free(pd->monitor.server);
+    site_fini(&pd->site);
     if (service->ledger != NULL)
         ledger_free(service->ledger);
     roster_fini(&service->roster);

@@ -15,6 +15,7 @@ struct pd_settings {
     uint64_t replicas;     /* --replicas: of each region; fixed when the cluster is first started */
     const char *http;      /* --http: see monitor_start() */
     const char *tls_dir;   /* --tls-dir: program_main() loads it */
+    const char *dashboard_password_file; /* --dashboard-password-file */
     struct placement_policy policy;
 };
 

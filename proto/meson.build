@@ -4,6 +4,7 @@ proto_sources = []
 proto_headers = []
 foreach name : [
   'catalog',
+  'dashboard',
   'fragment',
   'kv',
   'meta',

@@ -10,6 +10,7 @@
 #include "common/node/addresses.h"
 #include "common/node/text_file.h"
 #include "sqlnode/account/account.h"
+#include "sqlnode/activity.h"
 #include "sqlnode/ddl/ddl.h"
 #include "sqlnode/ddl/garbage.h"
 #include "sqlnode/monitor.h"
@@ -91,6 +92,7 @@ static void join_cluster(void *argument)
     }
     node->ddl = ddl_worker_new(&first->loop->services);
     private_tables_patrol(first->loop);
+    activity_start_reporting(first->loop);
     for (size_t i = 0; i < node->worker_count; i++)
         mysql_server_open(node->workers[i].server);
     io_log(first->io, LOG_INFO, "serving MySQL clients at %s", node->host->address);

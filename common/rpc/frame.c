@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "proto/dashboard.pb-c.h"
 #include "proto/kv.pb-c.h"
 #include "proto/pd.pb-c.h"
 #include "proto/raft.pb-c.h"

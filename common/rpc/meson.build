@@ -1,1 +1,1 @@
-common_sources += files('frame.c', 'message.c', 'peer.c', 'rpc.c', 'server.c')
+common_sources += files('frame.c', 'message.c', 'message_json.c', 'peer.c', 'rpc.c', 'server.c')

@@ -4,4 +4,5 @@
 int cert_main(int argc, char **argv);
 int secrets_main(int argc, char **argv);
 int dev_main(int argc, char **argv);
+int demo_main(int argc, char **argv);
 int ctl_main(int argc, char **argv);

@@ -8,7 +8,7 @@
 #include "common/io/uv_io.h"
 #include "common/node/program.h"
 #include "deploy/cli/commands.h"
-#include "deploy/cli/sql_probe.h"
+#include "deploy/cli/sql_client.h"
 
 #define RETRY_MS 5
 /* The nodes of a run that was killed a moment ago may still be closing their ports. */

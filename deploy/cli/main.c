@@ -10,6 +10,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"dev", dev_main, "Run a cluster on this machine"},
+    {"demo", demo_main, "'demo hotspot' makes a hotspot in a local cluster, and cures it"},
     {"cert", cert_main, "Make the certificates for a cluster on several machines"},
     {"secrets", secrets_main, "Make those certificates and the first passwords, where they are missing"},
     {"ctl", ctl_main, "Look at a running cluster, drain or remove a store, transfer a leader"},

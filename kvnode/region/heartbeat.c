@@ -221,6 +221,7 @@ static int beat(struct heartbeat *heartbeat, struct arena *arena, struct error *
     sample_busy_time(heartbeat);
     request.busy_percent = heartbeat->busy_percent;
     request.split_bytes = regions->split_bytes;
+    request.write_samples = bytes_of(sampler_drain(&regions->sampler, io_now_ms(regions->io), arena));
     gather_reports(heartbeat, &request, arena);
     gather_held(heartbeat, &request, arena);
     if (regions->has_news)

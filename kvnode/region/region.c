@@ -278,6 +278,7 @@ void regions_fini(struct regions *regions)
         raft_host_free(regions->host);
     checksums_fini(&regions->checksums);
     sweeper_fini(&regions->sweeper);
+    sampler_fini(&regions->sampler);
     hashmap_fini(&regions->by_id);
     peers_fini(&regions->peers);
     arena_fini(&regions->scratch);

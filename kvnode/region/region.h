@@ -10,6 +10,7 @@
 #include "kvnode/region/checksum.h"
 #include "kvnode/region/descriptor.h"
 #include "kvnode/region/peers.h"
+#include "kvnode/region/sampler.h"
 #include "kvnode/region/sweep.h"
 #include "proto/meta.pb-c.h"
 
@@ -41,6 +42,7 @@ struct regions {
     bool has_news; /* for pd */
     struct sweeper sweeper;
     struct checksums checksums;
+    struct sampler sampler;
 
     struct arena scratch; /* for applying an entry */
     struct buf encoded;

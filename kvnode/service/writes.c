@@ -93,8 +93,12 @@ static void execute_prewrite(struct command *command, struct leader *leader, str
     struct error err;
     int result = mvcc_prewrite(step, prewrite, &done, &err);
     if (step->has_written) {
+        const Kv__PrewriteRequest *asked = command->request->message;
+        struct regions *regions = command->service->regions;
         leader->traffic.written_keys += prewrite->mutation_count;
-        leader->traffic.written_bytes += ((const Kv__PrewriteRequest *)command->request->message)->mutations.len;
+        leader->traffic.written_bytes += asked->mutations.len;
+        sampler_offer(&regions->sampler, regions->io, prewrite->mutations, prewrite->mutation_count,
+                      asked->header->schema_version);
     }
     Kv__PrewriteResponse response = KV__PREWRITE_RESPONSE__INIT;
     response.mode = (Kv__CommitMode)done.mode;

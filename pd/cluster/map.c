@@ -194,6 +194,12 @@ struct map_region *map_first_in(const struct map *map, struct key_range range)
     return region != NULL ? region : if_in(keymap_at_or_after(&map->regions, range.start), range);
 }
 
+struct map_region *map_region_of(const struct map *map, struct slice key)
+{
+    struct map_region *region = map_first_in(map, (struct key_range){key});
+    return region != NULL && slice_compare(region->node.key, key) <= 0 ? region : NULL;
+}
+
 struct map_region *map_last_in(const struct map *map, struct key_range range)
 {
     struct keymap_node *past = range.end.len == 0 ? NULL : keymap_at_or_after(&map->regions, range.end);
@@ -208,6 +214,26 @@ struct map_region *map_next_in(const struct map_region *region, struct key_range
 struct map_region *map_prev_in(const struct map_region *region, struct key_range range)
 {
     return if_in(keymap_prev(&region->node), range);
+}
+
+struct region_health map_health(const struct map *map, size_t replicas_per_region, uint64_t now_ms)
+{
+    const struct key_range all = {0};
+    struct region_health health = {0};
+    for (const struct map_region *region = map_first_in(map, all); region != NULL; region = map_next_in(region, all)) {
+        size_t voter_count = 0, up_count = 0;
+        FOR_EACH_REPLICA (replica, region) {
+            voter_count += replica->is_voter;
+            up_count += replica->is_voter && map_store_is_up(replica->store, now_ms);
+        }
+        if (2 * up_count <= voter_count)
+            health.unavailable++;
+        else if (up_count < replicas_per_region)
+            health.degraded++;
+        else
+            health.healthy++;
+    }
+    return health;
 }
 
 bool map_is_complete(const struct map *map)

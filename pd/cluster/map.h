@@ -170,6 +170,15 @@ struct map_region *map_put_region(struct map *map, struct map_store *leader, con
 Pd__RegionReport *map_describe_region(const struct map_region *region, struct arena *arena);
 Meta__Replica *map_describe_replica(const struct map_replica *replica, struct arena *arena);
 
+/* Regions by the voters that are up: all that they should have, a majority, or fewer. */
+struct region_health {
+    uint64_t healthy;
+    uint64_t degraded;
+    uint64_t unavailable;
+};
+
+/* It walks the regions. */
+struct region_health map_health(const struct map *map, size_t replicas_per_region, uint64_t now_ms);
 /* Whether the regions cover all keys. It walks them. */
 bool map_is_complete(const struct map *map);
 /* Whether the replica is certainly no member of its region, now or later. */
@@ -177,6 +186,7 @@ bool map_has_dropped(const struct map *map, const Pd__HeldReplica *held);
 
 /* Each returns NULL where there is none. */
 struct map_region *map_region(const struct map *map, uint64_t id);
+struct map_region *map_region_of(const struct map *map, struct slice key);
 const struct map_replica *map_replica_on(const struct map_region *region, const struct map_store *store);
 /* Regions that overlap the range, in either order. */
 struct map_region *map_first_in(const struct map *map, struct key_range range);

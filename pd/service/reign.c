@@ -73,6 +73,7 @@ static void on_tick(struct io_timer *timer)
     schedule_tick(&reign->schedule, now_ms);
     reign_wake_stores(reign);
     waits_sweep(&reign->waits, now_ms);
+    watch_tick(&reign->watch, now_ms, io_wall_us(reign->io) / 1000);
     io_timer_start(reign->io, &reign->tick, now_ms + SCHEDULE_TICK_MS);
 }
 
@@ -90,6 +91,7 @@ struct reign *reign_new(struct io *io, struct rpc *rpc, struct ledger *ledger, c
     struct reign *reign = MEM_NEW(struct reign);
     *reign = (struct reign){io, rpc, ledger, options->roster, .tick.fire = on_tick};
     timestamps_init(&reign->timestamps, io, ledger);
+    watch_init(&reign->watch, io_now_ms(io));
     counters_init(&reign->counters, ledger);
     ledger_for_each(ledger, RECORD_STORE, &meta__store__descriptor, load_store, reign);
 
@@ -113,6 +115,7 @@ struct reign *reign_new(struct io *io, struct rpc *rpc, struct ledger *ledger, c
 void reign_free(struct reign *reign)
 {
     io_timer_stop(reign->io, &reign->tick);
+    watch_fini(&reign->watch);
     safe_point_fini(&reign->safe_point);
     waits_fini(&reign->waits);
     schedule_fini(&reign->schedule);
@@ -192,6 +195,7 @@ int reign_hear(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, struc
     }
     schedule_hear(&reign->schedule, map_store(&reign->map, meta->id), heartbeat, io_now_ms(reign->io));
     safe_point_hear_store(&reign->safe_point, heartbeat->garbage_ts);
+    recent_writes_add(&reign->watch.writes, meta->id, slice_of_bytes(heartbeat->write_samples), io_now_ms(reign->io));
     if (reign->cluster->first_region == NULL)
         try_bootstrap(reign, is_news);
     supply_ids(reign);

@@ -5,6 +5,7 @@
 #include "pd/alloc/timestamps.h"
 #include "pd/cluster/safe_point.h"
 #include "pd/cluster/waits.h"
+#include "pd/dashboard/watch.h"
 #include "pd/schedule/schedule.h"
 #include "pd/service/roster.h"
 
@@ -30,6 +31,7 @@ struct reign {
     uint64_t coming_ids_mark;
     struct waits waits;
     struct safe_point safe_point;
+    struct watch watch;
     struct io_timer tick;
 };
 

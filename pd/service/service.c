@@ -4,6 +4,7 @@
 
 #include "common/node/tso.h"
 #include "common/rpc/message.h"
+#include "pd/dashboard/overview.h"
 
 #define REGIONS_PER_ANSWER_MAX 4096
 
@@ -210,6 +211,40 @@ static int hold_safe_point(struct reign *reign, struct rpc_request *request, str
     return reply(request, &response);
 }
 
+static int get_writes(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Pd__WritesRequest *asked = request->message;
+    struct key_range range = {slice_of_bytes(asked->start_key), slice_of_bytes(asked->end_key)};
+    uint64_t now_ms = io_now_ms(reign->io);
+    Pd__WritesResponse response = PD__WRITES_RESPONSE__INIT;
+    response.samples =
+        bytes_of(recent_writes_locate(&reign->watch.writes, &reign->map, range, now_ms, &request->arena));
+    response.hot_writes_per_s = reign->schedule.policy.hot_writes_per_s;
+    FOR_EACH_STORE (store, &reign->map)
+        response.store_count += store->role == PD__STORE_ROLE__SERVING && map_store_is_up(store, now_ms);
+    return reply(request, &response);
+}
+
+static int report_activity(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    Pd__ActivityResponse response = PD__ACTIVITY_RESPONSE__INIT;
+    watch_hear_sqlnode(&reign->watch, request->message, io_now_ms(reign->io), &response, &request->arena);
+    return reply(request, &response);
+}
+
+static int get_overview(struct reign *reign, struct rpc_request *request, struct error *err)
+{
+    const Dashboard__OverviewRequest *asked = request->message;
+    Pd__MembersResponse members = PD__MEMBERS_RESPONSE__INIT;
+    roster_describe(reign->roster, reign->ledger, &members, &request->arena);
+    Dashboard__Overview overview = DASHBOARD__OVERVIEW__INIT;
+    overview.members = members.members;
+    overview.n_members = members.n_members;
+    overview_describe(&reign->watch, &reign->schedule, asked->is_long, io_now_ms(reign->io), &overview,
+                      &request->arena);
+    return reply(request, &overview);
+}
+
 /* The lease is checked after the request has arrived, so a deposed leader answers nothing from its memory. */
 static void run_on_leader(const struct service *service, struct rpc_request *request,
                           int (*method)(struct reign *reign, struct rpc_request *request, struct error *err))
@@ -238,6 +273,9 @@ static void run_on_leader(const struct service *service, struct rpc_request *req
     X(RPC_PD_JOIN, join) \
     X(RPC_PD_REMOVE_MEMBER, remove_member) \
     X(RPC_PD_SCATTER, scatter) \
+    X(RPC_PD_GET_WRITES, get_writes) \
+    X(RPC_PD_REPORT_ACTIVITY, report_activity) \
+    X(RPC_PD_GET_OVERVIEW, get_overview) \
     X(RPC_PD_DETECT_DEADLOCK, detect_deadlock)
 
 #define DEFINE_HANDLER(number, method) \

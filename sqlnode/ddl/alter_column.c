@@ -362,6 +362,23 @@ static int add_auto_increment(struct definition *definition, const struct column
     return start_counter_above(definition, stored, &auto_id->counter, err);
 }
 
+static int randomize_ids(struct definition *definition, const struct column *old, struct auto_id wanted,
+                         struct error *err)
+{
+    struct table *table = definition->table;
+    struct auto_id had = table->auto_id;
+    if (had.kind == AUTO_ID_NONE || had.column != column_position(table, old))
+        return refuse_auto_random("only an AUTO_INCREMENT clustered primary key can become AUTO_RANDOM", err);
+    if (had.kind == AUTO_ID_RANDOM && (wanted.shard_bits < had.shard_bits || wanted.range_bits != had.range_bits))
+        return refuse_auto_random("the shard bits can only rise, and the range bits cannot change", err);
+    wanted.column = had.column;
+    wanted.counter = had.counter;
+    if (require_room_for_shards(definition, wanted, err) < 0)
+        return -1;
+    table->auto_id = wanted;
+    return 0;
+}
+
 static int change_auto_id(struct definition *definition, const struct column *old, const struct type *type,
                           struct auto_id wanted, struct error *err)
 {
@@ -379,18 +396,9 @@ static int change_auto_id(struct definition *definition, const struct column *ol
         table->auto_id = had_ids ? wanted : table->auto_id;
         return 0;
     }
-    if (had.kind == AUTO_ID_NONE)
-        return refuse_auto_random("only an AUTO_INCREMENT clustered primary key can become AUTO_RANDOM", err);
-    if (old->type.id != type->id || old->type.is_unsigned != type->is_unsigned)
-        return refuse_auto_random("the column's type cannot change", err);
-    if (had.kind == AUTO_ID_RANDOM && (wanted.shard_bits < had.shard_bits || wanted.range_bits != had.range_bits))
-        return refuse_auto_random("the shard bits can only rise, and the range bits cannot change", err);
-    wanted.column = had.column;
-    wanted.counter = had.counter;
-    if (require_room_for_shards(definition, wanted, err) < 0)
-        return -1;
-    table->auto_id = wanted;
-    return 0;
+    return old->type.id == type->id && old->type.is_unsigned == type->is_unsigned
+               ? randomize_ids(definition, old, wanted, err)
+               : refuse_auto_random("the column's type cannot change", err);
 }
 
 static int change_column(struct definition *definition, const struct column *old, const struct ast_alter *change,
@@ -419,6 +427,12 @@ int alter_column(struct definition *definition, const struct ast_alter *change, 
         return -1;
     if (change->kind == AST_ALTER_CHANGE_COLUMN)
         return change_column(definition, old, change, err);
+    if (change->kind == AST_ALTER_COLUMN_RANDOM) {
+        struct auto_id wanted;
+        return make_auto_random(change->column, &old->type, &wanted, err) < 0
+                   ? -1
+                   : randomize_ids(definition, old, wanted, err);
+    }
 
     size_t position = column_position(table, old);
     struct column column = *old;

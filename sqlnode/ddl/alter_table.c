@@ -102,6 +102,7 @@ static int apply_change(struct definition *definition, const struct ast_alter *c
     case AST_ALTER_RENAME_COLUMN:
     case AST_ALTER_COLUMN_DEFAULT:
     case AST_ALTER_COLUMN_VISIBLE:
+    case AST_ALTER_COLUMN_RANDOM:
         return alter_column(definition, change, err);
     case AST_ALTER_ADD_CONSTRAINT:
         return define_constraint(definition, change->constraint, NULL, err);
@@ -205,6 +206,7 @@ static const char *job_type_of(const struct ast_alter *change)
         [AST_ALTER_DROP_COLUMN] = "drop column",
         [AST_ALTER_RENAME_COLUMN] = "modify column",
         [AST_ALTER_COLUMN_DEFAULT] = "set default value",
+        [AST_ALTER_COLUMN_RANDOM] = "modify column",
         [AST_ALTER_DROP_INDEX] = "drop index",
         [AST_ALTER_DROP_FOREIGN_KEY] = "drop foreign key",
         [AST_ALTER_RENAME_INDEX] = "rename index",

@@ -2,11 +2,11 @@
 #include "sqlnode/ddl/definition.h"
 #include "sqlnode/ddl/sql_text.h"
 #include "sqlnode/exec/exec.h"
+#include "sqlnode/table/ids.h"
 
 #define COLUMN_COMMENT_CHARS_MAX 1024
 #define AUTO_RANDOM_SHARD_BITS_DEFAULT 5
 #define AUTO_RANDOM_RANGE_BITS_MIN 32
-#define AUTO_RANDOM_COUNTER_BITS_MIN 27
 
 int check_comment(const char *comment, size_t chars_max, enum error_code code, const char *noun, const char *name,
                   struct error *err)
@@ -140,8 +140,7 @@ int refuse_auto_random(const char *reason, struct error *err)
     return error_set(err, ERR_INVALID_AUTO_RANDOM, "Invalid auto random: %s", reason);
 }
 
-static int make_auto_random(const struct ast_column *ast, const struct type *type, struct auto_id *auto_id,
-                            struct error *err)
+int make_auto_random(const struct ast_column *ast, const struct type *type, struct auto_id *auto_id, struct error *err)
 {
     uint32_t shard_bits =
         ast->auto_random_argument_count > 0 ? ast->auto_random_arguments[0] : AUTO_RANDOM_SHARD_BITS_DEFAULT;

@@ -223,8 +223,6 @@ static int apply_table_option(struct definition *definition, const struct ast_op
     case AST_OPTION_SHARD_ROW_ID_BITS:
         return set_row_id_shard_bits(definition, option->number, err);
     case AST_OPTION_PRE_SPLIT_REGIONS:
-        if (definition->original != NULL)
-            return refuse_unsupported("PRE_SPLIT_REGIONS in ALTER TABLE; use SPLIT TABLE", err);
         table->pre_split_bits = (uint8_t)MIN(option->number, UINT8_MAX);
         return 0;
     default:

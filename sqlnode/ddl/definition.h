@@ -24,6 +24,8 @@ MUST_CHECK int definition_finish(struct definition *definition, struct error *er
 /* A column without an id, and its AUTO_INCREMENT or AUTO_RANDOM attribute without a position or a counter. */
 MUST_CHECK int make_column(struct definition *definition, const struct ast_column *ast, struct column *column,
                            struct auto_id *auto_id, struct error *err);
+MUST_CHECK int make_auto_random(const struct ast_column *ast, const struct type *type, struct auto_id *auto_id,
+                                struct error *err);
 MUST_CHECK int set_default(struct definition *definition, struct column *column, struct ast_default ast,
                            struct error *err);
 /* Whoever inserts into the table then advances the default's sequence. */

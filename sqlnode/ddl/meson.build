@@ -30,6 +30,7 @@ sqlnode_sources += files(
   'sequence.c',
   'shape.c',
   'show.c',
+  'split_points.c',
   'sql_text.c',
   'statement.c',
   'view.c',

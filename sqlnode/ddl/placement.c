@@ -20,6 +20,15 @@ struct placement {
     struct key_list pinned;
 };
 
+void add_partition_owners(struct table_list tables, struct hashmap *owners, struct arena *arena)
+{
+    for (size_t t = 0; t < tables.len; t++) {
+        struct id_list ids = table_partition_ids(tables.items[t], arena);
+        for (size_t i = 0; i < ids.len; i++)
+            hashmap_put(owners, HASH_KEY(ids.items[i]), (void *)tables.items[t]);
+    }
+}
+
 static struct slice take_key(struct placement *placement)
 {
     struct slice key = arena_copy(placement->arena, buf_slice(&placement->key));
@@ -152,7 +161,7 @@ static int place(struct placement *placement, const struct hashmap *earlier_owne
             last_new_id = MAX(last_new_id, *id);
             VEC_PUSH(placement->arena, &placement->starts, partition_range(*id, placement->arena).start);
         }
-        if (owner == NULL && table->pre_split_bits > 0)
+        if (table->pre_split_bits > (owner != NULL ? owner->pre_split_bits : 0))
             add_row_points(placement, *id);
         for (const struct index *index = table->indexes; index < table->indexes + table->index_count; index++) {
             if (index->shard_bits > 0 && (owner == NULL || table_find_index_by_id(owner, index->id) == NULL))

@@ -8,6 +8,9 @@
 /* The most regions that one statement may make. */
 #define NEW_REGIONS_MAX 32768
 
+/* Maps the id of each of their partitions, which it keeps in `arena`, to the table. */
+void add_partition_owners(struct table_list tables, struct hashmap *owners, struct arena *arena);
+
 /* Splits and scatters what is new in `table`. `earlier_owners` maps the id of each partition that is not new to the
  * table that had it. Yields, for at most `wait_ms` beyond the splits. */
 MUST_CHECK int place_table(const struct services *services, const struct table *table,

@@ -4,6 +4,7 @@
 
 #include "common/codec/key.h"
 #include "sqlnode/ddl/placement.h"
+#include "sqlnode/ddl/split_points.h"
 #include "sqlnode/ddl/statement.h"
 #include "sqlnode/exec/exec.h"
 #include "sqlnode/table/partition.h"
@@ -111,8 +112,6 @@ static uint64_t leading_number(struct slice bytes, uint8_t padding)
 
 static int add_even_points(struct split *split, const struct ast_split *ast, struct error *err)
 {
-    if (ast->region_count < 1 || ast->region_count > SPLIT_REGIONS_MAX)
-        return error_set(err, ERR_UNKNOWN, "The number of regions must be from 1 to %d", SPLIT_REGIONS_MAX);
     if (!has_right_count(split, ast->low) || !has_right_count(split, ast->high))
         return error_set(err, ERR_UNKNOWN, "A bound of the split has the wrong number of values");
     struct slice low, high;
@@ -168,6 +167,16 @@ static void add_keys(const struct split *split, uint64_t partition_id, bool is_e
     buf_fini(&key);
 }
 
+static int add_found_keys(const struct split *split, struct id_list ids, size_t count, struct key_list *keys,
+                          struct error *err)
+{
+    struct key_ranges ranges = {0};
+    for (size_t i = 0; i < ids.len; i++)
+        VEC_PUSH(split->arena, &ranges, index_range(split->index, ids.items[i], split->arena));
+    key_ranges_normalize(&ranges);
+    return find_split_points(split->context, ranges, count, keys, err);
+}
+
 static int record_boundaries(const struct split *split, struct key_list keys, struct error *err)
 {
     struct txn *txn;
@@ -189,7 +198,11 @@ int split_table(struct report *report, const struct ast_split *ast, struct error
     struct id_list ids = {0};
     bool is_even = ast->points.len == 0;
     if (split.table == NULL || (split.index = choose_index(split.table, ast->index, err)) == NULL ||
-        choose_partitions(split.table, ast->partitions, split.arena, &ids, err) < 0 ||
+        choose_partitions(split.table, ast->partitions, split.arena, &ids, err) < 0)
+        return -1;
+    if (is_even && (ast->region_count < 1 || ast->region_count > SPLIT_REGIONS_MAX))
+        return error_set(err, ERR_UNKNOWN, "The number of regions must be from 1 to %d", SPLIT_REGIONS_MAX);
+    if (!ast->finds_points &&
         (is_even ? add_even_points(&split, ast, err) : add_listed_points(&split, ast->points, err)) < 0)
         return -1;
     if (split.points.len * ids.len * index_shard_count(split.index) > NEW_REGIONS_MAX)
@@ -197,6 +210,8 @@ int split_table(struct report *report, const struct ast_split *ast, struct error
     struct key_list keys = {0};
     for (size_t i = 0; i < ids.len; i++)
         add_keys(&split, ids.items[i], is_even, &keys);
+    if (ast->finds_points && add_found_keys(&split, ids, ast->region_count, &keys, err) < 0)
+        return -1;
 
     bool waits = context_number(context, VAR_TIDB_WAIT_SPLIT_REGION_FINISH);
     uint64_t wait_ms = waits ? context_number(context, VAR_TIDB_WAIT_SPLIT_REGION_TIMEOUT) * 1000 : 0;

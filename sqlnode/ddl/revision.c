@@ -100,11 +100,7 @@ int revision_fence_first(struct revision *revision, struct error *err)
 static struct hashmap owners_of_partitions(struct table_list tables, struct arena *arena)
 {
     struct hashmap owners = {0};
-    for (size_t t = 0; t < tables.len; t++) {
-        struct id_list ids = table_partition_ids(tables.items[t], arena);
-        for (size_t i = 0; i < ids.len; i++)
-            hashmap_put(&owners, HASH_KEY(ids.items[i]), (void *)tables.items[t]);
-    }
+    add_partition_owners(tables, &owners, arena);
     return owners;
 }
 

@@ -4,6 +4,7 @@ sqlnode_sources += files(
   'cluster.c',
   'columns.c',
   'definitions.c',
+  'hotspots.c',
   'keys.c',
   'privileges.c',
   'server.c',

@@ -8,8 +8,8 @@
 void inspect_add_tables(struct catalog *catalog)
 {
     const struct system_table *const lists[] = {
-        definition_tables, column_tables,         key_tables,    server_tables, cluster_tables,
-        privilege_tables,  absent_feature_tables, advice_tables,
+        definition_tables, column_tables,         key_tables,    server_tables,  cluster_tables,
+        privilege_tables,  absent_feature_tables, advice_tables, hotspot_tables,
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         for (const struct system_table *system = lists[i]; system->table.name != NULL; system++) {

@@ -108,4 +108,4 @@ static inline uint64_t shown_table_id(const struct table *table)
 
 /* Each list ends in a table without a name. */
 extern const struct system_table definition_tables[], column_tables[], key_tables[], server_tables[], cluster_tables[],
-    privilege_tables[], absent_feature_tables[], advice_tables[];
+    privilege_tables[], absent_feature_tables[], advice_tables[], hotspot_tables[];

@@ -172,6 +172,7 @@ enum ast_alter_kind {
     AST_ALTER_RENAME_COLUMN,    /* `name`, `new_name` */
     AST_ALTER_COLUMN_DEFAULT,   /* `name`, `default_value`, whose `expr` is NULL for DROP DEFAULT */
     AST_ALTER_COLUMN_VISIBLE,   /* `name`, `is_on` */
+    AST_ALTER_COLUMN_RANDOM,    /* `name`, and a `column` with only the arguments of AUTO_RANDOM */
     AST_ALTER_ADD_CONSTRAINT,   /* `constraint`, which may be an index */
     AST_ALTER_DROP_INDEX,       /* `name`; "PRIMARY" for DROP PRIMARY KEY */
     AST_ALTER_DROP_FOREIGN_KEY, /* `name` */
@@ -266,6 +267,7 @@ struct ast_split {
     struct ast_names partitions;
     const char *index;
     struct ast_rows points; /* BY; empty for BETWEEN */
+    bool finds_points;      /* REGIONS alone */
     struct ast_exprs low;
     struct ast_exprs high;
     uint64_t region_count;

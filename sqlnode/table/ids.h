@@ -3,6 +3,8 @@
 
 #include "sqlnode/context/context.h"
 
+#define AUTO_RANDOM_COUNTER_BITS_MIN 27
+
 struct id_source {
     const struct table *table;
     size_t column;

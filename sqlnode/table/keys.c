@@ -5,7 +5,6 @@
 #include "common/base/mem.h"
 #include "common/codec/key.h"
 
-#define SHARD_BYTES 2
 /* Rows up to this wide are coded without the heap. */
 #define STACK_COLUMNS 64
 

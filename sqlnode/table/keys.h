@@ -8,6 +8,9 @@
 #include "common/codec/entry.h"
 #include "sqlnode/catalog/schema.h"
 
+/* In the keys of a sharded index, ahead of the parts. */
+#define SHARD_BYTES 2
+
 static inline unsigned index_shard_count(const struct index *index)
 {
     return 1u << index->shard_bits;

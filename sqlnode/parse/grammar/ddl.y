@@ -150,6 +150,9 @@ alter_change
     }
   | K_ALTER optional_column name K_DROP K_DEFAULT { build_alter(p, AST_ALTER_COLUMN_DEFAULT, $3); }
   | K_ALTER optional_column name K_SET visibility { build_alter(p, AST_ALTER_COLUMN_VISIBLE, $3)->is_on = $5; }
+  | K_ALTER optional_column name K_SET { p->column = NEW(struct ast_column); } auto_random {
+        build_alter(p, AST_ALTER_COLUMN_RANDOM, $3)->column = p->column;
+    }
   | K_ALTER K_INDEX name alter_index_option {
         struct ast_alter *change = build_alter(p, AST_ALTER_INDEX_OPTIONS, $3);
         PUSH(change->options, *$4);
@@ -291,6 +294,10 @@ no_cycle: K_NOCYCLE | K_NO K_CYCLE ;
 
 split
   : split_head K_BY split_points { STATEMENT->split->points = $3; }
+  | split_head K_REGIONS number {
+        STATEMENT->split->finds_points = true;
+        STATEMENT->split->region_count = $3;
+    }
   | split_head K_BETWEEN '(' optional_exprs ')' K_AND '(' optional_exprs ')' K_REGIONS number {
         STATEMENT->split->low = $4;
         STATEMENT->split->high = $8;

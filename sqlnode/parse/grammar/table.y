@@ -74,6 +74,10 @@ column_definition
   ;
 column_attributes: column_start type | column_attributes column_attribute ;
 column_start: name { p->column = NEW(struct ast_column); p->column->name = $1; p->type = &p->column->type; } ;
+auto_random
+  : K_AUTO_RANDOM { p->column->is_auto_random = true; }
+  | K_AUTO_RANDOM '(' numbers ')' { build_auto_random(p, @3, $3); }
+  ;
 column_attribute
   : K_NULL { p->column->nullability = AST_NULL_ALLOWED; }
   | not K_NULL { p->column->nullability = AST_NULL_FORBIDDEN; }
@@ -81,8 +85,7 @@ column_attribute
   | K_ON K_UPDATE default_value { p->column->on_update = build_on_update(p, @3, $3); }
   | K_AUTO_INCREMENT { p->column->is_auto_increment = true; }
   | K_SERIAL K_DEFAULT K_VALUE { build_serial(p); }
-  | K_AUTO_RANDOM { p->column->is_auto_random = true; }
-  | K_AUTO_RANDOM '(' numbers ')' { build_auto_random(p, @3, $3); }
+  | auto_random
   | primary_key { build_column_key(p, AST_CONSTRAINT_PRIMARY_KEY); }
   | primary_key clustering {
         struct ast_constraint *key = build_column_key(p, AST_CONSTRAINT_PRIMARY_KEY);

@@ -166,7 +166,8 @@ static void put_alter(struct buf *out, const struct ast_alter *change)
     buf_put_string(out, " (");
     put_word(
         out,
-        "add-column change-column drop-column rename-column column-default column-visible add-constraint drop-index "
+        "add-column change-column drop-column rename-column column-default column-visible column-random "
+        "add-constraint drop-index "
         "drop-foreign-key drop-check drop-constraint rename-index index-options check-enforced rename-table options "
         "convert keys algorithm lock force add-partition drop-partition truncate-partition coalesce-partition "
         "reorganize-partition exchange-partition remove-partitioning partition-by",

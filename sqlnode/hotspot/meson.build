@@ -1,0 +1,1 @@
+sqlnode_sources += files('cure.c', 'diagnosis.c', 'hotspots.c', 'pattern.c')
