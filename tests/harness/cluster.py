@@ -98,8 +98,8 @@ class Client:
     """One connection as root, in autocommit mode."""
 
     def __init__(self, port: int, database: str | None = "test", **options: Any) -> None:
-        settings: dict[str, Any] = {"user": "root", "autocommit": True, "read_timeout": 120, **options}
-        self.connection = pymysql.connect(host="127.0.0.1", port=port, database=database, **settings)
+        settings: dict[str, Any] = {"host": "127.0.0.1", "user": "root", "autocommit": True, "read_timeout": 120}
+        self.connection = pymysql.connect(port=port, database=database, **(settings | options))
         self.cursor = self.connection.cursor()
 
     def __enter__(self) -> Client:

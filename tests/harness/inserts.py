@@ -28,7 +28,8 @@ def create_tables(client: Client) -> None:
 class Inserts:
     """Two writers for each port and table, from entry to exit. They reconnect after an error."""
 
-    def __init__(self, ports: Sequence[int], filler_bytes: int = 50) -> None:
+    def __init__(self, ports: Sequence[int], filler_bytes: int = 50, pause: float = 0.002, **login: str) -> None:
+        self.pause, self.login = pause, login
         self.filler = "x" * filler_bytes
         self.tokens = itertools.count(1)
         self.acknowledged: list[tuple[str, int, int]] = []  # table, id, token
@@ -53,13 +54,13 @@ class Inserts:
     def write(self, port: int, table: str, times: list[float]) -> None:
         while not self.is_stopping:
             try:
-                with Client(port) as client:
+                with Client(port, **self.login) as client:
                     while not self.is_stopping:
                         token = next(self.tokens)
                         client.execute(f"INSERT INTO {table} (token, filler) VALUES (%s, %s)", token, self.filler)
                         self.acknowledged.append((table, client.cursor.lastrowid, token))
                         times.append(time.monotonic())
-                        time.sleep(0.002)
+                        time.sleep(self.pause)
             except pymysql.MySQLError as error:
                 self.errors.append(error)
                 time.sleep(0.05)

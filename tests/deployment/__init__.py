@@ -1,0 +1,1 @@
+"""Runs what deploy/ ships, on machines made of namespaces."""
