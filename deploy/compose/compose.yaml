@@ -32,6 +32,7 @@ x-pd: &pd
     - --data=/var/lib/shoal
     - --listen=0.0.0.0:2379
     - --http=0.0.0.0:8379
+    - --dashboard-password-file=/etc/shoal/secrets/dashboard-password
     - --tls-dir=/etc/shoal/secrets/tls
   healthcheck:
     <<: *health

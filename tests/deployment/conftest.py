@@ -32,8 +32,9 @@ def network(package, tmp_path):
     """A test that asks for this runs in a pytest of its own, in namespaces that reach no other network."""
     if IS_INSIDE:
         return Network(tmp_path / "machines")
-    if os.geteuid() != 0 or subprocess.run([*NAMESPACES, "true"], capture_output=True).returncode != 0:
-        pytest.skip("needs root, and namespaces")
+    probe = "mount -t tmpfs t . && cd $PWD && mkdir a b c && mount -t overlay o -o lowerdir=/,upperdir=a,workdir=b c"
+    if os.geteuid() != 0 or subprocess.run([*NAMESPACES, "sh", "-c", probe], cwd=tmp_path).returncode != 0:
+        pytest.skip("needs root, namespaces and overlay mounts")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -110,6 +110,10 @@ def test_nodes_start_in_any_order_and_follow_addresses(network, package, tmp_pat
             Client(4000, host=login["host"])
         with Client(4000, **login) as client:
             create_tables(client)
+        dashboard = ["curl", "--silent", "--insecure", "--write-out", "%{http_code}", "https://pd1:8379/"]
+        assert containers.run("sqlnode1", *dashboard).stdout.endswith("401")
+        admin = "admin:" + containers.secret("dashboard-password")
+        assert containers.run("sqlnode1", *dashboard, "--user", admin).stdout.endswith("200")
         subprocess.run(containers.make_secrets, check=True)  # as on every `up`
 
         # Two containers come back with each other's address, and at first their names are stale.

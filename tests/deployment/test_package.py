@@ -94,7 +94,7 @@ def upgrade_under_load(network, loads):
     """Only the restart of a sqlnode may show, and only to its own clients."""
     restarted = []
     for machine, script in steps_of(network, "Upgrading"):
-        for line in script.splitlines():
+        for line in map(str.strip, script.split("&&")):
             machine.shell(line)
             for load in loads.values():
                 load.await_progress(3)
