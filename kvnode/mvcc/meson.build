@@ -1,4 +1,4 @@
 kvnode_sources += files(
   'collect.c', 'pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'roster.c', 'stage.c', 'table.c',
-  'tidy.c',
+  'tidy.c', 'voids.c',
 )

@@ -30,6 +30,7 @@
 #include "common/node/garbage.h"
 #include "kvnode/engine/garbage.h"
 #include "kvnode/engine/scanner.h"
+#include "kvnode/mvcc/voids.h"
 
 /* A step that has more to write than this stops early, where it can. */
 #define MVCC_BATCH_BYTES (4 * MIB)
@@ -57,6 +58,7 @@ struct mvcc {
     uint64_t safe_ts;             /* M8; the owner sets and raises it */
     uint64_t garbage_ts;          /* with every batch so far; the owner sets it at first */
     bool is_roster_changed;       /* by the open batch, which must store it */
+    struct voids voids;
     size_t committed_streams_max; /* more are tidied away; 0 for no limit */
 
     /* The rest is private. */
@@ -148,6 +150,9 @@ MUST_CHECK int mvcc_get(struct step *step, const struct snapshot *snapshot, stru
  * step gives the right rows for what is left, and they rest on no batch. If it cut, it returns the key at which to
  * resume, and the verdict says what to wait for there, if anything. Otherwise the result has a NULL `data`. */
 struct slice mvcc_plan_scan(struct step *step, const struct snapshot *snapshot, struct scan_spec *spec);
+
+/* voids_claim(), less the keys whose writes the store lacks. */
+void mvcc_claim_void(struct mvcc *mvcc, uint64_t claim, struct slice start);
 
 /* Who takes a lock, and for how long. */
 struct lock_claim {

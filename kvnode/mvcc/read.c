@@ -113,6 +113,7 @@ struct slice mvcc_plan_scan(struct step *step, const struct snapshot *snapshot, 
     raise_read_mark(step->mvcc, snapshot->read_ts);
     spec->own = snapshot->own;
     roster_plan_scan(step, spec);
+    voids_plan_scan(&step->mvcc->voids, spec, step->arena);
     size_t budget = SCANNED_SLOTS_MAX;
     for (size_t i = 0; i < spec->range_count; i++) {
         struct key_range range = spec->ranges[spec->reverse ? spec->range_count - 1 - i : i];
@@ -121,4 +122,14 @@ struct slice mvcc_plan_scan(struct step *step, const struct snapshot *snapshot, 
             return cut_before(spec, i + 1, obstacle->node.key, step->arena);
     }
     return SLICE_NONE;
+}
+
+void mvcc_claim_void(struct mvcc *mvcc, uint64_t claim, struct slice start)
+{
+    struct keymap_node *node = keymap_at_or_after(&mvcc->slots, start);
+    for (size_t budget = SCANNED_SLOTS_MAX; node != NULL && slot_of(node)->newest_change == NULL && budget > 0; budget--)
+        node = keymap_next(node);
+    voids_claim(&mvcc->voids, claim, start);
+    if (node != NULL)
+        voids_cut(&mvcc->voids, node->key);
 }

@@ -203,6 +203,8 @@ void slot_add_change(struct mvcc *mvcc, struct key_slot *slot, enum change_kind 
         change->older->newer = change;
     slot->newest_change = change;
     list_append(&mvcc->changes, &change->link);
+    if (version->value.data != NULL || kind == CHANGE_STAGED)
+        voids_cut(&mvcc->voids, slot->node.key);
 }
 
 void mvcc_next_batch(struct mvcc *mvcc)
@@ -273,6 +275,7 @@ void mvcc_give_up(struct mvcc *mvcc, struct key_range range)
 
 void mvcc_close(struct mvcc *mvcc)
 {
+    voids_fini(&mvcc->voids);
     mvcc_give_up(mvcc, (struct key_range){0});
     mvcc_written(mvcc, UINT64_MAX);
     ASSERT(mvcc->slots.len == 0 && mvcc->pessimistic_bytes == 0);

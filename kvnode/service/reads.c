@@ -5,6 +5,7 @@
 #include "kvnode/service/scan.h"
 
 #define ROWS_BYTES_MAX (4 * MIB)
+#define CACHED_ROWS_MAX 4096 /* of a page whose blocks are worth caching */
 /* A fragment's page ends within this of getting a thread, so that a killed query's work ends, and others get a turn. */
 #define FRAGMENT_TICK_MS 50
 
@@ -79,6 +80,7 @@ static int begin_rows(struct scan_command *scan, struct error *err)
     rows->rows = *shared;
     *shared = (struct buf){0};
     rows->row_count = 0;
+    scan->spec.is_bulk = scan->hurries_off_loop || rows->rows_max > CACHED_ROWS_MAX;
     return 0;
 }
 

@@ -47,6 +47,15 @@ static void feed(struct scan_command *scan, size_t records_max, size_t bytes_max
     }
 }
 
+/* In the turn that took the view. */
+static void claim_void(struct scan_command *scan, struct leader *leader)
+{
+    struct key_void found;
+    scan->void_claim = scanner_found_void(&scan->scanner, &found) ? io_random(scan->command.service->regions->io) | 1 : 0;
+    if (scan->void_claim != 0)
+        mvcc_claim_void(&leader->mvcc, scan->void_claim, found.range.start);
+}
+
 static void discard(struct scan_command *scan)
 {
     scanner_fini(&scan->scanner);
@@ -66,7 +75,6 @@ static void finish(struct scan_command *scan, const struct error *err)
     struct scan_page page = {scan->cut_key.data != NULL, scan->cut_key};
     if (scan->last_step != SCAN_END)
         page = (struct scan_page){true, scanner_resume_key(&scan->scanner, &command->request->arena)};
-    scanner_fini(&scan->scanner);
 
     const Kv__Header *header = command->header;
     struct leader *leader = leader_find(command->service->regions, header->region_id, header->range_epoch);
@@ -74,6 +82,10 @@ static void finish(struct scan_command *scan, const struct error *err)
         leader->traffic.read_keys += scan->traffic.read_keys;
         leader->traffic.read_bytes += scan->traffic.read_bytes;
     }
+    struct key_void found;
+    if (leader != NULL && scan->void_claim != 0 && scanner_found_void(&scan->scanner, &found))
+        voids_confirm(&leader->mvcc.voids, scan->void_claim, &found, leader->mvcc.safe_ts);
+    scanner_fini(&scan->scanner);
     command_reply(command, scan->consumer->end(scan, &page));
 }
 
@@ -108,6 +120,7 @@ void scan_command_execute(struct command *command, struct leader *leader, struct
     /* One record is enough to tell whether the page starts at a lock. */
     bool may_leave_loop = service->scans_off_loop < SCANS_OFF_LOOP_MAX;
     feed(scan, scan->hurries_off_loop && may_leave_loop ? 1 : LOOP_RECORDS_MAX, LOOP_BYTES_MAX, &err);
+    claim_void(scan, leader);
     bool can_go_on = scan->last_step == SCAN_PAUSED || (scan->last_step == SCAN_ROW && !scan->is_full);
     if (scan->last_step == SCAN_END && step->verdict != VERDICT_DONE) {
         discard(scan);

@@ -37,6 +37,7 @@ struct scan_command {
     struct slice cut_key;
     enum scan_step last_step;
     bool is_full;
+    uint64_t void_claim; /* 0 for none */
     struct traffic traffic;
     struct io_job job;
     struct error *job_error;
