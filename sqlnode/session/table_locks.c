@@ -308,6 +308,8 @@ static int update_known_locks(struct session *session, struct error *err)
 static bool is_awaited(struct session *session)
 {
     const Session__TableLocks *record = session->loop->table_locks.record;
+    if (session->transaction.txn != NULL && txn_is_streamed(session->transaction.txn))
+        return true;
     for (size_t i = 0; session->transaction.txn != NULL && i < record->n_locks; i++) {
         const struct table *table = schema_find_table_by_id(session->context.schema, record->locks[i]->table_id);
         if (record->locks[i]->is_pending && table != NULL &&

@@ -197,6 +197,11 @@ bool txn_has_writes_in(const struct txn *txn, struct key_range range)
            (txn->stream != NULL && txn_stream_reaches(txn->stream, range, false));
 }
 
+bool txn_is_streamed(const struct txn *txn)
+{
+    return txn->stream != NULL;
+}
+
 bool txn_has_locks_in(const struct txn *txn, struct key_range range)
 {
     const struct keymap_node *node = keymap_at_or_after(&txn->buffer->entries, range.start);

@@ -65,6 +65,8 @@ void txn_set_lock_wait(struct txn *txn, uint64_t lock_wait_ms);
 bool txn_has_writes(const struct txn *txn);
 /* Whether reads in the range must see the transaction's own writes, which rules out running them on a kvnode. */
 bool txn_has_writes_in(const struct txn *txn, struct key_range range);
+/* Whether it has outgrown its buffer, and so holds whole regions as far as kv_await_unlocked() can tell. */
+bool txn_is_streamed(const struct txn *txn);
 /* Whether it has written, locked or tried to lock a key there. */
 bool txn_has_locks_in(const struct txn *txn, struct key_range range);
 

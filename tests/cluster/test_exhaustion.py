@@ -27,7 +27,7 @@ def test_a_silent_node_fails_the_statement_and_spares_the_connection(start_clust
 def test_a_transaction_past_its_size_loses_only_the_statement(connect):
     client = connect()
     client.execute("CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB)")
-    client.execute("BEGIN")
+    client.execute("BEGIN OPTIMISTIC")  # any other is streamed
     client.execute("INSERT INTO t VALUES (0, 'kept')")
     numbers = "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 1000)"
     assert client.error(f"INSERT INTO t {numbers} SELECT n, REPEAT('x', 1100000 + n) FROM r") == TOO_LARGE

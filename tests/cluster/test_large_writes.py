@@ -1,5 +1,7 @@
 """Statements and transactions that outgrow a sqlnode's buffer, and are streamed."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pymysql
 import pytest
 
@@ -91,3 +93,24 @@ def test_a_killed_sqlnode_leaves_nothing(tmp_path):
         other.execute("INSERT INTO t VALUES (5, 1, 5, '')")
         assert other.rows(SUMMARY) == [(1, 1)]
         other.execute("ADMIN CHECK TABLE t")
+
+
+def test_a_table_lock_that_waits_for_a_stream_in_its_region_lets_the_stream_finish(start_cluster, tmp_path):
+    cluster = start_cluster("--kv", "1")
+    with cluster.connect(local_infile=True) as loader, cluster.connect() as locker, ThreadPoolExecutor() as pool:
+        loader.execute("CREATE TABLE many (id INT PRIMARY KEY)")
+        loader.execute("SPLIT TABLE many BETWEEN (0) AND (300000) REGIONS 300")  # so the next two share a region
+        loader.execute(TABLE)
+        loader.execute("CREATE TABLE neighbour (n INT)")
+        loader.execute("SET lock_wait_timeout = 5")
+        loader.execute("BEGIN")
+        load(loader, tmp_path)
+        locking = pool.submit(locker.execute, "LOCK TABLES neighbour WRITE")
+        try:
+            loader.execute("DO SLEEP(0.5)")
+            loader.execute("SHOW TABLES")  # so that it hears of the pending lock
+            loader.execute("INSERT INTO neighbour SELECT COUNT(*) FROM t")
+        finally:
+            loader.execute("COMMIT")
+        locking.result()
+        assert locker.rows("SELECT * FROM neighbour") == [(ROWS,)]
