@@ -14,7 +14,11 @@ from harness.sysbench import Run, Sysbench
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument(
-        "--rivals", nargs="*", choices=["galera", "mariadb"], default=["galera"], help="to compare with"
+        "--rivals",
+        nargs="*",
+        choices=["galera", "group-replication", "mariadb"],
+        default=["galera"],
+        help="to compare with",
     )
     parser.add_argument("--threads", type=int, default=64, help="clients")
     parser.add_argument("--seconds", type=int, default=7, help="of each run")

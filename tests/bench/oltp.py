@@ -69,9 +69,10 @@ def main() -> None:
     parser.add_argument("--table-size", type=int, default=100000, help="rows in each")
     parser.add_argument("--ps-mode", choices=["auto", "disable"], default="auto", help="disable: the text protocol")
     parser.add_argument("--latency", action="store_true", help="also print the 99th percentiles")
+    parser.add_argument("--sync-delay", type=int, default=0, help="microseconds added to every sync of every server")
     arguments = parser.parse_args()
 
-    with running_servers(arguments.rivals, DATABASE) as (_, servers):
+    with running_servers(arguments.rivals, DATABASE, arguments.sync_delay) as (_, servers):
         compare(servers, arguments)
 
 

@@ -1,4 +1,4 @@
-"""The servers that Shoal is timed against: three-node Galera, one MariaDB, and one MySQL. Each syncs every commit."""
+"""The servers that Shoal is timed against: Galera, Group Replication, one MariaDB and one MySQL. All sync commits."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +16,10 @@ from pathlib import Path
 import pymysql
 
 from harness.cluster import Client, Cluster, cpu_seconds, port_block, running_cluster, wait_for
+from harness.syncs import slower_syncs
 
 GALERA_NODES = 3
+GROUP_NODES = 3
 SERVER = "/usr/sbin/mariadbd"
 
 
@@ -101,21 +104,80 @@ def is_ready(process: subprocess.Popen[bytes], port: int, is_galera: bool) -> bo
 
 
 @contextlib.contextmanager
-def running_mysql(folder: Path) -> Iterator[Server]:
-    """With its default settings, and so with a certificate that it makes itself."""
+def running_mysqld(folder: Path, port: int, *flags: str) -> Iterator[int]:
+    """Yields its pid."""
     if "SHOAL_MYSQL_BIN" not in os.environ:
         raise SystemExit("set SHOAL_MYSQL_BIN to the folder of MySQL 8.4's mysqld")
     server = Path(os.environ["SHOAL_MYSQL_BIN"], "mysqld")
     command = [str(server), "--no-defaults", f"--user={getpass.getuser()}", f"--datadir={folder}"]
     subprocess.run([*command, "--initialize-insecure"], check=True, capture_output=True)
-    with port_block() as port:
-        command += ["--bind-address=127.0.0.1", f"--port={port}", "--socket=sql.sock", "--loose-mysqlx=OFF"]
-        with subprocess.Popen([*command, "--log-error=log"], stdin=subprocess.DEVNULL) as process:
-            try:
-                wait_for(lambda: is_ready(process, port, False), "mysql", 120)
-                yield Server("mysql", port, [process.pid])
-            finally:
-                process.kill()
+    command += ["--bind-address=127.0.0.1", f"--port={port}", "--socket=sql.sock", "--loose-mysqlx=OFF"]
+    with subprocess.Popen([*command, "--log-error=log", *flags], stdin=subprocess.DEVNULL) as process:
+        try:
+            wait_for(lambda: is_ready(process, port, False), "mysql", 120)
+            yield process.pid
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def running_mysql(folder: Path) -> Iterator[Server]:
+    """With its default settings, and so with a certificate that it makes itself."""
+    with port_block() as port, running_mysqld(folder, port) as pid:
+        yield Server("mysql", port, [pid])
+
+
+def group_settings(name: uuid.UUID, ports: Sequence[int], port: int) -> dict[str, object]:
+    group = {
+        "group_name": name,
+        "communication_stack": "MYSQL",
+        "local_address": f"127.0.0.1:{port}",
+        "group_seeds": ",".join(f"127.0.0.1:{seed}" for seed in ports),
+        "start_on_boot": "OFF",
+        "ssl_mode": "DISABLED",
+        "recovery_use_ssl": "OFF",
+        "paxos_single_leader": "ON",
+    }
+    return {f"loose_group_replication_{key}": value for key, value in group.items()} | {
+        "plugin_load_add": "group_replication.so",
+        "server_id": port,
+        "report_host": "127.0.0.1",
+        "gtid_mode": "ON",
+        "enforce_gtid_consistency": "ON",
+        "replica_parallel_workers": 16,
+        "max_connections": 2000,
+        "max_prepared_stmt_count": 1000000,
+        "innodb_buffer_pool_size": "2G",
+        "innodb_redo_log_capacity": "1G",
+        "innodb_log_writer_threads": "OFF",
+        "innodb_adaptive_hash_index": "ON",
+        "binlog_row_image": "MINIMAL",
+        "character_set_server": "utf8mb4",
+        "collation_server": "utf8mb4_bin",
+    }
+
+
+def join_group(port: int, is_first: bool) -> None:
+    state = "SELECT member_state FROM performance_schema.replication_group_members WHERE member_id = @@server_uuid"
+    with Client(port, None) as client:
+        client.execute("CHANGE REPLICATION SOURCE TO SOURCE_USER = 'root' FOR CHANNEL 'group_replication_recovery'")
+        client.execute(f"SET GLOBAL group_replication_bootstrap_group = {int(is_first)}")
+        client.execute("START GROUP_REPLICATION")
+        wait_for(lambda: client.value(state) == "ONLINE", f"the member on port {port}", 120)
+
+
+@contextlib.contextmanager
+def running_group(folder: Path) -> Iterator[Server]:
+    folder.mkdir()
+    name = uuid.uuid4()
+    with port_block() as first_port, contextlib.ExitStack() as processes:
+        ports = range(first_port, first_port + GROUP_NODES)
+        pids = []
+        for port in ports:
+            flags = [f"--{key}={value}" for key, value in group_settings(name, ports, port).items()]
+            pids.append(processes.enter_context(running_mysqld(folder / str(port), port, *flags)))
+            join_group(port, port == first_port)
+        yield Server("group-replication", first_port, pids)
 
 
 @contextlib.contextmanager
@@ -149,16 +211,22 @@ def running_rival(name: str, folder: Path) -> Iterator[Server]:
 
 
 @contextlib.contextmanager
-def running_servers(rivals: Sequence[str], database: str) -> Iterator[tuple[Cluster, list[Server]]]:
+def running_servers(
+    rivals: Sequence[str], database: str, sync_delay_us: int = 0
+) -> Iterator[tuple[Cluster, list[Server]]]:
     """Shoal and then its rivals, in a temporary folder, each with an empty database."""
     with tempfile.TemporaryDirectory(prefix="shoal-bench-") as name, contextlib.ExitStack() as stack:
         folder = Path(name)
         folder.chmod(0o755)
+        if sync_delay_us:
+            stack.enter_context(slower_syncs(sync_delay_us, folder))
         shoal = stack.enter_context(running_cluster(folder / "shoal"))
         servers = [Server("shoal", shoal.port, [node.pid for node in shoal.nodes])]
         for rival in rivals:
-            home = folder / rival
-            servers.append(stack.enter_context(running_mysql(home) if rival == "mysql" else running_rival(rival, home)))
+            start = {"mysql": running_mysql, "group-replication": running_group}.get(rival)
+            servers.append(
+                stack.enter_context(start(folder / rival) if start else running_rival(rival, folder / rival))
+            )
         for server in servers:
             with Client(server.port, None) as client:
                 client.execute(f"CREATE DATABASE {database}")

@@ -1,4 +1,5 @@
-/* For LD_PRELOAD: syncs fail while the file named by FAIL_SYNCS_WHILE exists, and wait while STALL_SYNCS_WHILE does. */
+/* For LD_PRELOAD: syncs fail while the file named by FAIL_SYNCS_WHILE exists, and wait while STALL_SYNCS_WHILE does.
+ * SYNC_DELAY_US is added to each. */
 #include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -17,6 +18,9 @@ static int sync_with_faults(long call, int fd)
 {
     while (is_triggered("STALL_SYNCS_WHILE"))
         usleep(STALL_POLL_US);
+    const char *delay = getenv("SYNC_DELAY_US");
+    if (delay != NULL)
+        usleep((useconds_t)strtoul(delay, NULL, 10));
     if (!is_triggered("FAIL_SYNCS_WHILE"))
         return (int)syscall(call, fd);
     errno = EIO;

@@ -13,6 +13,7 @@ class Run:
     per_second: float
     ignored_errors: int
     p99_ms: float
+    rates: list[float]  # of each --report-interval
 
 
 @dataclass(frozen=True)
@@ -43,4 +44,5 @@ class Sysbench:
             per_second=float(figure(r"transactions: +\d+ +\(([\d.]+)")),
             ignored_errors=int(figure(r"ignored errors: +(\d+)")),
             p99_ms=float(figure(r"99th percentile: +([\d.]+)")),
+            rates=[float(rate) for rate in re.findall(r" tps: ([\d.]+)", report)],
         )
