@@ -6,7 +6,7 @@ import pytest
 
 from harness.cluster import wait_for
 
-NO_SUCH_TABLE, TABLE_EXISTS, TABLE_DENIED, DATABASE_DENIED = 1146, 1050, 1142, 1044
+NO_SUCH_TABLE, TABLE_EXISTS, TABLE_DENIED, DATABASE_DENIED, INTERRUPTED = 1146, 1050, 1142, 1044, 1317
 
 
 def jobs_on(client, table):
@@ -30,6 +30,7 @@ def test_another_sqlnode_drops_the_temporary_tables_of_a_dead_one(start_cluster)
         cluster.role("sqlnode")[0].kill()
         wait_for(lambda: "drop table" in jobs_on(survivor, "orphan"), "the drop")
         assert survivor.rows("SELECT a FROM kept") == [(1,)]
+        cluster.stop()  # with a temporary table still open
 
 
 def test_a_table_is_unseen_until_it_is_full_and_its_name_may_be_taken_meanwhile(connect):
@@ -70,3 +71,15 @@ def test_a_temporary_table_needs_no_privileges_and_lends_none_to_its_namesake(co
     assert user.error("DROP TABLE secret") == TABLE_DENIED
     assert root.value("SELECT a FROM secret") == "hidden"
     root.execute("DROP USER temporaries")
+
+
+def test_a_killed_statement_leaves_no_table(connect):
+    maker, killer = connect(), connect()
+    victim = maker.value("SELECT CONNECTION_ID()")
+    with ThreadPoolExecutor() as pool:
+        refusal = pool.submit(maker.error, "CREATE TABLE endless SELECT BENCHMARK(1e15, 1) AS a")
+        wait_for(lambda: jobs_on(killer, "endless"), "the staged table")
+        killer.execute(f"KILL QUERY {victim}")
+        assert refusal.result() == INTERRUPTED
+    assert jobs_on(killer, "endless") == ["create table", "drop table"]
+    maker.execute("CREATE TABLE endless SELECT 1 AS a")

@@ -16,7 +16,7 @@ from differential.compare_queries import PLAIN_PLANS, Answer, answer_of, describ
 from differential.explanations import explain_query  # noqa: E402
 from differential.findings import Difference, option_parser, report  # noqa: E402
 from differential.prepared import run_prepared  # noqa: E402
-from differential.queries import Queries, schema, with_opaque_conditions, without_marks  # noqa: E402
+from differential.queries import Queries, schema, spelled_otherwise, without_marks  # noqa: E402
 from differential.samples import SETTINGS, Column, sample_database  # noqa: E402
 from harness.wire import Wire  # noqa: E402
 
@@ -49,11 +49,11 @@ def answers(client: Wire, sql: str, runs: list[list[str]]) -> list[Answer]:
     return [answer_of(result) for result in run_prepared(client, without_marks(sql), runs)]
 
 
-def explain(mysql: Wire, written_out: str, ours: Answer) -> str | None:
-    for reason, sql in (("parameter-as-literal", written_out), ("mysql-plan", with_opaque_conditions(written_out))):
+def explain(mysql: Wire, written_out: str, theirs: Answer, ours: Answer) -> str | None:
+    for reason, sql in (("parameter-as-literal", written_out), ("mysql-plan", spelled_otherwise(written_out))):
         if answers(mysql, sql, [[]]) == [ours]:
             return reason
-    return explain_query(written_out)
+    return explain_query(written_out, theirs)
 
 
 def differences(mysql: Wire, shoal: Wire, seed: int, count: int, outcomes: Counter[str]) -> Iterator[Difference]:
@@ -65,7 +65,7 @@ def differences(mysql: Wire, shoal: Wire, seed: int, count: int, outcomes: Count
             if theirs != ours:
                 text = f"{without_marks(sql)}\n  with {', '.join(literals)}"
                 text += describe_surplus({"MySQL": theirs, "Shoal": ours})
-                yield Difference(text, explain(mysql, with_literals(sql, literals), ours))
+                yield Difference(text, explain(mysql, with_literals(sql, literals), theirs, ours))
 
 
 @contextlib.contextmanager

@@ -13,19 +13,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pymysql
+from pymysql.constants import SERVER_STATUS
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from differential.explanations import explain_query  # noqa: E402
 from differential.findings import Difference, option_parser, report  # noqa: E402
-from differential.queries import (
+from differential.queries import (  # noqa: E402
     ROW_COUNTS,
     Queries,
     schema,
     simpler_queries,
-    with_opaque_conditions,
+    spelled_otherwise,
     without_marks,
-)  # noqa: E402
+)
 from differential.samples import sample_database  # noqa: E402
 from harness.cluster import CLIENT_ERRORS, Client  # noqa: E402
 
@@ -36,6 +37,7 @@ Setups = dict[str, Client]
 PLAIN_PLANS = "SET optimizer_switch = '{}'".format(
     "semijoin=off,materialization=off,derived_merge=off,derived_condition_pushdown=off,block_nested_loop=off"
 )
+GROUPING_WITHIN = re.compile(r"\(⟨?SELECT .*(DISTINCT|GROUP BY|UNION|INTERSECT|EXCEPT|MIN|MAX).*\) x\d")
 PADDED_NUMBER = re.compile(r"-?\d+\.\d*0")
 
 
@@ -109,12 +111,32 @@ def describe_surplus(answers: dict[str, Answer]) -> str:
 
 
 def depends_on_the_plan(mysql: Client, query: str, ours: Answer) -> bool:
-    """Whether MySQL gives Shoal's answer once it plans otherwise, or cannot see into the conditions."""
-    answers = [answer(mysql, with_opaque_conditions(query))]
+    """Whether MySQL gives Shoal's answer once it plans otherwise."""
+    answers = [answer(mysql, spelled_otherwise(query))]
     mysql.execute("SET optimizer_switch = 'default'")
     answers.append(answer(mysql, query))
     mysql.execute(PLAIN_PLANS)
     return ours in answers
+
+
+def answer_with_one_spelling(client: Client, query: str) -> Answer:
+    """As if no two strings of the tables were equal under one collation and not under another."""
+    spelling = "REPLACE(REPLACE(LOWER(RTRIM({0})), 'á', 'a'), 'ß', 'ss')"
+    changes = ", ".join(f"{name} = {spelling.format(name)}" for name in ("vb", "vg", "va", "vu", "vl"))
+    is_in_transaction = client.connection.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS
+    client.execute("SAVEPOINT spelling" if is_in_transaction else "BEGIN")
+    for table in ROW_COUNTS:
+        client.execute(f"UPDATE {table} SET {changes}")
+    rows = answer(client, query)
+    client.execute("ROLLBACK TO spelling" if is_in_transaction else "ROLLBACK")
+    return rows
+
+
+def depends_on_equal_strings(query: str, first: Client, second: Client) -> bool:
+    """Whether an outer query tells apart the strings of which any may stand for an inner one's group."""
+    if not GROUPING_WITHIN.search(query):
+        return False
+    return answer_with_one_spelling(first, query) == answer_with_one_spelling(second, query)
 
 
 def difference(query: str, setups: Setups, other: str) -> Difference:
@@ -122,7 +144,10 @@ def difference(query: str, setups: Setups, other: str) -> Difference:
     answers = {name: answer(setups[name], query) for name in (other, "plain")}
     reason = None
     if other == "MySQL":
-        reason = "mysql-plan" if depends_on_the_plan(setups[other], query, answers["plain"]) else explain_query(query)
+        is_of_plan = depends_on_the_plan(setups[other], query, answers["plain"])
+        reason = "mysql-plan" if is_of_plan else explain_query(query, answers[other])
+    if reason is None and depends_on_equal_strings(query, setups[other], setups["plain"]):
+        reason = "equal-strings"
     return Difference(without_marks(query) + describe_surplus(answers), reason)
 
 

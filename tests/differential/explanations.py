@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -85,6 +85,11 @@ def has_bytes_that_are_no_text(case: Case) -> bool:
     return is_refused or is_matched or any("character string" in warning for warning in case.our_warnings)
 
 
+def counts_bytes_of_latin1(case: Case) -> bool:
+    has_wide_letter = not "".join([case.expression.sql, *case.theirs, *case.ours]).isascii()
+    return case.has(r"\bvl\b") and case.has(r"FIND_IN_SET|AS BINARY|\bbs\b") and has_wide_letter
+
+
 def follows_from_a_length(case: Case) -> bool:
     """REGEXP refuses a VARBINARY beside text, but not a BLOB."""
     if "error 3995" in (case.theirs[0], case.ours[0]):
@@ -96,6 +101,7 @@ EXPRESSION_RULES: dict[str, Callable[[Case], bool]] = {
     "order-of-evaluation": an_argument_fails,
     "argument-not-as-shown": lambda c: c.with_stored_arguments[1:] == c.ours[1:] != c.theirs[1:] and len(c.ours) > 1,
     "latin1-mix": lambda c: c.theirs[0] in COLLATION_ERRORS and c.has(r"\bvl\b"),
+    "latin1-bytes": counts_bytes_of_latin1,
     "signed-year": lambda c: any(part.template == "YEAR({date})" for part in inner_calls(c.expression))
     and (c.theirs[0] == "error 1690" or c.theirs[1:] == c.ours[1:] or c.is_call_of("JSON_TYPE")),
     "decimal-in-json": lambda c: c.theirs[0] == "JSON" and c.values_agree(json_differs_in_digits),
@@ -108,7 +114,7 @@ EXPRESSION_RULES: dict[str, Callable[[Case], bool]] = {
     "malformed-moment": lambda c: any(re.search("ncorrect (date|time|datetime) value", w) for w in c.their_warnings),
     "greatest-unsigned": lambda c: c.is_call_of(r" IN |^CASE i|AS TIME")
     and any(str(2**64 - 1) in c.ask_mysql(part) for part in c.expression.parts),
-    "two-bin-collations": lambda c: c.theirs[0] in COLLATION_ERRORS and c.has("JSON_VALUE"),
+    "two-bin-collations": lambda c: c.has("JSON_VALUE") and bool({c.theirs[0], c.ours[0]} & set(COLLATION_ERRORS)),
     "malformed-bytes": has_bytes_that_are_no_text,
     "member-through-branch": lambda c: c.theirs[0] == "DOUBLE"
     and any(re.match(r"(IF|CASE).*\b(en|se)\b", part.sql) for part in c.expression.parts),
@@ -116,6 +122,7 @@ EXPRESSION_RULES: dict[str, Callable[[Case], bool]] = {
     "zero-date": lambda c: any("0000-00-00" in c.ask_mysql(call) for call in inner_calls(c.expression)),
     "blob-in-json": lambda c: c.values_agree(lambda a, b: re.sub(r":type25\d:", ":type15:", a) == b),
     "same-double": lambda c: c.theirs[0] == "DOUBLE" and c.values_agree(is_same_double),
+    "set-shortcut": lambda c: c.is_call_of("FIND_IN_SET") and c.has(r"^FIND_IN_SET\(.*'A'.*, se\)$"),
     "empty-locate": lambda c: c.is_call_of(r"^LOCATE") and "''" in c.ask_mysql(c.expression.parts[0]),
     "negative-zero": lambda c: c.values_agree(lambda a, b: a == f"-{b}" and not b.strip("0:.")),
 }
@@ -125,14 +132,12 @@ def explain_expression(case: Case) -> str | None:
     return next((name for name, applies in EXPRESSION_RULES.items() if applies(case)), None)
 
 
-# By the text of a query that has been shrunk.
-QUERY_RULES = {
-    "greatest-unsigned": r"\.ub\b[^()]*IN \([^«»]*\(-1\)",
-}
-
-
-def explain_query(query: str) -> str | None:
-    return next((name for name, pattern in QUERY_RULES.items() if re.search(pattern, query)), None)
+def explain_query(query: str, theirs: Collection[str]) -> str | None:
+    if re.search(r"\.ub\b[^«»]* IN \([^«»]*\(-1\)", query):
+        return "greatest-unsigned"
+    if re.search(r"[<>]=? -0\.0000000001»", query):
+        return "rounded-constant"
+    return "range-below-zero" if "error 1690" in theirs and "RANGE BETWEEN 2 PRECEDING" in query else None
 
 
 def explain_store(value: str, theirs: list[str], ours: list[str]) -> str | None:

@@ -79,7 +79,8 @@ static void put_location(const struct place *place, struct buf *out)
         if (*byte == '~' || *byte == '/')
             buf_put_string(out, *byte == '~' ? "~0" : "~1");
         else
-            buf_printf(out, g_ascii_isalnum(*byte) || memchr("-._", *byte, 3) != NULL ? "%c" : "%%%02X", *byte);
+            buf_printf(out, g_ascii_isalnum(*byte) || *byte == '-' || *byte == '.' || *byte == '_' ? "%c" : "%%%02X",
+                       *byte);
     }
 }
 
