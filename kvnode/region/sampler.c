@@ -20,12 +20,12 @@ static void draw_gap(struct sampler *sampler)
     sampler->skip_count = sampler->gap = rng_below(&sampler->rng, 2 * mean + 1);
 }
 
-void sampler_take(struct sampler *sampler, struct io *io, const struct mutation *mutations, size_t count,
-                  uint64_t schema_version)
+void sampler_take(struct sampler *sampler, const struct mutation *mutations, size_t count, uint64_t schema_version,
+                  uint64_t now_ms)
 {
     while (sampler->skip_count < count) {
         const struct mutation *chosen = mutations + sampler->skip_count;
-        struct write_sample sample = {arena_copy(&sampler->arena, chosen->key), sampler->gap + 1, io_now_ms(io),
+        struct write_sample sample = {arena_copy(&sampler->arena, chosen->key), sampler->gap + 1, now_ms,
                                       schema_version, chosen->kind == MUTATION_DELETE};
         VEC_PUSH(&sampler->arena, &sampler->taken, sample);
         count -= sampler->skip_count + 1;

@@ -5,7 +5,6 @@
 #include "common/base/rng.h"
 #include "common/codec/mutation.h"
 #include "common/codec/write_sample.h"
-#include "common/io/io.h"
 
 #define SAMPLES_PER_SECOND 256
 
@@ -22,16 +21,16 @@ struct sampler {
 
 void sampler_fini(struct sampler *sampler);
 /* For sampler_offer(). */
-void sampler_take(struct sampler *sampler, struct io *io, const struct mutation *mutations, size_t count,
-                  uint64_t schema_version);
+void sampler_take(struct sampler *sampler, const struct mutation *mutations, size_t count, uint64_t schema_version,
+                  uint64_t now_ms);
 
-static inline void sampler_offer(struct sampler *sampler, struct io *io, const struct mutation *mutations, size_t count,
-                                 uint64_t schema_version)
+static inline void sampler_offer(struct sampler *sampler, const struct mutation *mutations, size_t count,
+                                 uint64_t schema_version, uint64_t now_ms)
 {
     if (LIKELY(count <= sampler->skip_count))
         sampler->skip_count -= count;
     else
-        sampler_take(sampler, io, mutations, count, schema_version);
+        sampler_take(sampler, mutations, count, schema_version, now_ms);
 }
 
 /* The samples since the last call, packed in `arena`. */

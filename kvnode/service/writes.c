@@ -97,8 +97,8 @@ static void execute_prewrite(struct command *command, struct leader *leader, str
         struct regions *regions = command->service->regions;
         leader->traffic.written_keys += prewrite->mutation_count;
         leader->traffic.written_bytes += asked->mutations.len;
-        sampler_offer(&regions->sampler, regions->io, prewrite->mutations, prewrite->mutation_count,
-                      asked->header->schema_version);
+        sampler_offer(&regions->sampler, prewrite->mutations, prewrite->mutation_count, asked->header->schema_version,
+                      io_now_ms(regions->io));
     }
     Kv__PrewriteResponse response = KV__PREWRITE_RESPONSE__INIT;
     response.mode = (Kv__CommitMode)done.mode;

@@ -193,7 +193,8 @@ static void add_finding(struct diagnosis *diagnosis, struct finding finding)
     VEC_PUSH(diagnosis->arena, &diagnosis->findings, finding);
 }
 
-/* A row is hot however well the rest of its table is spread. What is left is judged without it. */
+/* A row is hot however well the rest of its table is spread, and at half the rate, since its writes take turns. What is
+ * left is judged without it. */
 static void extract_hot_rows(struct diagnosis *diagnosis, struct subject *subject)
 {
     struct write_sample *samples = subject->samples.items;
@@ -202,7 +203,7 @@ static void extract_hot_rows(struct diagnosis *diagnosis, struct subject *subjec
         for (end = first + 1; end < subject->samples.len && slice_equal(samples[end].key, samples[first].key);)
             end++;
         uint64_t rate = end - first >= HOT_KEY_SAMPLES_MIN ? lasting_rate(samples + first, end - first) : 0;
-        if (rate >= diagnosis->evidence->hot_writes_per_s) {
+        if (2 * rate >= diagnosis->evidence->hot_writes_per_s) {
             add_finding(diagnosis,
                         (struct finding){subject->table, subject->index, CAUSE_HOT_ROW, samples[first].store_id, rate});
         } else {

@@ -10,6 +10,8 @@
 /* More fronts or repeated keys than this are spread well enough by a split. */
 #define HEAVY_PARTS_MAX 20
 #define HEAVY_SAMPLES_MIN 4
+/* A front of so few keys stays on each for long enough to make it hot. */
+#define STEPS_MAX 8
 /* Statements that began before a change of key may still be committing. */
 #define HANDOVER_OVERLAP_MS 400
 
@@ -163,8 +165,10 @@ static void judge_gap(struct analysis *analysis, size_t first, size_t end)
         count += tally->count;
     }
     if (is_heavy(analysis, late_weight, count) && is_front(analysis, first, end)) {
-        analysis->pattern.rising_share += share_of(analysis, late_weight);
-        analysis->pattern.front_count++;
+        struct write_pattern *pattern = &analysis->pattern;
+        bool is_stepping = end - first <= STEPS_MAX && count >= (end - first) * HEAVY_SAMPLES_MIN;
+        *(is_stepping ? &pattern->stepping_share : &pattern->rising_share) += share_of(analysis, late_weight);
+        pattern->front_count += !is_stepping;
         return;
     }
     for (size_t i = first; i < end; i++)

@@ -94,7 +94,7 @@ CASES = {
         lambda _: "INSERT INTO counter VALUES (1, 1) ON DUPLICATE KEY UPDATE n = n + 1",
         "HOT_ROW",
         None,
-        per_second=60,
+        per_second=50,
     ),
 }
 CURABLE = {name: case for name, case in CASES.items() if case.fix}
@@ -102,14 +102,14 @@ CURABLE = {name: case for name, case in CASES.items() if case.fix}
 CALM = {
     "even": (f"({SPREAD_ROWS}, n INT) PRE_SPLIT_REGIONS = 2", inserts("even (n)", str)),
     "hashed": ("(id INT PRIMARY KEY) PARTITION BY HASH (id) PARTITIONS 3", inserts("hashed", str)),
-    "light": ("(id INT PRIMARY KEY)", inserts("light", str, rows_each=1)),
+    "light": ("(id INT PRIMARY KEY)", inserts("light", str, rows_each=1), 3),
 }
 
 
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
     """The cluster and its loads by table. The threshold is low, so that a slow build can exceed it."""
-    flags = "--sql", "2", "--pd-flags=--hotspot-above=25"
+    flags = "--sql", "2", "--pd-flags=--hotspot-above=10"
     with running_cluster(tmp_path_factory.mktemp("hot") / "data", *flags) as cluster, contextlib.ExitStack() as stack:
         tables = {name: (case.definition, case.statement, case.per_second) for name, case in CASES.items()} | CALM
         with cluster.connect() as client:

@@ -71,7 +71,7 @@ def busiest_share(client: Client, table: str, index: str | None = None) -> float
         table,
         index,
     )
-    written = dict(by_region)
+    written = {region_id: count for region_id, count in by_region}
     by_store: Counter[int] = Counter()
     for region in client.records(f"SHOW TABLE {quoted(table)} REGIONS"):
         by_store[region["LEADER_STORE_ID"]] += written.get(region["REGION_ID"], 0)

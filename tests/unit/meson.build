@@ -2,6 +2,8 @@
 unit_tests = {
   'base': [common],
   'catalog': [sqlnode],
+  'dashboard': [kvnode, pd],
+  'hotspot': [sqlnode],
   'io': [sim_world, declare_dependency(sources: files('io/loop_cases.c', 'io/storage_cases.c', 'io/buffer_cases.c', 'io/stream_cases.c'))],
   'kvnode': [kvnode, sim_world, declare_dependency(
     sources: files('kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/void_cases.c', 'kvnode/mvcc_driver.c'),

@@ -27,10 +27,10 @@ function explain(canvas, describe) {
   };
 }
 
-// The next of 1, 2, 4, 6, 10, 20..., whose halves are round too.
+// The next of a few round numbers, whose halves are round too.
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * [1, 2, 4, 6, 10].find((step) => step * unit >= value);
+  return unit * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= value);
 }
 
 // Each series has a name, a color and one value for each of `times`; null leaves a gap.
@@ -99,6 +99,7 @@ export function drawBand(canvas, band, times, hottest, { storeColor, format }) {
     const strip = Math.max(0, Math.min(Math.floor(((height - y) * strips) / height), strips - 1));
     if (!(moment in times)) return null;
     const writes = format(band.cells[strip * times.length + moment]);
-    return `${times[moment]}\n${writes} writes/s in range ${strip + 1} of ${strips}\nlatest on store ${band.store_ids[strip]}`;
+    const place = `range ${strip + 1} of ${strips}`;
+    return `${times[moment]}\n${writes} writes/s in ${place}\nlatest on store ${band.store_ids[strip]}`;
   });
 }

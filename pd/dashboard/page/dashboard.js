@@ -56,10 +56,11 @@ function table(titles, rows, ifEmpty) {
 
 function findTroubles(overview) {
   const down = (nodes, isUp) => nodes.filter((node) => !isUp(node)).length;
+  const hasHadTime = overview.moments.length > 0 || overview.sqlnodes.length > 0; // a new leader knows no sqlnode yet
   const troubles = [
     [overview.unavailable_regions, "bad", (n) => `${counted(n, "region")} without a majority`],
     [+!overview.has_all_regions, "bad", () => "some keys have no known leader"],
-    [+!overview.sqlnodes.some((node) => node.is_up), "bad", () => "no sqlnode reports"],
+    [+(hasHadTime && !overview.sqlnodes.some((node) => node.is_up)), "bad", () => "no sqlnode reports"],
     [down(overview.stores, (store) => store.is_up), "warn", (n) => `${counted(n, "store")} down`],
     [overview.degraded_regions, "warn", (n) => `${counted(n, "region")} short of a replica`],
     [down(overview.members, isMemberUp), "warn", (n) => `${counted(n, "pd member")} down or behind`],
@@ -124,18 +125,21 @@ function showHotspots({ hotspots, is_diagnosed }) {
 
 // ---- History ----
 
-function showHeat({ bands, moments, step_ms }, times, storeColor) {
+function showHeat({ bands, moments, step_ms, hotspots }, times, storeColor) {
   const hottest = Math.max(100, ...bands.map((band) => Math.max(...band.cells)));
   const gradient = `linear-gradient(90deg, ${[0, 0.2, 0.4, 0.6, 0.8, 1].map(heatColor)})`;
   const scale = styled(make("span.scale"), { background: gradient });
   byId("heat-scale").replaceChildren("0", scale, `${compact(hottest)} writes/s`);
   if (bands.length === 0) return byId("heat").replaceChildren(make("p.dim", "No writes in this time."));
 
+  const height = `${Math.max(44, Math.min(128, 256 / bands.length))}px`;
   const rows = bands.map((band) => {
     const part = !band.table ? "and those not named yet" : band.index ? `index ${band.index}` : "rows";
-    const label = make("p", make("span.name", band.table || "Other tables"), make("span.name.dim", part));
+    const isHot = hotspots.some((hot) => band.table === `${hot.database}.${hot.table}` && band.index === hot.index);
+    const names = [make("span.name", band.table || "Other tables"), make("span.name.dim", part)];
+    const label = make(isHot ? "p.warn" : "p", ...names);
     label.title = `${band.table} ${part}`;
-    return styled(make("div.band", label, make("canvas")), { height: `${Math.max(44, Math.min(128, 256 / bands.length))}px` });
+    return styled(make("div.band", label, make("canvas")), { height });
   });
   const ticks = [4, 3, 2, 1, 0].map((quarters) => clock(moments.at(-1).unix_ms - (quarters * MOMENTS * step_ms) / 4));
   byId("heat").replaceChildren(...rows, make("div.axis", ...ticks.map((tick) => make("span", tick))));
@@ -255,7 +259,8 @@ async function fetchOverview() {
 }
 
 async function refresh() {
-  const overview = await fetchOverview().catch((error) => showHealth("bad", "No answer", `This pd member: ${error.message}`));
+  const showSilence = (error) => showHealth("bad", "No answer", `This pd member: ${error.message}`);
+  const overview = await fetchOverview().catch(showSilence);
   document.querySelector("main").classList.toggle("stale", !overview || overview.failure !== "");
   if (!overview) return;
   showNodes(overview);
