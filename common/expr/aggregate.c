@@ -280,13 +280,17 @@ int aggregate_step(struct eval *eval, const struct aggregate *aggregate, struct 
 {
     if (skips_row(aggregate, arguments))
         return 0;
+    if (aggregate->kind == AGGREGATE_COUNT) {
+        state->count++;
+        return 0;
+    }
     struct aggregate_state row = {.count = 1};
     if (aggregate->kind >= AGGREGATE_GROUP_CONCAT) {
         row.value = row_text(eval, aggregate, arguments);
         row.separator_bytes = arguments[aggregate->argument_count - 1].len;
     } else if (is_spread(aggregate->kind)) {
         row.mean = arguments[0].d;
-    } else if (aggregate->kind != AGGREGATE_COUNT) {
+    } else {
         row.value = arguments[0];
     }
     combine(eval, aggregate, state, &row, arena);

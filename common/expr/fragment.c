@@ -177,6 +177,7 @@ struct slice fragment_pack(const struct fragment *fragment, struct eval *eval)
     packed.n_outputs = fragment->outputs.len;
     packed.keeps_keys = fragment->keeps_keys;
     packed.limit = fragment->limit;
+    packed.distinct_parts = fragment->distinct_parts;
     eval_pack(&packer.bytes, eval);
     packed.settings = take_bytes(&packer);
     pack_lists(&packer, fragment, &packed);
@@ -314,6 +315,7 @@ int fragment_unpack(struct slice bytes, struct eval *eval, struct time_zone **zo
         .types = ARENA_ARRAY(eval->arena, struct type, packed->column_count + packed->n_definitions),
         .keeps_keys = packed->keeps_keys,
         .limit = packed->limit,
+        .distinct_parts = packed->distinct_parts,
     };
     if (fragment->kind == FRAGMENT_TOP && (fragment->limit == 0 || fragment->limit > FRAGMENT_TOP_ROWS_MAX))
         return malformed("its limit", err);

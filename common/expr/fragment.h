@@ -46,6 +46,8 @@ struct fragment {
     VEC(uint32_t) outputs;
     bool keeps_keys; /* a result has its row's key, rather than an empty one */
     uint64_t limit;  /* the most results that are wanted, or 0 for all */
+    /* If not 0: of the keys that start with the same so many datums, only the first that passes matters. */
+    uint32_t distinct_parts;
 };
 
 static inline const struct type *fragment_slot_type(const struct fragment *fragment, uint32_t slot)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/codec/key.h"
 #include "common/codec/staged.h"
 
 #define TOMBSTONES_PER_MARK 32
@@ -22,6 +23,7 @@ void scanner_fini(struct scanner *scanner)
     buf_fini(&scanner->run.start);
     buf_fini(&scanner->run.earlier.end);
     buf_fini(&scanner->run.later.end);
+    buf_fini(&scanner->skip_end);
 }
 
 static struct key_range current_range(const struct scanner *scanner)
@@ -195,6 +197,17 @@ enum scan_step scanner_next_row(struct scanner *scanner, struct slice *key, stru
         }
     }
     return SCAN_END;
+}
+
+void scanner_skip_prefix(struct scanner *scanner, struct slice prefix)
+{
+    if (scanner->spec.reverse)
+        return;
+    scanner->skip_end.len = 0;
+    buf_put(&scanner->skip_end, prefix);
+    key_advance_past_prefix(&scanner->skip_end);
+    if (scanner->skip_end.len > 0)
+        scanner->skip_to = buf_slice(&scanner->skip_end);
 }
 
 struct slice scanner_resume_key(const struct scanner *scanner, struct arena *arena)

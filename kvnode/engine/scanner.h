@@ -61,8 +61,9 @@ struct scanner {
     struct dead_run run;
     struct slice skip_to; /* NULL `data` unless the next move leaves a void */
     size_t ranges_done;
-    bool is_on_record; /* `newest` is, in a range or just past one */
-    bool is_in_range;  /* `newest` is on the last record examined */
+    struct buf skip_end; /* room for `skip_to` */
+    bool is_on_record;   /* `newest` is, in a range or just past one */
+    bool is_in_range;    /* `newest` is on the last record examined */
 };
 
 /* Takes the view. */
@@ -72,6 +73,8 @@ void scanner_fini(struct scanner *scanner);
 /* A row is valid until the next call. */
 MUST_CHECK enum scan_step scanner_next_row(struct scanner *scanner, struct slice *key, struct slice *value,
                                            struct error *err);
+/* After SCAN_ROW, with a prefix of that row's key: lets a forward scan leave out the other keys that have it. */
+void scanner_skip_prefix(struct scanner *scanner, struct slice prefix);
 /* After SCAN_ROW or SCAN_PAUSED: forwards, the first key not examined; in reverse, the end of what is left. */
 struct slice scanner_resume_key(const struct scanner *scanner, struct arena *arena);
 /* False unless it has passed a long run of tombstones. From then on only the run's end changes.

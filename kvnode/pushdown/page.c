@@ -1,6 +1,7 @@
 #include "kvnode/pushdown/page.h"
 
 #include "common/base/mem.h"
+#include "common/codec/key.h"
 #include "common/codec/pack.h"
 #include "kvnode/pushdown/groups.h"
 #include "kvnode/pushdown/top.h"
@@ -8,6 +9,8 @@
 #define HELD_BYTES_MAX (4 * MIB)
 /* A row whose results would be larger than itself by more than this is handed back. */
 #define GROWTH_BYTES_MAX (64 * KIB)
+/* A seek costs about as much as stepping over so many keys. */
+#define REPEATS_BEFORE_SKIPPING 12
 
 /* What a slot must hold for the evaluator to be safe with it. */
 struct column_check {
@@ -36,6 +39,8 @@ struct fragment_page {
 
     struct groups groups;
     struct top top;
+    struct buf done_prefix; /* under `distinct_parts`, of the last key that passed */
+    size_t repeat_count;    /* of the keys after that one */
 };
 
 static void prepare(struct fragment_page *page)
@@ -106,6 +111,7 @@ void fragment_page_finish(struct fragment_page *page)
     groups_fini(&page->groups);
     top_fini(&page->top);
     buf_fini(&page->result);
+    buf_fini(&page->done_prefix);
     eval_fini(&page->eval);
     time_zone_free(page->zone);
     arena_fini(&page->scratch);
@@ -222,8 +228,28 @@ static int add_to_group(struct fragment_page *page, struct slice key, struct err
     return groups_step(&page->groups, group, &page->eval, page->arguments, err);
 }
 
+static void note_done_prefix(struct fragment_page *page, struct slice key)
+{
+    struct reader rest = reader_of(key);
+    read_bytes(&rest, page->fragment.layout.prefix_bytes);
+    for (size_t i = 0; i < page->fragment.distinct_parts && !rest.failed; i++)
+        key_skip_datum(&rest);
+    page->done_prefix.len = 0;
+    if (!rest.failed)
+        buf_put(&page->done_prefix, slice_of(key.data, key.len - rest.rest.len));
+}
+
+struct slice fragment_page_needless_prefix(const struct fragment_page *page)
+{
+    return page->repeat_count >= REPEATS_BEFORE_SKIPPING ? buf_slice(&page->done_prefix) : SLICE_NONE;
+}
+
 int fragment_page_take(struct fragment_page *page, struct slice key, struct slice value, struct error *err)
 {
+    bool is_repeat = page->done_prefix.len > 0 && slice_has_prefix(key, buf_slice(&page->done_prefix));
+    page->repeat_count = is_repeat ? page->repeat_count + 1 : 0;
+    if (is_repeat)
+        return 0;
     if (page->scratch.used > 0)
         arena_reset(&page->scratch);
     int status = page->is_bound ? evaluate_row(page, key, value) : -1;
@@ -233,6 +259,8 @@ int fragment_page_take(struct fragment_page *page, struct slice key, struct slic
     }
     if (status == 0)
         return 0;
+    if (status > 0 && page->fragment.distinct_parts > 0)
+        note_done_prefix(page, key);
     struct slice result_key = page->fragment.keeps_keys ? key : SLICE_NONE;
     if (status < 0 || page->fragment.kind == FRAGMENT_ENTRIES)
         fragment_page_hand_back(page, key, value);

@@ -23,4 +23,6 @@ bool fragment_page_is_light(const struct fragment_page *page);
 bool fragment_page_is_full(const struct fragment_page *page);
 
 MUST_CHECK int fragment_page_take(struct fragment_page *page, struct slice key, struct slice value, struct error *err);
+/* After taking a row: a prefix of its key, if the other keys that have it may be left out. Otherwise it is empty. */
+struct slice fragment_page_needless_prefix(const struct fragment_page *page);
 void fragment_page_hand_back(struct fragment_page *page, struct slice key, struct slice value);

@@ -141,6 +141,9 @@ static enum row_result take_record(struct scan_command *scan, struct slice key, 
         fragment_page_hand_back(rows->page, key, value);
     else if (fragment_page_take(rows->page, key, value, err) < 0)
         return ROW_FAILED;
+    struct slice needless = fragment_page_needless_prefix(rows->page);
+    if (needless.len > 0)
+        scanner_skip_prefix(&scan->scanner, needless);
     return fragment_page_is_full(rows->page) ? ROW_FILLED_PAGE : ROW_TAKEN;
 }
 

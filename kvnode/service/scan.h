@@ -29,11 +29,11 @@ struct scan_command {
     const struct row_consumer *consumer;
     struct snapshot snapshot;
     struct scan_spec spec;
-    bool hurries_off_loop; /* `begin` may set it, if rows are too much work for the loop */
-    bool is_off_loop;      /* for `take` */
+    bool hurries_off_loop;  /* `begin` may set it, if rows are too much work for the loop */
+    struct scanner scanner; /* `take` may make it skip */
+    bool is_off_loop;       /* for `take` */
 
     /* The rest is private. */
-    struct scanner scanner;
     struct slice cut_key;
     enum scan_step last_step;
     bool is_full;

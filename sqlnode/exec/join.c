@@ -162,16 +162,19 @@ static int load_batch(struct joiner *joiner, struct error *err)
     int status = row_batch_fill(&joiner->batch, err);
     if (status <= 0)
         return status;
-    for (const struct stored_row *row = joiner->batch.rows.first; row != NULL; row = row->next) {
+    for (const struct stored_row *row = joiner->batch.rows.first; row != NULL && status > 0; row = row->next) {
         slots_write(op->run, &joiner->join->carried[LEFT], row->values);
         if (reader_add_ranges(joiner->reader, err) < 0)
             return -1;
+        status = !reader_has_enough_ranges(joiner->reader);
     }
-    if (operator_open(op->inputs[RIGHT], ALL_ROWS, err) < 0 || (status = fill_table(joiner, err)) < 0)
+    if (status > 0 && (operator_open(op->inputs[RIGHT], ALL_ROWS, err) < 0 || (status = fill_table(joiner, err)) < 0))
         return -1;
     joiner->applies = status == 0;
-    if (joiner->applies)
+    if (joiner->applies) {
+        reader_drop_ranges(joiner->reader);
         drop_table(joiner);
+    }
     joiner->next_in_batch = joiner->batch.rows.first;
     return 1;
 }

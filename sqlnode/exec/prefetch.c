@@ -125,7 +125,9 @@ static bool aim_reader(struct prefetcher *prefetcher)
     slots_read(run, carried, prefetcher->current_row);
     bool is_aimed = cover_outer_row(prefetcher);
     for (const struct stored_row *row = prefetcher->lookahead->next_row;
-         is_aimed && row != NULL && prefetcher->covered.count < prefetcher->span; row = row->next) {
+         is_aimed && row != NULL && prefetcher->covered.count < prefetcher->span &&
+         !reader_has_enough_ranges(prefetcher->reader);
+         row = row->next) {
         slots_write(run, carried, row->values);
         is_aimed = cover_outer_row(prefetcher);
     }

@@ -10,6 +10,7 @@
 /* With no limit in sight, the first batch of rows is this large. Rows may be wide, so batches grow by what they see. */
 #define FIRST_FETCH_ROWS 256
 #define FETCH_BYTES_MAX (8 * MIB)
+#define ADDED_RANGES_BYTES_MAX (8 * MIB)
 
 struct table_reader {
     struct op op;
@@ -43,6 +44,11 @@ int reader_add_ranges(struct op *op, struct error *err)
         reader->has_added_ranges = true;
     }
     return range_set_add(&reader->ranges, op->run, op->plan, err);
+}
+
+bool reader_has_enough_ranges(const struct op *op)
+{
+    return ((const struct table_reader *)op)->ranges.arena.reserved_bytes > ADDED_RANGES_BYTES_MAX;
 }
 
 void reader_drop_ranges(struct op *op)

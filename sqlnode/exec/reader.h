@@ -9,3 +9,5 @@ MUST_CHECK int reader_add_ranges(struct op *op, struct error *err);
 bool reader_takes_locks(const struct op *op);
 /* Forgets the ranges that were added since it was last opened. */
 void reader_drop_ranges(struct op *op);
+/* Whether those take so much memory that no more should be added. */
+bool reader_has_enough_ranges(const struct op *op);

@@ -115,8 +115,10 @@ static struct value value_of_truth(enum truth truth)
 static int run_any(struct subquery_run *state, struct error *err)
 {
     enum truth truth = IS_FALSE;
+    enum truth best_possible =
+        values_have_null(state->arguments, state->subquery->operand_count) ? IS_UNKNOWN : IS_TRUE;
     int status = operator_open(state->root, ALL_ROWS, err);
-    while (status >= 0 && truth != IS_TRUE && (status = next_row(state, err)) > 0) {
+    while (status >= 0 && truth < best_possible && (status = next_row(state, err)) > 0) {
         enum truth own = compare_with(state, state->row);
         truth = MAX(truth, own);
     }

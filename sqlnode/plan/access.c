@@ -6,6 +6,8 @@
 /* What FORCE INDEX adds to the cost of reading a whole table. */
 #define COST_DISOBEDIENCE 1e15
 #define COST_KEY_PART 0.001
+/* So few ranges are worth making whatever the statistics say. */
+#define FEW_RANGES 32
 
 struct table_facts {
     struct planner *planner;
@@ -27,6 +29,7 @@ struct path {
     bool is_ordered;
     bool is_reversed;
     double scanned_rows;
+    double range_count; /* as far as lists make them */
     double cost;
 };
 
@@ -89,10 +92,17 @@ static bool has_unique_keys(const struct index *index)
     return index->is_unique || index->is_clustered;
 }
 
-static bool serves_range(const struct path *path, const struct key_test *test)
+/* Beside an equality, a list is better tested on the rows that are found than turned into ranges at every opening. */
+static bool is_outdone(const struct table_facts *facts, const struct key_test *test, size_t column)
+{
+    return (test->value_count > 1 || test->kind == TEST_OR) && any_test(facts, is_equality_on, column);
+}
+
+static bool serves_range(const struct table_facts *facts, const struct path *path, const struct key_test *test)
 {
     for (size_t i = 0; test != NULL && i < path->narrowed_parts; i++) {
-        if (key_test_narrows(test, path->index->parts[i].column))
+        size_t column = path->index->parts[i].column;
+        if (key_test_narrows(test, column) && !is_outdone(facts, test, column))
             return true;
     }
     return test != NULL && test->kind == TEST_GATE;
@@ -216,10 +226,15 @@ static void estimate_path(const struct table_facts *facts, const struct demand *
     const struct index *index = path->index;
     struct key_tests range_tests = {0}, entry_tests = {0};
     for (size_t i = 0; i < facts->conditions.len && !path->is_single_point; i++) {
-        if (serves_range(path, facts->tests[i]))
+        if (serves_range(facts, path, facts->tests[i]))
             VEC_PUSH(facts->planner->arena, &range_tests, facts->tests[i]);
         else if (facts->tests[i] != NULL && i < facts->own_count)
             VEC_PUSH(facts->planner->arena, &entry_tests, facts->tests[i]);
+    }
+    path->range_count = 1;
+    for (size_t i = 0; i < range_tests.len; i++) {
+        const struct key_test *test = range_tests.items[i];
+        path->range_count *= (double)MAX(test->kind == TEST_OR ? test->children.len : test->value_count, 1);
     }
     path->scanned_rows = path->is_single_point
                              ? 1
@@ -245,10 +260,30 @@ static bool is_allowed(const struct table *table, const struct index *index, uin
 static bool uses_join_equality(const struct table_facts *facts, const struct path *path)
 {
     for (size_t i = facts->own_count; i < facts->conditions.len; i++) {
-        if (serves_range(path, facts->tests[i]) && facts->tests[i]->kind != TEST_GATE)
+        if (serves_range(facts, path, facts->tests[i]) && facts->tests[i]->kind != TEST_GATE)
             return true;
     }
     return false;
+}
+
+static double seeking_cost(const struct path *path)
+{
+    return COST_RANGE_SEEK * (path->range_count - 1);
+}
+
+/* Lists on several parts multiply. Where a shorter prefix holds fewer rows than that, it is scanned instead. */
+static void drop_costly_parts(const struct table_facts *facts, const struct demand *demand, struct path *path)
+{
+    struct path shorter = *path;
+    while (facts->source->statistics != NULL && shorter.range_count > FEW_RANGES && shorter.narrowed_parts > 1) {
+        shorter.narrowed_parts--;
+        shorter.pinned_parts = MIN(shorter.pinned_parts, shorter.narrowed_parts);
+        if (facts->conditions.len > facts->own_count && !uses_join_equality(facts, &shorter))
+            return;
+        estimate_path(facts, demand, &shorter);
+        if (shorter.cost + seeking_cost(&shorter) < path->cost + seeking_cost(path))
+            *path = shorter;
+    }
 }
 
 /* The result has no index if there is no path. */
@@ -279,6 +314,9 @@ static struct path best_path(const struct table_facts *facts, const struct deman
         if (i > 0 && !has_use)
             continue;
         estimate_path(facts, demand, &path);
+        drop_costly_parts(facts, demand, &path);
+        if (is_lookup)
+            path.cost += seeking_cost(&path);
         if (i == 0 && hints->is_forced && (!has_use || path.index->name == NULL))
             path.cost += COST_DISOBEDIENCE;
         if (path.cost < best.cost || path.is_single_point)
@@ -326,7 +364,7 @@ static struct plan *make_reader(const struct table_facts *facts, const struct pa
     for (size_t i = 0; i < facts->conditions.len; i++) {
         const struct expr *condition = facts->conditions.items[i];
         const struct key_test *test = facts->tests[i];
-        bool is_in_range = serves_range(path, test);
+        bool is_in_range = serves_range(facts, path, test);
         if (is_in_range)
             VEC_PUSH(arena, &access->range_tests, test);
         if (prunes_partitions(&facts->source->table->partitioning, test))
@@ -355,6 +393,8 @@ struct choice choose_access(struct planner *planner, const struct plan *table, c
     if (!path.is_single_point)
         statistics_refresh(planner->context, table->source->table);
     struct plan *reader = make_reader(&facts, &path);
+    if (access_reads_outer_row(reader->access))
+        reader->cost += seeking_cost(&path);
     if (path.scanned_rows >= 2 * SCAN_PART_ROWS_MIN)
         reader->access->cuts = estimate_cuts(planner, table->source, path.index);
     reader->estimated_rows = MAX(reader->estimated_rows, 1.0);

@@ -208,6 +208,11 @@ static bool may_steer(const struct join_condition *condition)
     return (condition->expr->uses & (USES_VOLATILE | USES_CALLBACK)) == 0;
 }
 
+static bool needs_one_match(const struct join_input *input)
+{
+    return input->kind == JOIN_SEMI || input->kind == JOIN_ANTI;
+}
+
 static bool is_steered(const struct plan *reader)
 {
     for (size_t i = 0; i < reader->inputs.len; i++) {
@@ -217,8 +222,9 @@ static bool is_steered(const struct plan *reader)
     return reader->kind == PLAN_TABLE && access_reads_outer_row(reader->access);
 }
 
-/* The table as it is read for one left row, where a range, an OR or <=> lets an index serve; or NULL. A table without
- * statistics is probably tiny, and then a round trip for each left row would cost far more than it saves. */
+/* The table as it is read for one left row, if an index serves that; or NULL. It suits a range, an OR, <=>, and the
+ * first of many matches. A table without statistics is probably tiny, and then a round trip for each left row would
+ * cost far more than it saves. */
 static struct plan *find_steered_reader(struct join_graph *graph, const struct ordering *ordering, size_t position)
 {
     struct planner *planner = graph->planner;
@@ -237,8 +243,8 @@ static struct plan *find_steered_reader(struct join_graph *graph, const struct o
     struct plan *table = plan_copy(planner, input->logical);
     table->conditions.capacity = table->conditions.len;
     exprs_append(planner->arena, &table->conditions, &conditions);
-    bool needs_one = input->kind == JOIN_SEMI || input->kind == JOIN_ANTI;
-    struct plan *reader = choose_reading(planner, table, &(struct demand){.rows = needs_one ? 1 : INFINITY}).plan;
+    struct plan *reader =
+        choose_reading(planner, table, &(struct demand){.rows = needs_one_match(input) ? 1 : INFINITY}).plan;
     return is_steered(reader) ? reader : NULL;
 }
 
@@ -309,7 +315,7 @@ static struct step best_step(struct join_graph *graph, const struct ordering *or
     if (lookup_cost < step.cost)
         step = (struct step){position, JOIN_INDEX, .right = lookup, .rows = step.rows, .cost = lookup_cost};
     /* Round trips alone may rule it out, which spares the planning. */
-    bool may_apply = lookup == NULL && last->rows * COST_ROUND_TRIP < step.cost;
+    bool may_apply = (lookup == NULL || needs_one_match(input)) && last->rows * COST_ROUND_TRIP < step.cost;
     struct plan *reader = may_apply ? find_steered_reader(graph, ordering, position) : NULL;
     if (reader != NULL && last->rows * reader->cost < step.cost)
         step = (struct step){position, JOIN_APPLY, false, true, reader, step.rows, last->rows * reader->cost};

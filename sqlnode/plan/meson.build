@@ -24,6 +24,7 @@ sqlnode_sources += files(
   'liveness.c',
   'optimize.c',
   'prefetch.c',
+  'probe.c',
   'pushdown.c',
   'rewrite.c',
   'sample.c',

@@ -357,15 +357,16 @@ struct choice choose_plan(struct planner *planner, const struct plan *plan, stru
     }
 }
 
-void optimize_subqueries(struct planner *planner, const struct expr *expr)
+void optimize_subqueries(struct planner *planner, const struct expr *expr, double evaluations)
 {
     if ((expr->uses & USES_CALLBACK) == 0)
         return;
     for (size_t i = 0; i < expr->argument_count; i++)
-        optimize_subqueries(planner, expr->arguments[i]);
+        optimize_subqueries(planner, expr->arguments[i], evaluations);
     struct subquery *subquery = expr_subquery(expr);
     if (subquery == NULL || subquery->is_optimized)
         return;
+    probe_subquery(planner, expr, evaluations);
     struct slots outputs = {0};
     for (size_t i = 0; i < subquery->outputs.len; i++)
         expr_add_slots(planner->arena, subquery->outputs.items[i], &outputs);
@@ -378,15 +379,23 @@ void optimize_subqueries(struct planner *planner, const struct expr *expr)
 struct subquery_finder {
     struct use_visitor visitor;
     struct planner *planner;
+    bool is_repeated;
+    double evaluations; /* of the node in hand */
 };
 
 static void visit_subqueries(struct use_visitor *visitor, const struct expr *expr)
 {
-    optimize_subqueries(CONTAINER_OF(visitor, struct subquery_finder, visitor)->planner, expr);
+    struct subquery_finder *finder = CONTAINER_OF(visitor, struct subquery_finder, visitor);
+    optimize_subqueries(finder->planner, expr, finder->evaluations);
 }
 
 static void optimize_subqueries_under(struct subquery_finder *finder, const struct plan *plan)
 {
+    bool is_counted = !finder->is_repeated && plan->inputs.len <= 1;
+    finder->evaluations = !is_counted                ? INFINITY
+                          : plan->kind == PLAN_TABLE ? plan->access->scanned_rows
+                          : plan->inputs.len > 0     ? plan_input(plan)->estimated_rows
+                                                     : plan->estimated_rows;
     plan_visit_uses(plan, &finder->visitor);
     for (size_t i = 0; i < plan->inputs.len; i++)
         optimize_subqueries_under(finder, plan->inputs.items[i]);
@@ -398,7 +407,8 @@ struct plan *optimize_query(struct planner *planner, struct plan *plan, const st
     plan = prune_plan(planner, rewrite_plan(planner, plan), outputs);
     plan = choose_plan(planner, plan, demand).plan;
     if (planner->statement->subqueries.len > 0)
-        optimize_subqueries_under(&(struct subquery_finder){{.expr = visit_subqueries}, planner}, plan);
+        optimize_subqueries_under(&(struct subquery_finder){{.expr = visit_subqueries}, planner, demand.is_repeated},
+                                  plan);
     if (planner->statement->sources.len > 1)
         plan = add_lookaheads(planner, add_prefetches(planner, plan));
     if (evaluated != NULL)

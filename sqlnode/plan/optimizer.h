@@ -42,8 +42,8 @@ struct choice {
  * evaluates for each row. */
 struct plan *optimize_query(struct planner *planner, struct plan *plan, const struct slots *outputs,
                             const struct exprs *evaluated, struct demand demand);
-/* Optimizes the subqueries in an expression. */
-void optimize_subqueries(struct planner *planner, const struct expr *expr);
+/* Optimizes the subqueries in an expression that is evaluated about so often. */
+void optimize_subqueries(struct planner *planner, const struct expr *expr, double evaluations);
 /* Leaves the logical plan as it is. */
 struct choice choose_plan(struct planner *planner, const struct plan *plan, struct demand demand);
 struct plan *choose_filter(struct planner *planner, struct plan *input, struct exprs conditions);
@@ -61,6 +61,11 @@ struct plan *rewrite_plan(struct planner *planner, struct plan *plan);
 bool may_decorrelate(const struct expr *condition);
 /* Adds a semi or anti join to the group in place of the condition, if it can. */
 bool decorrelate(struct planner *planner, struct plan *group, const struct expr *condition);
+
+/* ---- probe.c ---- */
+
+/* May make the subquery of an IN look up its operand, given how often that will be asked. It is not optimized yet. */
+void probe_subquery(struct planner *planner, const struct expr *expr, double evaluations);
 
 /* ---- prefetch.c: these take physical plans, and give them back changed ---- */
 

@@ -128,6 +128,22 @@ static bool push_aggregates(struct pusher *pusher, const struct aggregate_calls 
     return true;
 }
 
+/* How many leading parts of the index decide a row's group, or 0. */
+static uint32_t count_grouping_parts(const struct plan *reader, const struct sort_keys *keys)
+{
+    const struct index *index = reader->access->index;
+    size_t count = 0;
+    for (size_t i = 0; i < keys->len; i++) {
+        size_t part = 0;
+        while (part < index->part_count &&
+               (index->parts[part].prefix_chars != 0 ||
+                reader->source->first_slot + index->parts[part].column != keys->items[i].slot))
+            part++;
+        count = MAX(count, part + 1);
+    }
+    return count + index->is_clustered > index->part_count ? 0 : (uint32_t)count;
+}
+
 static bool push_top_node(struct pusher *pusher, const struct plan *top)
 {
     struct fragment *fragment = &pusher->pushdown.fragment;
@@ -136,6 +152,8 @@ static bool push_top_node(struct pusher *pusher, const struct plan *top)
                                                  : FRAGMENT_ROWS;
     if (top->kind == PLAN_SORT || top->kind == PLAN_LIMIT)
         pusher->pushdown.limit = top->limit;
+    if (top->kind == PLAN_AGGREGATE && top->grouping.calls.len == 0)
+        fragment->distinct_parts = count_grouping_parts(pusher->reader, &top->keys);
     return push_keys(pusher, &top->keys) &&
            (top->kind != PLAN_AGGREGATE || push_aggregates(pusher, &top->grouping.calls));
 }

@@ -108,7 +108,7 @@ static void add_assignments(struct planner *planner, const struct assignments *a
         if (assignments->items[i].value != NULL) {
             VEC_PUSH(planner->arena, values, assignments->items[i].value);
             expr_add_slots(planner->arena, assignments->items[i].value, read);
-            optimize_subqueries(planner, assignments->items[i].value);
+            optimize_subqueries(planner, assignments->items[i].value, INFINITY);
         }
     }
 }
@@ -121,7 +121,7 @@ static void optimize_statement(struct planner *planner)
         statement->sources.items[i]->statistics = statistics_find(planner->context, statement->sources.items[i]->table);
     for (size_t i = 0; statement->subqueries.len > 0 && i < insertion->row_count * insertion->columns.len; i++) {
         if (insertion->values[i] != NULL)
-            optimize_subqueries(planner, insertion->values[i]);
+            optimize_subqueries(planner, insertion->values[i], 1);
     }
     struct slots read = {0};
     struct exprs values = {0};

@@ -201,6 +201,14 @@ CASES = {
     "join": Case(
         BOTH, "SELECT region, SUM(amount) FROM orders JOIN customers c ON c.id = customer GROUP BY 1 ORDER BY 1"
     ),
+    "in-subquery-for-few": Case(
+        BOTH, "SELECT id, id IN (SELECT id FROM orders) FROM customers WHERE id < 20 ORDER BY id"
+    ),
+    "join-and-list": Case(
+        BOTH,
+        lambda n: "SELECT COUNT(*) FROM customers c STRAIGHT_JOIN orders o ON o.id = c.id + 1 "
+        f"WHERE o.id IN ({listed('{0}', some_keys(n))})",
+    ),
     "range-join": Case(
         BOTH, "SELECT COUNT(*) FROM customers c JOIN orders o ON o.id BETWEEN c.id * 10 AND c.id * 10 + 2"
     ),

@@ -150,6 +150,24 @@ def test_an_index_serves_joins_without_plain_equalities(connect):
     assert plan == "Limit TopN IndexJoin Limit TopN TableReader TableFullScan Point_Get"
 
 
+def test_reads_skip_what_cannot_change_the_result(connect):
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT NOT NULL, b INT NOT NULL, KEY (a), KEY (b, a))")
+    fill(client, "t", 6000, "i, i % 4, i DIV 3")
+    client.execute("ANALYZE TABLE t")
+    for sql, expected in {
+        "SELECT COUNT(*) FROM (SELECT DISTINCT a FROM t FORCE INDEX (a)) d": 4,
+        "SELECT COUNT(*) FROM t x WHERE id < 9 AND EXISTS (SELECT 1 FROM t WHERE a = x.id)": 3,
+        "SELECT SUM(b IN (SELECT id FROM t)) FROM t WHERE id < 9": 6,
+    }.items():
+        assert client.value(sql) == expected
+        summary = "SELECT SUM_ROWS_EXAMINED FROM information_schema.STATEMENTS_SUMMARY WHERE QUERY_SAMPLE_TEXT = %s"
+        assert client.value(summary, sql) < 1000, sql
+    many = ", ".join(map(str, range(500)))
+    listed = f"SELECT y.id FROM t x STRAIGHT_JOIN t y FORCE INDEX (b) ON y.b = x.id WHERE x.id < 9 AND y.a IN ({many})"
+    assert outline(client, listed) == "IndexJoin TableReader TableRangeScan Selection IndexReader IndexRangeScan:b"
+
+
 def test_correlated_lookups_share_their_reads(connect):
     client = connect()
     client.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, c INT, KEY (a))")
