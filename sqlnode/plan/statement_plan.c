@@ -117,6 +117,9 @@ static void optimize_statement(struct planner *planner)
 {
     struct statement_plan *statement = planner->statement;
     const struct insertion *insertion = &statement->insertion;
+    /* A bad order of joins can cost any amount, so it is worth one round trip. */
+    for (size_t i = 0; statement->sources.len > 1 && i < statement->sources.len; i++)
+        statistics_load_once(planner->context, statement->sources.items[i]->table);
     for (size_t i = 0; i < statement->sources.len; i++)
         statement->sources.items[i]->statistics = statistics_find(planner->context, statement->sources.items[i]->table);
     for (size_t i = 0; statement->subqueries.len > 0 && i < insertion->row_count * insertion->columns.len; i++) {

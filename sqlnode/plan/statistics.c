@@ -20,6 +20,7 @@ struct cached {
     struct arena arena;
     const struct table_statistics *statistics;
     uint64_t checked_ms;    /* 0 for never */
+    bool is_due;            /* for the fiber, whenever it was checked */
     uint64_t changed_count; /* of rows, through this loop, since they were gathered */
     struct list_link link;  /* by last check */
 };
@@ -27,6 +28,7 @@ struct cached {
 struct statistics_cache {
     struct hashmap tables;
     struct list by_check;
+    uint64_t adopted_count;
     /* What the fiber is at work on, if `schema` is not NULL. */
     const struct services *services;
     const struct schema *schema;
@@ -72,6 +74,7 @@ static struct cached *mark_checked(const struct services *services, const struct
         hashmap_put(&cache->tables, HASH_KEY(cached->id), cached);
     }
     cached->checked_ms = io_now_ms(services->io);
+    cached->is_due = false;
     list_remove(&cached->link);
     list_append(&cache->by_check, &cached->link);
     while ((oldest = LIST_ITEM(cache->by_check.first, struct cached, link))->checked_ms + UNUSED_MS <
@@ -87,8 +90,10 @@ static struct cached *adopt(const struct services *services, const struct table 
     arena_fini(&cached->arena);
     cached->statistics =
         stored.data != NULL ? statistics_decode(arena_copy(&cached->arena, stored), table, &cached->arena) : NULL;
-    if (cached->statistics != NULL && cached->statistics->gathered_unix_ms != gathered_before)
+    if (cached->statistics != NULL && cached->statistics->gathered_unix_ms != gathered_before) {
         cached->changed_count = 0;
+        services->statistics->adopted_count++;
+    }
     return cached;
 }
 
@@ -138,6 +143,28 @@ int statistics_read(const struct context *context, const struct table *table, st
         return -1;
     *statistics = stored.data != NULL ? statistics_decode(stored, table, arena) : NULL;
     return 0;
+}
+
+void statistics_load_once(const struct context *context, const struct table *table)
+{
+    const struct services *services = context->services;
+    if (services->statistics == NULL || table->kind != TABLE_STORED || find(services, table) != NULL)
+        return;
+    struct arena arena = {0};
+    struct slice stored;
+    struct error ignored;
+    if (kv_get_latest(services->kv, UINT64_MAX, stored_key(table, &arena), &arena, &stored, &ignored) < 0)
+        stored = SLICE_NONE;
+    if (statistics_find(context, table) == NULL)
+        adopt(services, table, stored)->is_due = true;
+    arena_fini(&arena);
+}
+
+/* Time counts too, since only planning sets off a refresh. */
+uint64_t statistics_generation(const struct context *context)
+{
+    const struct services *services = context->services;
+    return services->statistics != NULL ? services->statistics->adopted_count + io_now_ms(services->io) / RELOAD_MS : 0;
 }
 
 static int store(const struct services *services, const struct table *table, struct slice stored, struct arena *arena,
@@ -207,7 +234,8 @@ void statistics_refresh(const struct context *context, const struct table *table
     if (cache == NULL || cache->schema != NULL || table->kind != TABLE_STORED)
         return;
     const struct cached *cached = find(services, table);
-    if (cached != NULL && io_now_ms(services->io) < cached->checked_ms + RELOAD_MS && !has_changed_much(cached))
+    if (cached != NULL && !cached->is_due && io_now_ms(services->io) < cached->checked_ms + RELOAD_MS &&
+        !has_changed_much(cached))
         return;
     cache->services = services;
     cache->schema = schema_retain(context->schema);

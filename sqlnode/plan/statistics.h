@@ -1,5 +1,5 @@
 /* What the optimizer knows of a table's data, how it is gathered, and the cache that planning reads it from.
- * Statistics only steer plans, so they may be missing or stale, and no statement waits for them. */
+ * Statistics only steer plans, so they may be missing or stale, and no statement waits for them to be gathered. */
 #pragma once
 
 #include "sqlnode/context/context.h"
@@ -27,6 +27,10 @@ struct statistics_cache *statistics_cache_new(void);
 /* After io_drain(). */
 void statistics_cache_free(struct statistics_cache *cache);
 
+/* Loads the stored ones if this loop has never looked for them, and then yields. */
+void statistics_load_once(const struct context *context, const struct table *table);
+/* It changes when a plan that has been kept may be worth making again. */
+uint64_t statistics_generation(const struct context *context);
 /* NULL if there are none. They last until the caller yields. */
 const struct table_statistics *statistics_find(const struct context *context, const struct table *table);
 /* A plan has depended on them: loads them, or gathers them anew, in the background if that is due. */

@@ -1,5 +1,6 @@
 /* Prepared statements, of the protocol and of PREPARE. */
 #include "common/base/mem.h"
+#include "sqlnode/plan/statistics.h"
 #include "sqlnode/session/state.h"
 
 /* A longer string parameter is planned as a LONGTEXT. */
@@ -14,6 +15,7 @@ struct prepared {
     const char *name;
     uint64_t sql_mode; /* under which it was parsed */
     uint64_t digest;
+    uint64_t statistics_generation;
 };
 
 static bool is_planned(const struct ast_statement *ast)
@@ -66,6 +68,7 @@ static int fill(struct session *session, struct prepared *prepared, struct slice
         prepared->types[i] = type_varchar(SHORT_PARAMETER_BYTES, context->eval.collation);
     prepared->sql_mode = context->eval.sql_mode;
     prepared->digest = session_digest(session, ast, prepared->sql_mode);
+    prepared->statistics_generation = statistics_generation(context);
     prepared->runnable.ast = ast;
     prepared->runnable.parameter_types = prepared->types;
     return is_planned(ast) ? runnable_plan(session, &prepared->runnable, err) : 0;
@@ -152,6 +155,10 @@ static int execute(struct session *session, struct prepared *prepared, const str
                    const struct type *types, struct error *err)
 {
     struct context *context = &session->context;
+    uint64_t generation = statistics_generation(context);
+    if (prepared->statistics_generation != generation)
+        runnable_forget_plan(&prepared->runnable);
+    prepared->statistics_generation = generation;
     bind_parameters(prepared, parameters, types);
     trace_as(&session->trace, prepared, parameters);
     context->database = prepared->database;

@@ -68,7 +68,11 @@ def test_statistics_steer_plans_on_every_sqlnode(connect):
     assert outline(client, common) == LOOKUP
     assert [row["Msg_text"] for row in client.records("ANALYZE TABLE t")] == ["OK"]
     assert (outline(client, common), outline(client, rare)) == ("Selection TableReader TableFullScan", LOOKUP)
-    wait_for(lambda: outline(other, common) != LOOKUP, "the other sqlnode to load the statistics")
+    other.execute("PREPARE s FROM %s", f"EXPLAIN {common}")
+    wait_for(lambda: "TableReader" in other.rows("EXECUTE s")[0][0], "the other sqlnode to use the statistics", 20)
+    client.execute("CREATE TABLE u SELECT * FROM t WHERE id <= 20")
+    client.execute("ANALYZE TABLE u")
+    assert float(other.records("EXPLAIN SELECT * FROM u x, u y")[0]["estRows"]) == 400
 
     def estimated_rows():
         return float(client.records("EXPLAIN SELECT c FROM t")[0]["estRows"])
