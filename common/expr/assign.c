@@ -206,9 +206,11 @@ static struct value assign_string(const struct assignment *a)
     return value_of_string(slice_of(padded, a->to->length));
 }
 
-/* From 1; 0 if there is none. */
+/* From 1; 0 if there is none. Spaces after a name count, even where the collation pads. */
 static uint64_t find_member(const struct type *type, struct slice name)
 {
+    if (type->collation != COLLATION_BINARY && text_without_trailing_spaces(name).len < name.len)
+        return 0;
     for (size_t i = 0; i < type->member_count; i++) {
         if (collation_compare(type->collation, type->members[i], name) == 0)
             return i + 1;
@@ -240,11 +242,12 @@ static struct value assign_member(const struct assignment *a)
     if (a->from->collation != NULL || a->from->id >= TYPE_DATE) {
         struct slice names = convert_to_own_text(a->eval, a->value, a->from);
         charset_convert(text_charset(a->from), text_charset(a->to), &names, a->eval->arena);
+        struct slice trimmed = text_without_trailing_spaces(names);
+        bool is_padded_set = !is_enum && trimmed.len < names.len;
         uint64_t found;
-        if (find_members(a->to, a->to->collation == COLLATION_BINARY ? names : text_without_trailing_spaces(names),
-                         &found))
+        if (find_members(a->to, a->to->collation == COLLATION_BINARY ? names : trimmed, &found) &&
+            (found != 0 || !is_padded_set))
             return value_of_uint(found);
-        bool is_padded_set = !is_enum && text_without_trailing_spaces(names).len < names.len;
         if (found != 0 || is_padded_set || parse_integer(names, &number) != PARSE_OK || number < 0 ||
             number > greatest) {
             warn_truncated(a);

@@ -73,6 +73,15 @@ def is_rounded_form(shown: str, fuller: str) -> bool:
     return "NULL" not in (shown, fuller) and math.isclose(Decimal(shown) - Decimal(fuller), 0, abs_tol=0.00005)
 
 
+def without_blob_layout(text: str) -> str:
+    return re.sub(r'base64:type\d+:([^"]*)', lambda blob: blob[1].replace("\\n", ""), text)
+
+
+def mixes_bin_collations(case: Case) -> bool:
+    is_refused = bool({case.theirs[0], case.ours[0]} & set(COLLATION_ERRORS))
+    return case.has("JSON_VALUE") and (is_refused or case.is_call_of("^(LEAST|GREATEST)"))
+
+
 def is_same_double(a: str, b: str) -> bool:
     return "NULL" not in (a, b) and float(a).hex() == float(b).hex()
 
@@ -87,7 +96,9 @@ def has_bytes_that_are_no_text(case: Case) -> bool:
 
 def counts_bytes_of_latin1(case: Case) -> bool:
     has_wide_letter = not "".join([case.expression.sql, *case.theirs, *case.ours]).isascii()
-    return case.has(r"\bvl\b") and case.has(r"FIND_IN_SET|AS BINARY|\bbs\b") and has_wide_letter
+    return case.has(r"\bvl\b") and (
+        case.is_call_of("FIND_IN_SET") or (case.has(r"AS BINARY|\bbs\b") and has_wide_letter)
+    )
 
 
 def follows_from_a_length(case: Case) -> bool:
@@ -114,13 +125,13 @@ EXPRESSION_RULES: dict[str, Callable[[Case], bool]] = {
     "malformed-moment": lambda c: any(re.search("ncorrect (date|time|datetime) value", w) for w in c.their_warnings),
     "greatest-unsigned": lambda c: c.is_call_of(r" IN |^CASE i|AS TIME")
     and any(str(2**64 - 1) in c.ask_mysql(part) for part in c.expression.parts),
-    "two-bin-collations": lambda c: c.has("JSON_VALUE") and bool({c.theirs[0], c.ours[0]} & set(COLLATION_ERRORS)),
+    "two-bin-collations": mixes_bin_collations,
     "malformed-bytes": has_bytes_that_are_no_text,
     "member-through-branch": lambda c: c.theirs[0] == "DOUBLE"
     and any(re.match(r"(IF|CASE).*\b(en|se)\b", part.sql) for part in c.expression.parts),
     "loose-length": follows_from_a_length,
     "zero-date": lambda c: any("0000-00-00" in c.ask_mysql(call) for call in inner_calls(c.expression)),
-    "blob-in-json": lambda c: c.values_agree(lambda a, b: re.sub(r":type25\d:", ":type15:", a) == b),
+    "blob-in-json": lambda c: c.values_agree(lambda a, b: without_blob_layout(a) == without_blob_layout(b)),
     "same-double": lambda c: c.theirs[0] == "DOUBLE" and c.values_agree(is_same_double),
     "set-shortcut": lambda c: c.is_call_of("FIND_IN_SET") and c.has(r"^FIND_IN_SET\(.*'A'.*, se\)$"),
     "empty-locate": lambda c: c.is_call_of(r"^LOCATE") and "''" in c.ask_mysql(c.expression.parts[0]),

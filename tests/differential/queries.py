@@ -2,7 +2,7 @@
 
 Each query has one right answer, up to the order of its rows and the choice among strings that compare equal.
 Conditions stand between OPEN and CLOSE, so that a query can be shrunk.
-INTERSECT ALL and EXCEPT ALL stand between ⟨ and ⟩.
+INTERSECT and EXCEPT stand between ⟨ and ⟩.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from differential.expressions import split
 from differential.samples import COLUMNS, LITERALS, Column, column_definitions, random_rows
 
 OPEN, CLOSE = "«", "»"
-COUNTED_OPERATION = re.compile("⟨([^⟨⟩]*)(INTERSECT|EXCEPT) ALL([^⟨⟩]*)⟩")
+COUNTED_OPERATION = re.compile("⟨([^⟨⟩]*)(INTERSECT|EXCEPT)( ALL)?([^⟨⟩]*)⟩")
 LARGE = "large"  # longer than the first page of a scan, which is not pushed down
 ROW_COUNTS = {"a": 7, "b": 12, "c": 18, LARGE: 400}
 SMALL_TABLES = [table for table in ROW_COUNTS if table != LARGE]
@@ -65,10 +65,12 @@ def without_marks(query: str) -> str:
 
 
 def by_counting(operation: re.Match[str]) -> str:
-    left, operator, right = operation.groups()
+    left, operator, keeps_copies, right = operation.groups()
     both = f"SELECT *, 0 AS side FROM ({left}) l UNION ALL SELECT *, 1 FROM ({right}) r (c0, c1)"
     counts = "ROW_NUMBER() OVER (PARTITION BY c1, side) AS n, SUM(side) OVER (PARTITION BY c1) AS others"
     test = "n <= others" if operator == "INTERSECT" else "n > others"
+    if not keeps_copies:
+        test += " AND n = 1"
     return f"SELECT c0, c1 FROM (SELECT *, {counts} FROM ({both}) b) w WHERE side = 0 AND {test}"
 
 
@@ -323,7 +325,7 @@ class Queries:
             items = [Value("1", ID), self.sortable(scope), self.sortable(scope)]
         columns = ", ".join(f"{item.sql} AS c{place}" for place, item in enumerate(items))
         sql = f"SELECT {'DISTINCT ' if form == 'distinct' else ''}{columns} {rows} {ending}"
-        return f"⟨{sql}⟩" if ending.startswith(("INTERSECT ALL", "EXCEPT ALL")) else sql, items
+        return f"⟨{sql}⟩" if ending.startswith(("INTERSECT", "EXCEPT")) else sql, items
 
     def query(self) -> str:
         self.alias_count = 0

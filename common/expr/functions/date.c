@@ -234,7 +234,9 @@ static struct value unix_timestamp(struct eval *eval, const struct expr *call, c
 static struct value from_unixtime(struct eval *eval, const struct expr *call, const struct value *arguments)
 {
     int128_t micros = seconds_to_micros(eval, arguments[0]);
-    if (!is_unix_time(micros) || decimal_sign(arguments[0]) < 0)
+    const int nanosecond_digits = 9; /* all that MySQL looks at */
+    if (!is_unix_time(micros) ||
+        decimal_sign(decimal_round(arguments[0], nanosecond_digits, ROUND_TOWARD_ZERO, eval->arena)) < 0)
         return VALUE_OF_NULL;
     struct value local = time_zone_to_local(eval->time_zone, datetime_from_epoch_micros((int64_t)micros));
     return call->argument_count == 1 ? local : format_moment(eval, local, value_slice(arguments[1]));
