@@ -6,8 +6,34 @@
 enum mutation_kind {
     MUTATION_PUT,
     MUTATION_DELETE,
-    MUTATION_LOCK, /* changes nothing, but conflicts as a write does */
+    MUTATION_LOCK,  /* changes nothing, but conflicts as a write does */
+    MUTATION_SHARE, /* of a share key; conflicts with all but other shares */
 };
+
+static inline bool mutation_writes(enum mutation_kind kind)
+{
+    return kind <= MUTATION_DELETE;
+}
+
+/* A share key stands for one transaction's shared lock on a key: it is that key, a zero byte and the start_ts. No key
+ * of a table goes on with a zero after another, so the two lie in one region, with only share keys between them. */
+#define SHARE_SUFFIX_BYTES (1 + sizeof(uint64_t))
+
+static inline void share_suffix_store(uint8_t suffix[SHARE_SUFFIX_BYTES], uint64_t start_ts)
+{
+    suffix[0] = 0;
+    store_be(suffix + 1, start_ts, sizeof(start_ts));
+}
+
+static inline bool may_be_share_key(struct slice key)
+{
+    return key.len > SHARE_SUFFIX_BYTES && key.data[key.len - SHARE_SUFFIX_BYTES] == 0;
+}
+
+static inline struct slice shared_key_of(struct slice share_key)
+{
+    return slice_of(share_key.data, share_key.len - SHARE_SUFFIX_BYTES);
+}
 
 #define MUTATION_KIND_MASK 3
 #define MUTATION_MUST_BE_ABSENT BIT(2)
@@ -38,14 +64,14 @@ static inline bool mutation_decode(struct reader *packed, struct mutation *mutat
     if (packed->rest.len == 0)
         return false;
     uint8_t flags = read_byte(packed);
-    if ((flags & MUTATION_KIND_MASK) > MUTATION_LOCK)
-        reader_fail(packed);
     mutation->kind = flags & MUTATION_KIND_MASK;
     mutation->must_be_absent = flags & MUTATION_MUST_BE_ABSENT;
     mutation->was_locked = flags & MUTATION_WAS_LOCKED;
     mutation->key = read_sized(packed);
     mutation->checked_ts = read_varint(packed);
     mutation->value = mutation->kind == MUTATION_PUT ? read_sized(packed) : SLICE_NONE;
+    if (mutation->kind == MUTATION_SHARE && !may_be_share_key(mutation->key))
+        reader_fail(packed);
     return !packed->failed;
 }
 

@@ -50,6 +50,8 @@ static inline bool staged_mutation_decode(struct reader *packed, struct staged_m
 {
     if (!mutation_decode(packed, &staged->newest))
         return false;
+    if (staged->newest.kind == MUTATION_SHARE)
+        reader_fail(packed);
     staged->sequence = read_varint(packed);
     staged->earlier = read_sized(packed);
     struct reader earlier = reader_of(staged->earlier);

@@ -274,15 +274,15 @@ void engine_restore_version(struct engine *engine, struct slice key, const struc
     engine_put_newest(engine, key, base, false, batch);
 }
 
-void engine_put_guard(struct engine *engine, struct slice key, uint64_t start_ts, uint64_t commit_ts, struct buf *batch)
+void engine_put_guard(struct engine *engine, struct slice key, uint64_t commit_ts, struct buf *batch)
 {
     put_timestamp(layout_key(SPACE_GUARD, key, &engine->key), commit_ts, batch);
-    put_timestamp(layout_outcome_key(key, start_ts, &engine->key), commit_ts, batch);
 }
 
-void engine_put_rollback(struct engine *engine, struct slice key, uint64_t start_ts, struct buf *batch)
+void engine_put_outcome(struct engine *engine, struct slice key, uint64_t start_ts, uint64_t commit_ts,
+                        struct buf *batch)
 {
-    put_timestamp(layout_outcome_key(key, start_ts, &engine->key), 0, batch);
+    put_timestamp(layout_outcome_key(key, start_ts, &engine->key), commit_ts, batch);
 }
 
 void engine_put_lock(struct engine *engine, struct slice key, const struct stored_lock *lock, struct buf *batch)

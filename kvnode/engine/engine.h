@@ -72,9 +72,10 @@ void engine_put_newest(struct engine *engine, struct slice key, const struct ver
                        struct buf *batch);
 /* Drops the newest version, and brings back `base`, the newest of the history, if there is one. */
 void engine_restore_version(struct engine *engine, struct slice key, const struct version *base, struct buf *batch);
-void engine_put_guard(struct engine *engine, struct slice key, uint64_t start_ts, uint64_t commit_ts,
-                      struct buf *batch);
-void engine_put_rollback(struct engine *engine, struct slice key, uint64_t start_ts, struct buf *batch);
+void engine_put_guard(struct engine *engine, struct slice key, uint64_t commit_ts, struct buf *batch);
+/* `commit_ts` is 0 for a rollback. */
+void engine_put_outcome(struct engine *engine, struct slice key, uint64_t start_ts, uint64_t commit_ts,
+                        struct buf *batch);
 void engine_put_lock(struct engine *engine, struct slice key, const struct stored_lock *lock, struct buf *batch);
 void engine_delete_lock(struct engine *engine, struct slice key, struct buf *batch);
 void engine_delete_stop(struct engine *engine, struct slice region_start, struct buf *batch);

@@ -159,5 +159,5 @@ bool stored_lock_decode(struct slice bytes, struct stored_lock *lock)
     lock->primary = read_sized(&reader);
     lock->secondaries = read_sized(&reader);
     lock->value = lock->kind == MUTATION_PUT ? reader.rest : SLICE_NONE;
-    return !reader.failed && lock->kind <= MUTATION_LOCK;
+    return !reader.failed && lock->kind <= MUTATION_SHARE;
 }

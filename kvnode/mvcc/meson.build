@@ -1,4 +1,6 @@
 kvnode_sources += files(
   'collect.c', 'pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'roster.c', 'stage.c', 'table.c',
   'tidy.c', 'voids.c',
+  'collect.c', 'pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'roster.c', 'share.c', 'stage.c',
+  'table.c', 'tidy.c',
 )

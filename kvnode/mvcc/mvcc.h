@@ -49,15 +49,15 @@ struct roster {
 };
 
 struct mvcc {
-    struct buf writes;            /* the open batch */
-    uint64_t batch;               /* its number, from 1 */
-    struct range_size size;       /* with every batch so far; the owner may correct it */
-    uint64_t read_mark;           /* no snapshot above it has read here */
-    bool knows_read_mark;         /* M4 */
-    uint64_t written_batch;       /* the store has all up to it */
-    uint64_t safe_ts;             /* M8; the owner sets and raises it */
-    uint64_t garbage_ts;          /* with every batch so far; the owner sets it at first */
-    bool is_roster_changed;       /* by the open batch, which must store it */
+    struct buf writes;      /* the open batch */
+    uint64_t batch;         /* its number, from 1 */
+    struct range_size size; /* with every batch so far; the owner may correct it */
+    uint64_t read_mark;     /* no snapshot above it has read here */
+    bool knows_read_mark;   /* M4 */
+    uint64_t written_batch; /* the store has all up to it */
+    uint64_t safe_ts;       /* M8; the owner sets and raises it */
+    uint64_t garbage_ts;    /* with every batch so far; the owner sets it at first */
+    bool is_roster_changed; /* by the open batch, which must store it */
     struct voids voids;
     size_t committed_streams_max; /* more are tidied away; 0 for no limit */
 
@@ -74,6 +74,7 @@ struct mvcc {
     uint64_t unswept_ts;    /* the `garbage_ts` of what a running sweep will not delete */
     bool has_guards;
     size_t pessimistic_bytes;
+    size_t share_count;
     uint64_t next_sweep_ms;
 };
 
@@ -159,6 +160,8 @@ struct lock_claim {
     uint64_t start_ts;
     struct slice primary;
     uint32_t ttl_ms;
+    bool is_shared; /* its keys are share keys: see share.h */
+    bool may_wait;  /* so it may keep a lock that it cannot use until the key's sharers are gone */
 };
 
 /* Takes pessimistic locks in the order given, and keeps those it has if it is refused. Reads as mvcc_get(). */

@@ -1,5 +1,5 @@
 /* Pessimistic locks: taking them, renewing them, and handing them to the next leader. */
-#include "kvnode/mvcc/records.h"
+#include "kvnode/mvcc/share.h"
 
 #define PESSIMISTIC_BYTES_MAX (256 * MIB)
 #define SWEEP_INTERVAL_MS 1000
@@ -18,13 +18,18 @@ static void make_room(struct mvcc *mvcc, uint64_t now_ms)
     }
 }
 
+static void put_lock(struct step *step, const struct lock_claim *claim, struct key_slot *slot)
+{
+    (claim->is_shared ? slot_lock_share : slot_lock_pessimistic)(step->mvcc, slot, claim, step->now_ms);
+}
+
 static int take_lock(struct step *step, const struct lock_claim *claim, struct key_ref *ref, struct error *err)
 {
     struct mvcc *mvcc = step->mvcc;
     const struct key_lock *own = slot_lock_of(ref->slot, claim->start_ts);
     /* A transaction whose first lock failed has chosen another primary since. */
-    if (own != NULL && own->is_pessimistic && !slice_equal(own->stored.primary, claim->primary))
-        slot_lock_pessimistic(mvcc, ref->slot, claim, step->now_ms);
+    if (own != NULL && own->is_pessimistic && (own->is_turn || !slice_equal(own->stored.primary, claim->primary)))
+        put_lock(step, claim, ref->slot);
     if (own != NULL)
         return 0;
     bool is_rolled_back;
@@ -38,8 +43,38 @@ static int take_lock(struct step *step, const struct lock_claim *claim, struct k
         return step_refuse(step, VERDICT_BUSY, ref->key);
     if (ref->slot == NULL)
         ref->slot = slot_add(mvcc, ref->key);
-    slot_lock_pessimistic(mvcc, ref->slot, claim, step->now_ms);
+    put_lock(step, claim, ref->slot);
     return 0;
+}
+
+/* H3 */
+static int take_exclusive(struct step *step, const struct lock_claim *claim, struct key_ref *ref, struct error *err)
+{
+    const struct key_slot *share = share_find_other(step->mvcc, ref->key, claim->start_ts);
+    if ((share == NULL || claim->may_wait) && take_lock(step, claim, ref, err) < 0)
+        return -1;
+    if (share == NULL || step->verdict != VERDICT_DONE)
+        return 0;
+    /* Its transaction may have no other lock to keep alive yet. */
+    struct key_lock *own = slot_lock_of(ref->slot, claim->start_ts);
+    if (own != NULL)
+        own->expiry_ms = step->now_ms + claim->ttl_ms;
+    return step_blocked_by(step, share);
+}
+
+static int take_share(struct step *step, const struct lock_claim *claim, struct slice share_key, struct key_ref *shared,
+                      struct error *err)
+{
+    struct key_ref ref = key_ref_of(step, share_key);
+    if (slot_lock_of(ref.slot, claim->start_ts) == NULL && slot_is_held_by_another(shared->slot, claim->start_ts))
+        return step_blocked_by(step, shared->slot);
+    int result = take_lock(step, claim, &ref, err);
+    const struct key_lock *own = slot_lock_of(shared->slot, claim->start_ts);
+    if (own != NULL && own->is_turn) {
+        slot_release(step->mvcc, shared->slot, claim->start_ts, step->now_ms);
+        *shared = key_ref_of(step, shared->key);
+    }
+    return result;
 }
 
 static int lock_and_read(struct step *step, const struct lock_claim *claim, struct slice key, struct buf *values,
@@ -49,7 +84,7 @@ static int lock_and_read(struct step *step, const struct lock_claim *claim, stru
     struct reading newest;
     /* A staged version stands for a lock, so where there may be one the key is read first. */
     bool may_be_staged = mvcc->roster.uncommitted.len > 0;
-    struct key_ref ref = key_ref_of(step, key);
+    struct key_ref ref = key_ref_of(step, claim->is_shared ? shared_key_of(key) : key);
     if (may_be_staged && records_newest(step, ref, &newest, err) < 0)
         return -1;
     if (may_be_staged && newest.holder != NULL) {
@@ -57,15 +92,17 @@ static int lock_and_read(struct step *step, const struct lock_claim *claim, stru
         if (slot_lock_of(ref.slot, claim->start_ts) != NULL)
             slot_release(mvcc, ref.slot, claim->start_ts, step->now_ms);
         if (newest.holder->start_ts != claim->start_ts)
-            return step_blocked_by_stream(step, newest.holder, key);
-    } else if (take_lock(step, claim, &ref, err) < 0) {
+            return step_blocked_by_stream(step, newest.holder, ref.key);
+    } else if ((claim->is_shared ? take_share(step, claim, key, &ref, err) : take_exclusive(step, claim, &ref, err)) <
+               0) {
         return -1;
     }
     if (step->verdict != VERDICT_DONE)
         return 0;
     if (!may_be_staged && records_newest(step, ref, &newest, err) < 0)
         return -1;
-    return records_put_value(newest.ts, newest.version.value, values, err);
+    return records_put_value(claim->is_shared ? newest.version.commit_ts : newest.ts, newest.version.value, values,
+                             err);
 }
 
 static bool is_worth_walking(struct key_list keys)
@@ -84,7 +121,7 @@ int mvcc_lock(struct step *step, const struct lock_claim *claim, struct key_list
         return 0;
     mvcc->read_mark = MAX(mvcc->read_mark, claim->start_ts); /* M9 */
     make_room(mvcc, step->now_ms);
-    if (is_worth_walking(keys))
+    if (!claim->is_shared && is_worth_walking(keys))
         engine_begin_walk(&mvcc->engine);
     int result = 0;
     for (size_t i = 0; i < keys.len && result == 0 && step->verdict == VERDICT_DONE; i++) {
@@ -102,18 +139,19 @@ void mvcc_keep_alive(struct step *step, const struct lock_claim *claim)
         lock->expiry_ms = MAX(lock->expiry_ms, step->now_ms + claim->ttl_ms);
 }
 
-/* Each lock is packed as: sized key, varint start_ts, sized primary, varint milliseconds left. */
+/* Each lock is packed as: sized key, varint start_ts, sized primary, varint milliseconds left, kind. */
 void mvcc_export_locks(const struct mvcc *mvcc, struct key_range range, uint64_t now_ms, struct buf *out)
 {
     for (struct keymap_node *node = keymap_at_or_after(&mvcc->slots, range.start);
          node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
         const struct key_lock *lock = slot_of(node)->lock;
-        if (lock == NULL || !lock->is_pessimistic)
+        if (lock == NULL || !lock->is_pessimistic || lock->is_turn)
             continue;
         buf_put_sized(out, node->key);
         buf_put_varint(out, lock->stored.start_ts);
         buf_put_sized(out, lock->stored.primary);
         buf_put_varint(out, lock->expiry_ms - MIN(lock->expiry_ms, now_ms));
+        buf_put_byte(out, lock->stored.kind);
     }
 }
 
@@ -122,11 +160,12 @@ void mvcc_import_locks(struct mvcc *mvcc, struct slice packed, uint64_t now_ms)
     struct reader reader = reader_of(packed);
     while (reader.rest.len > 0) {
         struct slice key = read_sized(&reader);
-        struct lock_claim claim;
+        struct lock_claim claim = {0};
         claim.start_ts = read_varint(&reader);
         claim.primary = read_sized(&reader);
         claim.ttl_ms = (uint32_t)read_varint(&reader);
+        bool is_share = read_byte(&reader) == MUTATION_SHARE && may_be_share_key(key);
         if (!reader.failed && slot_find(mvcc, key) == NULL)
-            slot_lock_pessimistic(mvcc, slot_add(mvcc, key), &claim, now_ms);
+            (is_share ? slot_lock_share : slot_lock_pessimistic)(mvcc, slot_add(mvcc, key), &claim, now_ms);
     }
 }

@@ -4,7 +4,7 @@
  * has a lock or a commit on every one of its keys. So one key that has neither proves a request new, which costs
  * nothing in the usual case; failing that, the fate of any one key without a lock is the transaction's. */
 #include "common/node/tso.h"
-#include "kvnode/mvcc/records.h"
+#include "kvnode/mvcc/share.h"
 
 /* One phase moves every replaced version in one batch. Past this it takes two, whose commit can go in parts. */
 #define REPLACED_BYTES_MAX MVCC_BATCH_BYTES
@@ -42,7 +42,7 @@ static int check_key(struct step *step, const struct prewrite *prewrite, const s
     uint64_t start_ts = prewrite->claim.start_ts;
     *key = (struct checked_key){.ref = key_ref_of(step, mutation->key)};
     const struct key_lock *own_lock = slot_prewrite_of(key->ref.slot, start_ts);
-    if (own_lock != NULL && (own_lock->stored.kind != MUTATION_LOCK || mutation->kind == MUTATION_LOCK)) {
+    if (own_lock != NULL && (own_lock->stored.kind != MUTATION_LOCK || !mutation_writes(mutation->kind))) {
         key->is_prewritten = true;
         note_own_lock(step, own_lock, check);
         return 0;
@@ -58,12 +58,14 @@ static int check_key(struct step *step, const struct prewrite *prewrite, const s
     key->replaced = newest.version;
     /* The transaction's own commit would be above both start_ts and checked_ts. */
     uint64_t seen_ts = mutation->checked_ts == TS_LATEST ? start_ts : MAX(start_ts, mutation->checked_ts);
-    check->is_proven_new |= newest.ts <= seen_ts;
+    check->is_proven_new |= newest.ts <= seen_ts && mutation->kind != MUTATION_SHARE;
     check->bound_ts = MAX(check->bound_ts, MAX(newest.ts, seen_ts));
     check->replaced_bytes += key->replaced.value.len;
 
     if (is_rolled_back || prewrite->bar != VERDICT_DONE)
         return step_refuse(step, is_rolled_back ? VERDICT_ROLLED_BACK : prewrite->bar, mutation->key);
+    if (mutation->kind == MUTATION_SHARE)
+        return share_check(step, key->ref, start_ts, mutation, prewrite->checks_exactly, err);
     records_admit(step, key->ref, &newest, start_ts, mutation, prewrite->checks_exactly);
     return 0;
 }
@@ -112,7 +114,10 @@ static void write_key(struct step *step, const struct prewrite *prewrite, const 
 static int check_keys(struct step *step, const struct prewrite *prewrite, struct check *check, struct error *err)
 {
     int result = 0;
-    if (prewrite->mutation_count >= WALKED_KEYS_MIN)
+    bool is_worth_walking = prewrite->mutation_count >= WALKED_KEYS_MIN;
+    for (size_t i = 0; is_worth_walking && i < prewrite->mutation_count; i++)
+        is_worth_walking = prewrite->mutations[i].kind != MUTATION_SHARE; /* whose check goes back a key */
+    if (is_worth_walking)
         engine_begin_walk(&step->mvcc->engine);
     for (size_t i = 0; i < prewrite->mutation_count && result == 0 && step->verdict == VERDICT_DONE; i++) {
         result = check_key(step, prewrite, &prewrite->mutations[i], &check->keys[i], check, err);
@@ -144,8 +149,12 @@ static int check_and_write(struct step *step, const struct prewrite *prewrite, s
 
     *result = choose_mode(step->mvcc, prewrite, &check);
     for (size_t i = 0; i < prewrite->mutation_count; i++) {
+        const struct mutation *mutation = &prewrite->mutations[i];
+        if (result->mode == COMMIT_ONE_PHASE && mutation->kind == MUTATION_SHARE &&
+            share_raise_guard(step, mutation->key, result->commit_ts, err) < 0)
+            return -1;
         if (!check.keys[i].is_prewritten)
-            write_key(step, prewrite, &prewrite->mutations[i], &check.keys[i], *result);
+            write_key(step, prewrite, mutation, &check.keys[i], *result);
     }
     return 0;
 }

@@ -11,10 +11,10 @@ static void raise_read_mark(struct mvcc *mvcc, uint64_t read_ts)
         mvcc->read_mark = MAX(mvcc->read_mark, read_ts);
 }
 
-/* Whether the lock may yet become a version that the snapshot has to see. A pessimistic one is of MUTATION_LOCK. */
+/* Whether the lock may yet become a version that the snapshot has to see. A pessimistic one writes nothing. */
 static bool blocks_reader(const struct key_lock *lock, const struct snapshot *snapshot)
 {
-    return lock != NULL && lock->stored.kind != MUTATION_LOCK && lock->stored.start_ts < snapshot->read_ts &&
+    return lock != NULL && mutation_writes(lock->stored.kind) && lock->stored.start_ts < snapshot->read_ts &&
            lock->stored.min_commit_ts <= snapshot->read_ts;
 }
 
@@ -127,7 +127,8 @@ struct slice mvcc_plan_scan(struct step *step, const struct snapshot *snapshot, 
 void mvcc_claim_void(struct mvcc *mvcc, uint64_t claim, struct slice start)
 {
     struct keymap_node *node = keymap_at_or_after(&mvcc->slots, start);
-    for (size_t budget = SCANNED_SLOTS_MAX; node != NULL && slot_of(node)->newest_change == NULL && budget > 0; budget--)
+    for (size_t budget = SCANNED_SLOTS_MAX; node != NULL && slot_of(node)->newest_change == NULL && budget > 0;
+         budget--)
         node = keymap_next(node);
     voids_claim(&mvcc->voids, claim, start);
     if (node != NULL)

@@ -1,6 +1,7 @@
 #include "kvnode/mvcc/records.h"
 
 #include "common/node/tso.h"
+#include "kvnode/mvcc/share.h"
 
 #define VALUES_BYTES_MAX (48 * MIB)
 
@@ -111,13 +112,16 @@ bool records_admit(struct step *step, struct key_ref ref, const struct reading *
 {
     bool has_changed = newest->ts > mutation->checked_ts ||
                        (checks_exactly && mutation->was_locked && newest->ts != mutation->checked_ts);
-    if (newest->holder != NULL || slot_is_held_by_another(ref.slot, start_ts)) {
+    const struct key_slot *held = slot_is_held_by_another(ref.slot, start_ts) ? ref.slot : NULL;
+    if (held == NULL && mutation->kind != MUTATION_SHARE)
+        held = share_find_other(step->mvcc, ref.key, start_ts);
+    if (newest->holder != NULL || held != NULL) {
         if (mutation->was_locked || (newest->holder == NULL && has_changed && !mutation->must_be_absent))
             step_refuse(step, VERDICT_WRITE_CONFLICT, ref.key);
         else if (newest->holder != NULL)
             step_blocked_by_stream(step, newest->holder, ref.key);
         else
-            step_blocked_by(step, ref.slot);
+            step_blocked_by(step, held);
     } else if (mutation->must_be_absent && newest->version.value.data != NULL) {
         step_refuse(step, VERDICT_ALREADY_EXISTS, ref.key);
     } else if (has_changed) {
@@ -206,15 +210,30 @@ static void count_rows(struct mvcc *mvcc, const struct version *version, const s
     mvcc->size.keys -= replaced->value.data != NULL && mvcc->size.keys > 0; /* the count may be an estimate */
 }
 
+static void put_guard(struct mvcc *mvcc, struct slice key, uint64_t commit_ts)
+{
+    engine_put_guard(&mvcc->engine, key, commit_ts, &mvcc->writes);
+    mvcc->has_guards = true;
+}
+
+void records_raise_guard(struct step *step, struct key_ref ref, uint64_t commit_ts)
+{
+    put_guard(step->mvcc, ref.key, commit_ts);
+    struct key_slot *slot = begin_write(step, ref);
+    slot_add_change(step->mvcc, slot, CHANGE_GUARD, &(struct version){.commit_ts = commit_ts});
+    slot->newest_change->is_decided = step->is_decided;
+}
+
 void records_commit(struct step *step, struct key_ref ref, enum mutation_kind kind, const struct version *version,
                     const struct version *replaced)
 {
     struct mvcc *mvcc = step->mvcc;
     if (kind != MUTATION_PUT || replaced->commit_ts != 0)
         records_note_garbage(mvcc, version->commit_ts);
-    if (kind == MUTATION_LOCK) {
-        engine_put_guard(&mvcc->engine, ref.key, version->start_ts, version->commit_ts, &mvcc->writes);
-        mvcc->has_guards = true;
+    if (!mutation_writes(kind)) {
+        if (kind == MUTATION_LOCK)
+            put_guard(mvcc, ref.key, version->commit_ts);
+        engine_put_outcome(&mvcc->engine, ref.key, version->start_ts, version->commit_ts, &mvcc->writes);
         end_on_key(step, ref, CHANGE_GUARD, version);
         return;
     }
@@ -227,7 +246,7 @@ void records_commit(struct step *step, struct key_ref ref, enum mutation_kind ki
 void records_roll_back(struct step *step, struct key_ref ref, uint64_t start_ts)
 {
     struct mvcc *mvcc = step->mvcc;
-    engine_put_rollback(&mvcc->engine, ref.key, start_ts, &mvcc->writes);
+    engine_put_outcome(&mvcc->engine, ref.key, start_ts, 0, &mvcc->writes);
     records_note_garbage(mvcc, start_ts + 1);
     mvcc->rollback_mark = MAX(mvcc->rollback_mark, start_ts);
     end_on_key(step, ref, CHANGE_ROLLBACK, &(struct version){.start_ts = start_ts});

@@ -92,10 +92,12 @@ MUST_CHECK int records_lock(struct step *step, const struct key_lock *lock, stru
 MUST_CHECK int records_put_value(uint64_t commit_ts, struct slice value, struct buf *values, struct error *err);
 
 void records_prewrite(struct step *step, struct key_ref ref, const struct stored_lock *lock);
-/* These two also release the transaction's lock. `replaced` is the newest version, unless `kind` is MUTATION_LOCK. */
+/* These two also release the transaction's lock. `replaced` is the newest version, if `kind` writes. */
 void records_commit(struct step *step, struct key_ref ref, enum mutation_kind kind, const struct version *version,
                     const struct version *replaced);
 void records_roll_back(struct step *step, struct key_ref ref, uint64_t start_ts);
+/* With no outcome, and whoever holds the key. */
+void records_raise_guard(struct step *step, struct key_ref ref, uint64_t commit_ts);
 
 /* Writes `version` with that staging, and releases the transaction's lock. `replaced` is the base, or the transaction's
  * own staged version. */

@@ -1,7 +1,7 @@
 /* Ending a transaction on its keys, and learning how it ended. */
 #include <inttypes.h>
 
-#include "kvnode/mvcc/records.h"
+#include "kvnode/mvcc/share.h"
 
 struct key_list mvcc_locked_keys(struct step *step, uint64_t start_ts)
 {
@@ -22,7 +22,7 @@ static void check_older_locks(struct step *step, struct key_range range, uint64_
     for (struct keymap_node *node = keymap_at_or_after(&step->mvcc->slots, range.start);
          node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
         const struct key_lock *lock = slot_of(node)->lock;
-        if (lock != NULL && (counts_all || lock->stored.kind != MUTATION_LOCK) && lock->stored.start_ts < below_ts) {
+        if (lock != NULL && (counts_all || mutation_writes(lock->stored.kind)) && lock->stored.start_ts < below_ts) {
             step_blocked_by(step, slot_of(node));
             return;
         }
@@ -88,6 +88,8 @@ static int commit_key(struct step *step, const struct resolution *resolution, st
         return -1;
     if (resolution->commit_ts <= newest.ts)
         return refuse_commit_ts(resolution, err);
+    if (stored.kind == MUTATION_SHARE && share_raise_guard(step, ref.key, resolution->commit_ts, err) < 0)
+        return -1;
     struct version version = {resolution->start_ts, resolution->commit_ts, stored.value};
     records_commit(step, ref, stored.kind, &version, &newest.version);
     arena_reset(&step->mvcc->scratch);

@@ -48,6 +48,7 @@ static void drop_lock(struct mvcc *mvcc, struct key_slot *slot)
     if (slot->lock == NULL)
         return;
     mvcc->pessimistic_bytes -= pessimistic_bytes_of(slot->lock);
+    mvcc->share_count -= slot->lock->stored.kind == MUTATION_SHARE;
     list_remove(&slot->lock->large_link);
     free(slot->lock);
     slot->lock = NULL;
@@ -67,6 +68,7 @@ static struct key_lock *set_lock(struct mvcc *mvcc, struct key_slot *slot, const
     lock->stored.value = keep(stored->value, &room);
     drop_lock(mvcc, slot);
     mvcc->pessimistic_bytes += pessimistic_bytes_of(lock);
+    mvcc->share_count += lock->stored.kind == MUTATION_SHARE;
     return slot->lock = lock;
 }
 
@@ -84,14 +86,25 @@ static void set_written_lock(struct mvcc *mvcc, struct key_slot *slot, const str
     set_lock(mvcc, slot, &model);
 }
 
+static struct key_lock *set_pessimistic_lock(struct mvcc *mvcc, struct key_slot *slot, enum mutation_kind kind,
+                                             const struct lock_claim *claim, uint64_t now_ms)
+{
+    return set_lock(mvcc, slot,
+                    &(struct key_lock){
+                        .stored = {.kind = kind, .start_ts = claim->start_ts, .primary = claim->primary},
+                        .is_pessimistic = true,
+                        .expiry_ms = now_ms + claim->ttl_ms,
+                    });
+}
+
 void slot_lock_pessimistic(struct mvcc *mvcc, struct key_slot *slot, const struct lock_claim *claim, uint64_t now_ms)
 {
-    set_lock(mvcc, slot,
-             &(struct key_lock){
-                 .stored = {.kind = MUTATION_LOCK, .start_ts = claim->start_ts, .primary = claim->primary},
-                 .is_pessimistic = true,
-                 .expiry_ms = now_ms + claim->ttl_ms,
-             });
+    set_pessimistic_lock(mvcc, slot, MUTATION_LOCK, claim, now_ms)->is_turn = claim->is_shared;
+}
+
+void slot_lock_share(struct mvcc *mvcc, struct key_slot *slot, const struct lock_claim *claim, uint64_t now_ms)
+{
+    set_pessimistic_lock(mvcc, slot, MUTATION_SHARE, claim, now_ms);
 }
 
 void slot_lock_prewrite(struct mvcc *mvcc, struct key_slot *slot, const struct stored_lock *stored, uint64_t now_ms)
@@ -136,7 +149,8 @@ void mvcc_wait(const struct step *step, struct mvcc_waiter *waiter)
         return;
     }
     waiter->slot = slot_find(step->mvcc, step->key);
-    list_append(waiter->claim != NULL ? &waiter->slot->claimants : &waiter->slot->watchers, &waiter->link);
+    bool is_claimant = waiter->claim != NULL && waiter->slot->lock->stored.kind != MUTATION_SHARE;
+    list_append(is_claimant ? &waiter->slot->claimants : &waiter->slot->watchers, &waiter->link);
 }
 
 static struct lock_holder holder_of(const struct key_slot *slot)

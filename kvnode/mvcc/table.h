@@ -6,6 +6,7 @@
 struct key_lock {
     struct stored_lock stored; /* borrows from `bytes` */
     bool is_pessimistic;
+    bool is_turn;     /* a sharer has reached the head of the key's queue, and will pass the lock on */
     bool is_abridged; /* the value and the secondaries are only in the store */
     uint64_t expiry_ms;
     uint64_t batch; /* that writes it, or 0 */
@@ -81,6 +82,7 @@ struct key_slot *slot_add(struct mvcc *mvcc, struct slice key);
 
 /* Each replaces the slot's lock, if it has one, and leaves the waiters waiting. */
 void slot_lock_pessimistic(struct mvcc *mvcc, struct key_slot *slot, const struct lock_claim *claim, uint64_t now_ms);
+void slot_lock_share(struct mvcc *mvcc, struct key_slot *slot, const struct lock_claim *claim, uint64_t now_ms);
 void slot_lock_prewrite(struct mvcc *mvcc, struct key_slot *slot, const struct stored_lock *stored, uint64_t now_ms);
 
 /* Takes from the transaction its lock and its place in the queue, if it has either. May free the slot. */

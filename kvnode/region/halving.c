@@ -1,11 +1,15 @@
 #include "kvnode/region/halving.h"
 
+#include "common/codec/mutation.h"
+
 #define HALF (HALVING_SAMPLES / 2)
 #define SIDE_MIN (HALF / 4)
 #define CUT_MAX (HALF / 8)
 
 void halving_offer(struct halving *halving, struct key_range span)
 {
+    if (may_be_share_key(span.start)) /* a split must not part it from its key */
+        span.start = shared_key_of(span.start);
     if (halving->sample_count < HALVING_SAMPLES && ++halving->seen_count % halving->stride == 0)
         halving->samples[halving->sample_count++] =
             (struct key_range){arena_copy(&halving->arena, span.start), arena_copy(&halving->arena, span.end)};

@@ -86,6 +86,8 @@ struct lock_claim command_claim(struct command *command, uint64_t start_ts, Prot
 void command_mutation(struct command *command, const struct mutation *mutation, struct slice previous, size_t index)
 {
     command_key(command, mutation->key);
+    if (mutation->kind == MUTATION_SHARE)
+        command_key(command, shared_key_of(mutation->key));
     command_require(command, index == 0 || slice_compare(previous, mutation->key) < 0,
                     "its mutations are out of order");
     command_require(command, index < REQUEST_KEYS_MAX, "it has too many mutations");

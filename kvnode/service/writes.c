@@ -58,6 +58,12 @@ void kv_handle_lock(void *owner, struct rpc_request *request)
     struct command *command = &lock->command;
     lock->claim = command_claim(command, asked->start_ts, asked->primary, asked->ttl_ms);
     lock->keys = command_keys(command, asked->keys, asked->n_keys);
+    lock->claim.is_shared = asked->is_shared;
+    lock->claim.may_wait = asked->wait_ms > 0;
+    for (size_t i = 0; asked->is_shared && i < lock->keys.len; i++) {
+        if (command_require(command, may_be_share_key(lock->keys.items[i]), "a key is no share key"))
+            command_key(command, shared_key_of(lock->keys.items[i]));
+    }
     command->wait_ms = MIN(asked->wait_ms, LOCK_WAIT_MS_MAX);
     command->waiter_ts = asked->start_ts;
     command->waiter.claim = &lock->claim;

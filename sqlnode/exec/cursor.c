@@ -30,7 +30,8 @@ int cursor_fetch(const struct cursor *cursor, const struct slice *keys, size_t c
     if (!cursor->locks)
         return txn_get(txn, cursor->source->view, keys, count, arena, values, err);
     struct txn_locked *locked = arena_alloc(arena, count * sizeof(*locked));
-    if (txn_make_room(txn, err) < 0 || txn_lock(txn, keys, count, cursor->source->wait, arena, locked, err) < 0)
+    if (txn_make_room(txn, err) < 0 || (cursor->source->is_shared ? txn_share : txn_lock)(
+                                           txn, keys, count, cursor->source->wait, arena, locked, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
         values[i] = locked[i].is_skipped ? SLICE_NONE : locked[i].value;

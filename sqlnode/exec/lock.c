@@ -41,7 +41,8 @@ static int lock_rows_of(struct locker *locker, const struct source *source, bool
         }
     }
     struct txn_locked *results = ARENA_ARRAY(&batch->arena, struct txn_locked, count);
-    if (count > 0 && txn_lock(locker->op.run->context->txn, keys, count, source->wait, &batch->arena, results, err) < 0)
+    if (count > 0 && (source->is_shared ? txn_share : txn_lock)(locker->op.run->context->txn, keys, count, source->wait,
+                                                                &batch->arena, results, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
         rows[i]->is_marked = results[i].is_skipped;

@@ -203,6 +203,7 @@ static int bind_locking(struct binder *binder, const struct block *block, const 
         if (!locking->is_shared && require_right_to_lock(binder, table->source->table) < 0)
             return -1;
         table->source->is_locked = true;
+        table->source->is_shared = locking->is_shared;
         table->source->wait = waits[locking->wait];
         VEC_PUSH(binder->arena, locked, table->source);
     }

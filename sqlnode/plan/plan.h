@@ -65,6 +65,7 @@ struct source {
     enum txn_view view;
     bool is_write_only; /* the account lacks SELECT on it */
     bool is_locked;
+    bool is_shared;
     enum txn_wait wait;
 };
 

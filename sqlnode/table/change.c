@@ -117,6 +117,7 @@ int change_prepare(struct table_writer *writer, struct row_change *change, struc
 int changes_lock(struct table_writer *writer, const struct row_change *changes, size_t count, struct error *err)
 {
     struct key_list keys = {0};
+    struct key_list parents = {0};
     size_t entry_count = table_entry_count(writer->table);
     for (const struct row_change *change = changes; change < changes + count; change++) {
         if (change->new_row != NULL ? change->new_entries == NULL : change->old_entries == NULL)
@@ -127,12 +128,15 @@ int changes_lock(struct table_writer *writer, const struct row_change *changes, 
             if (reads_new_key(writer, change, i))
                 VEC_PUSH(&writer->scratch, &keys, change->new_entries[i].key);
         }
-        references_add_parent_keys(writer, change, &keys);
+        references_add_parent_keys(writer, change, &parents);
     }
-    if (keys.len < 2)
+    if (keys.len < 2 && parents.len < 2)
         return 0;
-    struct txn_locked *results = ARENA_ARRAY(&writer->scratch, struct txn_locked, keys.len);
-    return txn_lock(writer->context->txn, keys.items, keys.len, TXN_WAIT, &writer->scratch, results, err);
+    struct txn *txn = writer->context->txn;
+    struct txn_locked *results = ARENA_ARRAY(&writer->scratch, struct txn_locked, MAX(keys.len, parents.len));
+    if (txn_lock(txn, keys.items, keys.len, TXN_WAIT, &writer->scratch, results, err) < 0)
+        return -1;
+    return txn_share(txn, parents.items, parents.len, TXN_WAIT, &writer->scratch, results, err);
 }
 
 int change_find_conflict(struct table_writer *writer, const struct row_change *change, size_t *position,

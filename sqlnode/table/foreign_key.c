@@ -98,7 +98,7 @@ static int lock_parent(struct table_writer *writer, const struct reference *refe
     if (!needs_parent(writer, reference, change, &key))
         return 0;
     struct txn_locked parent = {0};
-    if (key.data != NULL && txn_lock(writer->context->txn, &key, 1, TXN_WAIT, &writer->scratch, &parent, err) < 0)
+    if (key.data != NULL && txn_share(writer->context->txn, &key, 1, TXN_WAIT, &writer->scratch, &parent, err) < 0)
         return -1;
     return parent.value.data != NULL ? 0 : reference_refuse(reference, ERR_NO_REFERENCED_ROW, err);
 }

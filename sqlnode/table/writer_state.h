@@ -38,7 +38,7 @@ struct row_change {
 
 /* Makes the entries of both sides, once the new row's derived columns are computed and its checks hold. */
 MUST_CHECK int change_prepare(struct table_writer *writer, struct row_change *change, struct error *err);
-/* Locks in one round trip what the changes will need. It leaves out any that is not prepared. */
+/* Locks at once what the changes will need. It leaves out any that is not prepared. */
 MUST_CHECK int changes_lock(struct table_writer *writer, const struct row_change *changes, size_t count,
                             struct error *err);
 /* Finds the first entry of the new side, from position `*position` on, whose key another row has. `*taken` is then

@@ -3,7 +3,7 @@
  *   ONE_PHASE  one batch holds all the keys            committed by that prewrite
  *   ASYNC      a few keys in several batches           committed once every key is prewritten
  *   TWO_PHASE  more keys, and any fall-back            committed when the primary is, at a TSO taken after prewriting
- *   STREAMED   many keys in each region: see stream.h  likewise, but only the primary is prewritten
+ *   STREAMED   many keys in each region: see stream.h  likewise, but only it and the shares are prewritten
  *
  * The form is chosen batch by batch, because a split can turn one batch into several, and a new leader may answer
  * either fast form with TWO_PHASE.
@@ -70,7 +70,8 @@ static size_t value_bytes(struct dispatch *dispatch, size_t index)
 
 struct mutation mutation_for(const struct txn *txn, const struct buffer_entry *entry)
 {
-    struct mutation mutation = {.kind = MUTATION_LOCK, .key = entry->node.key, .checked_ts = txn->start_ts};
+    struct mutation mutation = {entry->is_share ? MUTATION_SHARE : MUTATION_LOCK, .key = entry->node.key,
+                                .checked_ts = txn->start_ts};
     if (txn_is_pessimistic(txn)) {
         mutation.was_locked = entry->lock == LOCK_HELD;
         mutation.checked_ts = mutation.was_locked ? entry->checked_ts : TS_LATEST;
@@ -141,7 +142,7 @@ static int send_prewrite(struct batch *batch, struct error *err)
     packed->len = 0;
     for (size_t i = batch->span.first; i < batch->span.end; i++) {
         struct mutation mutation = mutation_for(txn, committer->entries[i]);
-        if (committer->leaves_out_writes)
+        if (committer->leaves_out_writes && mutation_writes(mutation.kind))
             mutation = (struct mutation){MUTATION_LOCK, false, mutation.was_locked, mutation.key, mutation.checked_ts};
         mutation_encode(&mutation, packed);
     }
@@ -204,15 +205,10 @@ static struct committer committer_for(struct txn *txn, struct commit_keys keys)
     return committer;
 }
 
-static struct committer committer_of_primary(struct txn *txn)
+int prewrite_primary(struct txn *txn, struct error *err)
 {
-    return committer_for(txn, (struct commit_keys){&txn->primary, &txn->stream->primary, 1});
-}
-
-int prewrite_primary(struct txn *txn, bool has_write, struct error *err)
-{
-    struct committer committer = committer_of_primary(txn);
-    committer.leaves_out_writes = !has_write;
+    struct committer committer = committer_for(txn, (struct commit_keys){&txn->primary, &txn->stream->primary, 1});
+    committer.leaves_out_writes = true;
     return dispatch_run(&committer.dispatch, err);
 }
 
@@ -307,13 +303,31 @@ static int commit_primary(struct committer *committer, struct error *err)
     return is_in_doubt ? learn_outcome(committer, err) : finish_failed(committer);
 }
 
+static struct commit_keys unstaged_keys(struct txn *txn)
+{
+    struct arena *arena = &txn->buffer->arena;
+    VEC(struct buffer_entry *) entries = {0};
+    VEC(struct slice) keys = {0};
+    BUFFER_FOR_EACH(entry, txn->buffer)
+    {
+        if (entry == txn->primary || (entry->is_share && entry->lock == LOCK_HELD)) {
+            VEC_PUSH(arena, &entries, entry);
+            VEC_PUSH(arena, &keys, entry->node.key);
+        }
+    }
+    return (struct commit_keys){entries.items, keys.items, keys.len};
+}
+
 static int commit_streamed(struct txn *txn, struct commit_keys keys, struct error *err)
 {
-    if (txn_stream_stage(txn, keys, true, err) < 0 || txn_stream_seal(txn, err) < 0)
+    if (txn_stream_stage(txn, keys, true, err) < 0)
         return -1;
-    struct committer committer = committer_of_primary(txn);
+    struct committer committer = committer_for(txn, unstaged_keys(txn));
     committer.has_prewrite_locks = true;
-    committer.dispatch.rest.first = 1;
+    int result = txn->primary->write == NULL && !txn->has_shares ? 0 : dispatch_run(&committer.dispatch, err);
+    committer.dispatch.rest.first = committer.dispatch.key_count;
+    if (result < 0 || txn_stream_seal(txn, err) < 0)
+        return finish_failed(&committer);
     txn->cleanup = (struct txn_cleanup){0}; /* C3 */
     return commit_primary(&committer, err);
 }
@@ -406,7 +420,8 @@ void txn_fail(struct txn *txn, struct error *err)
     if (txn->stream == NULL) {
         result = txn_commit(txn, &unconfirmed);
     } else {
-        result = txn_stream_stage(txn, commit_keys_of(txn), false, &unconfirmed);
+        /* Shares are not staged, so what they saw cannot be confirmed. */
+        result = txn->has_shares ? -1 : txn_stream_stage(txn, commit_keys_of(txn), false, &unconfirmed);
         txn_rollback(txn);
     }
     if (result < 0)

@@ -19,5 +19,5 @@ struct mutation mutation_for(const struct txn *txn, const struct buffer_entry *e
 /* For the refusal of a prewrite or a stage. Yields. Returns BATCH_AGAIN, or -1. */
 MUST_CHECK int handle_refused_write(const struct txn *txn, struct batch *batch, Kv__Refusal *refusal,
                                     struct error *err);
-/* Prewrites the primary alone, for two phases. Without its write, the lock blocks no reader. Yields. */
-MUST_CHECK int prewrite_primary(struct txn *txn, bool has_write, struct error *err);
+/* Prewrites the primary alone, without its write, so that its lock blocks no reader. Yields. */
+MUST_CHECK int prewrite_primary(struct txn *txn, struct error *err);

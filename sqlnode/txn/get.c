@@ -69,9 +69,14 @@ int kv_get_latest(struct kv_client *client, uint64_t schema_version, struct slic
 }
 
 /* A locked value is the newest, which need not be the snapshot's. */
-static bool find_own_value(const struct txn *txn, enum txn_view view, struct slice key, struct slice *value)
+static bool find_own_value(const struct txn *txn, enum txn_view view, struct slice key, struct arena *arena,
+                           struct slice *value)
 {
     const struct buffer_entry *entry = buffer_find(txn->buffer, key);
+    /* A staged write would be newer than the share. */
+    if (UNLIKELY(txn->has_shares) && txn->stream == NULL &&
+        (entry == NULL || (entry->write == NULL && !entry->has_locked_value)))
+        entry = buffer_find(txn->buffer, txn_share_key(txn, key, arena));
     if (entry == NULL || (entry->write == NULL && !(entry->has_locked_value && view == TXN_CURRENT)))
         return false;
     *value = entry->write != NULL ? entry->write->value : entry->locked_value;
@@ -86,7 +91,7 @@ int txn_get(struct txn *txn, enum txn_view view, const struct slice *keys, size_
     size_t missing_count = 0;
     for (size_t i = 0; i < count; i++) {
         struct slice own = SLICE_NONE;
-        if (!key_is_storable(keys[i]) || find_own_value(txn, view, keys[i], &own)) {
+        if (!key_is_storable(keys[i]) || find_own_value(txn, view, keys[i], arena, &own)) {
             values[i] = copy_value(arena, own);
         } else {
             missing_keys[missing_count] = keys[i];

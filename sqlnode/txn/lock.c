@@ -130,6 +130,7 @@ static int send_lock(struct batch *batch, struct error *err)
     request.start_ts = txn->start_ts;
     request.primary = bytes_of((txn->primary != NULL ? txn->primary : locker->entries[batch->span.first])->node.key);
     request.keys = batch_keys(batch, &request.n_keys);
+    request.is_shared = locker->entries[0]->is_share;
     request.ttl_ms = LOCK_TTL_MS;
     request.takes_uncommitted = txn->options.hides_reads;
     request.wait_ms = queue_wait_ms(locker, batch);
@@ -156,8 +157,23 @@ static int send_lock(struct batch *batch, struct error *err)
     }
 }
 
-static int lock_sorted(struct txn *txn, const struct sorted_keys *sorted, enum txn_wait wait, struct arena *arena,
-                       struct txn_locked *results, struct error *err)
+struct slice txn_share_key(const struct txn *txn, struct slice key, struct arena *arena)
+{
+    uint8_t *bytes = memcpy(arena_alloc(arena, key.len + SHARE_SUFFIX_BYTES), key.data, key.len);
+    share_suffix_store(bytes + key.len, txn->start_ts);
+    return slice_of(bytes, key.len + SHARE_SUFFIX_BYTES);
+}
+
+static struct buffer_entry *entry_for(struct txn *txn, struct slice key, bool is_shared, struct arena *arena)
+{
+    struct buffer_entry *entry = buffer_entry_for(txn->buffer, is_shared ? txn_share_key(txn, key, arena) : key);
+    entry->is_share = is_shared;
+    txn->has_shares |= is_shared;
+    return entry;
+}
+
+static int lock_sorted(struct txn *txn, const struct sorted_keys *sorted, bool is_shared, enum txn_wait wait,
+                       struct arena *arena, struct txn_locked *results, struct error *err)
 {
     struct slice *wanted = ARENA_ARRAY(arena, struct slice, sorted->count);
     struct locker locker = {
@@ -174,7 +190,7 @@ static int lock_sorted(struct txn *txn, const struct sorted_keys *sorted, enum t
             results[i] = (struct txn_locked){0};
             continue;
         }
-        struct buffer_entry *entry = buffer_entry_for(txn->buffer, sorted->keys[i]);
+        struct buffer_entry *entry = entry_for(txn, sorted->keys[i], is_shared, arena);
         if (entry->lock == LOCK_HELD && (entry->write != NULL || entry->has_locked_value)) {
             struct slice stored = entry->write != NULL ? SLICE_NONE : copy_value(arena, entry->locked_value);
             results[i] = result_for(txn, entry, stored, arena);
@@ -190,8 +206,8 @@ static int lock_sorted(struct txn *txn, const struct sorted_keys *sorted, enum t
     return dispatch_run(&locker.dispatch, err);
 }
 
-static int read_optimistically(struct txn *txn, const struct slice *keys, size_t count, struct arena *arena,
-                               struct txn_locked *results, struct error *err)
+static int read_optimistically(struct txn *txn, const struct slice *keys, size_t count, bool is_shared,
+                               struct arena *arena, struct txn_locked *results, struct error *err)
 {
     struct slice *values = ARENA_ARRAY(arena, struct slice, count);
     if (txn_get(txn, TXN_CURRENT, keys, count, arena, values, err) < 0)
@@ -200,7 +216,7 @@ static int read_optimistically(struct txn *txn, const struct slice *keys, size_t
         results[i] = (struct txn_locked){.value = values[i]};
         if (!key_is_storable(keys[i]))
             continue;
-        struct buffer_entry *entry = buffer_entry_for(txn->buffer, keys[i]);
+        struct buffer_entry *entry = entry_for(txn, keys[i], is_shared, arena);
         mark_held(txn, entry, txn->start_ts);
         if (entry->write == NULL) /* or else what was read is the transaction's own */
             remember_value(txn, entry, values[i]);
@@ -208,13 +224,13 @@ static int read_optimistically(struct txn *txn, const struct slice *keys, size_t
     return txn_check_size(txn, 0, err);
 }
 
-int txn_lock(struct txn *txn, const struct slice *keys, size_t count, enum txn_wait wait, struct arena *arena,
-             struct txn_locked *results, struct error *err)
+static int lock_keys(struct txn *txn, const struct slice *keys, size_t count, bool is_shared, enum txn_wait wait,
+                     struct arena *arena, struct txn_locked *results, struct error *err)
 {
     if (count == 0)
         return 0;
     if (!txn_is_pessimistic(txn))
-        return read_optimistically(txn, keys, count, arena, results, err);
+        return read_optimistically(txn, keys, count, is_shared, arena, results, err);
     if (UNLIKELY(txn->stream != NULL) && txn_stream_catch_up(txn, err) < 0)
         return -1;
     txn->has_read = true;
@@ -223,7 +239,7 @@ int txn_lock(struct txn *txn, const struct slice *keys, size_t count, enum txn_w
         sorted.places == NULL ? results : ARENA_ARRAY(arena, struct txn_locked, sorted.count);
     struct io *io = kv_client_io(txn->client);
     uint64_t started_us = io_stopwatch_us(io);
-    int result = lock_sorted(txn, &sorted, wait, arena, sorted_results, err);
+    int result = lock_sorted(txn, &sorted, is_shared, wait, arena, sorted_results, err);
     uint64_t elapsed_us = io_stopwatch_us(io) - started_us;
     histogram_observe(&txn->client->stats.lock_time, elapsed_us);
     if (txn->options.usage != NULL)
@@ -232,5 +248,47 @@ int txn_lock(struct txn *txn, const struct slice *keys, size_t count, enum txn_w
         return -1;
     for (size_t i = 0; sorted.places != NULL && i < count; i++)
         results[i] = sorted_results[sorted.places[i]];
+    return 0;
+}
+
+int txn_lock(struct txn *txn, const struct slice *keys, size_t count, enum txn_wait wait, struct arena *arena,
+             struct txn_locked *results, struct error *err)
+{
+    return lock_keys(txn, keys, count, false, wait, arena, results, err);
+}
+
+/* Shares stay in memory until the commit, so a streamed transaction takes no more of them. */
+static bool is_worth_sharing(const struct txn *txn, struct slice key, struct arena *arena)
+{
+    if (!key_is_storable(key) || key.len + SHARE_SUFFIX_BYTES > TXN_KEY_BYTES_MAX)
+        return false;
+    const struct buffer_entry *entry = buffer_find(txn->buffer, key);
+    if (entry != NULL && (entry->write != NULL || entry->lock == LOCK_HELD))
+        return false;
+    if (txn->stream == NULL)
+        return true;
+    struct slice share_key = txn_share_key(txn, key, arena);
+    return buffer_find(txn->buffer, share_key) != NULL &&
+           !txn_stream_reaches(txn->stream, (struct key_range){key, share_key}, false);
+}
+
+int txn_share(struct txn *txn, const struct slice *keys, size_t count, enum txn_wait wait, struct arena *arena,
+              struct txn_locked *results, struct error *err)
+{
+    /* Those to lock come first, and those to share from the end. */
+    struct slice *parted = ARENA_ARRAY(arena, struct slice, count);
+    size_t *places = ARENA_ARRAY(arena, size_t, count);
+    struct txn_locked *locked = ARENA_ARRAY(arena, struct txn_locked, count);
+    size_t own_count = 0;
+    for (size_t i = 0, end = count; i < count; i++) {
+        places[i] = is_worth_sharing(txn, keys[i], arena) ? --end : own_count++;
+        parted[places[i]] = keys[i];
+    }
+    if (count > 0 &&
+        (lock_keys(txn, parted, own_count, false, wait, arena, locked, err) < 0 ||
+         lock_keys(txn, parted + own_count, count - own_count, true, wait, arena, locked + own_count, err) < 0))
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        results[i] = locked[places[i]];
     return 0;
 }

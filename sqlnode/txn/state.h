@@ -35,7 +35,8 @@ struct txn {
 
     struct buffer_entry *primary; /* NULL until a lock is held on a store, or the commit begins */
     size_t locked_count;          /* entries whose lock is not LOCK_NONE */
-    size_t cached_bytes;          /* of their values */
+    bool has_shares;
+    size_t cached_bytes; /* of their values */
     struct io_timer keep_alive;
     bool is_kept_alive;
     struct txn_cleanup cleanup;
@@ -52,11 +53,12 @@ static inline bool key_is_storable(struct slice key)
     return key.len > 0 && key.len <= TXN_KEY_BYTES_MAX;
 }
 
+struct slice txn_share_key(const struct txn *txn, struct slice key, struct arena *arena);
 /* For a request, in `own`; NULL if the transaction has staged no write below `below`. */
 Kv__OwnWrites *txn_own_writes(const struct txn *txn, size_t below, Kv__OwnWrites *own);
 size_t txn_staged_below(const struct txn *txn);
 struct txn_keys txn_buffered_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena);
-/* After staging: replaces the buffer with one that has only the primary, and the locks that are in doubt. */
+/* After staging: replaces the buffer with one that has only the primary, the shares and the locks in doubt. */
 void txn_renew_buffer(struct txn *txn, struct marks marks);
 
 /* These two yield. The second comes before every read. */

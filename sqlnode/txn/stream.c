@@ -325,13 +325,13 @@ static int send_stage(struct batch *batch, struct error *err)
     return 0;
 }
 
-static struct commit_keys without_primary(const struct txn *txn, struct commit_keys keys)
+static struct commit_keys those_to_stage(const struct txn *txn, struct commit_keys keys)
 {
     size_t count = 0;
     for (size_t i = 0; i < keys.count; i++) {
         keys.keys[count] = keys.keys[i];
         keys.entries[count] = keys.entries[i];
-        count += keys.entries[i] != txn->primary;
+        count += keys.entries[i] != txn->primary && !keys.entries[i]->is_share;
     }
     keys.count = count;
     return keys;
@@ -385,13 +385,12 @@ int txn_stream_stage(struct txn *txn, struct commit_keys keys, bool is_last, str
     if (!is_last && !txn->options.is_single_statement)
         note_overtaken(txn);
     struct marks marks = is_last ? (struct marks){0} : marks_of(txn);
-    if (((is_first || (is_last && txn->primary->write != NULL)) && prewrite_primary(txn, is_last, err) < 0) ||
-        stage_keys(txn, without_primary(txn, keys), marks, err) < 0) {
+    if ((is_first && prewrite_primary(txn, err) < 0) || stage_keys(txn, those_to_stage(txn, keys), marks, err) < 0) {
         txn->stream->is_broken = true;
         return -1;
     }
     txn->stream->staged_below = txn->buffer->next_sequence;
-    txn->has_read_uncommitted = false; /* it has been checked */
+    txn->has_read_uncommitted &= txn->has_shares; /* the other locks have been checked */
     if (!is_last)
         txn_renew_buffer(txn, marks);
     return 0;
@@ -400,7 +399,7 @@ int txn_stream_stage(struct txn *txn, struct commit_keys keys, bool is_last, str
 int txn_make_room(struct txn *txn, struct error *err)
 {
     /* An optimistic transaction promises to hold nothing until its commit. */
-    if (LIKELY(txn->buffer->arena.reserved_bytes < txn->options.buffer_bytes + txn->carried_bytes) ||
+    if (LIKELY(txn->buffer->arena.reserved_bytes < txn->options.buffer_bytes + 2 * txn->carried_bytes) ||
         !(txn_is_pessimistic(txn) || txn->options.is_single_statement))
         return 0;
     struct commit_keys keys = commit_keys_of(txn);

@@ -1,7 +1,8 @@
 /* A transaction that outgrows its memory, or commits many neighbouring keys, is streamed: it stages its writes on the
  * stores, and forgets them. See docs/internals/large-writes.md.
  *
- * W1. The primary is prewritten before anything is staged, and stays in the buffer. It alone tells the fate.
+ * W1. The primary is prewritten before anything is staged, and alone tells the fate. It stays in the buffer, as
+ *     shares do, and the commit prewrites them in full.
  * W2. Writes below `staged_below` are on the stores, and later ones in the buffer. A key that is staged stays held.
  * W3. A stage that fails may still arrive, so after one the transaction can only be rolled back.
  * W4. A rollback to a savepoint reaches the stores before the next read, lock or stage. */
@@ -21,7 +22,7 @@ struct txn_stream {
 
 /* These yield. The first does W4, and fails after W3. */
 MUST_CHECK int txn_stream_catch_up(struct txn *txn, struct error *err);
-/* Stages the keys, but for the primary. They must be all of the buffer's. */
+/* Stages the keys, but for the primary and the shares. They must be all of the buffer's. */
 MUST_CHECK int txn_stream_stage(struct txn *txn, struct commit_keys keys, bool is_last, struct error *err);
 MUST_CHECK int txn_stream_seal(struct txn *txn, struct error *err);
 /* Tells the regions what `txn->cleanup` says. */

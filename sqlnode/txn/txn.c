@@ -173,13 +173,13 @@ void txn_renew_buffer(struct txn *txn, struct marks marks)
     if (txn->locked_count > (txn->primary->lock != LOCK_NONE)) {
         BUFFER_FOR_EACH(entry, old)
         {
-            if (entry->lock == LOCK_REQUESTED)
-                buffer_entry_for(txn->buffer, entry->node.key)->lock = LOCK_REQUESTED;
+            if (entry->lock != LOCK_NONE && !slice_equal(entry->node.key, txn->primary->node.key))
+                buffer_carry_over(txn->buffer, entry, marks);
         }
     }
     buffer_release(old);
     txn->carried_bytes = txn->buffer->arena.reserved_bytes / MIB * MIB;
-    txn->cached_bytes = txn->primary->locked_value.len;
+    txn->cached_bytes = txn->carried_bytes;
     budget_charge(&txn->memory, txn->buffer->arena.reserved_bytes + txn->stream->arena.reserved_bytes);
 }
 

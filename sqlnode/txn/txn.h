@@ -140,6 +140,9 @@ struct txn_locked {
  * Fails with ERR_LOCK_WAIT_TIMEOUT or ERR_LOCK_NOWAIT, or with ERR_DEADLOCK, after which the caller rolls back. */
 MUST_CHECK int txn_lock(struct txn *txn, const struct slice *keys, size_t count, enum txn_wait wait,
                         struct arena *arena, struct txn_locked *results, struct error *err);
+/* The same, but other transactions may share the keys too. One that is streamed locks them instead. */
+MUST_CHECK int txn_share(struct txn *txn, const struct slice *keys, size_t count, enum txn_wait wait,
+                         struct arena *arena, struct txn_locked *results, struct error *err);
 
 /* ---- Writing. These copy their arguments, and do not yield. ----
  * A pessimistic transaction locks a row or a unique key before it writes it. It may write without a lock a key that

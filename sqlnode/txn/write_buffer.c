@@ -23,13 +23,18 @@ void buffer_release(struct write_buffer *buffer)
 
 struct buffer_entry *buffer_entry_for(struct write_buffer *buffer, struct slice key)
 {
-    struct buffer_entry *entry = buffer_find(buffer, key);
-    if (entry == NULL) {
-        entry = ARENA_NEW(&buffer->arena, struct buffer_entry);
-        entry->node.key = arena_copy(&buffer->arena, key);
-        keymap_insert(&buffer->entries, &entry->node);
+    if (buffer->recent != NULL && slice_equal(buffer->recent->node.key, key))
+        return buffer->recent;
+    if (buffer->spare == NULL)
+        buffer->spare = ARENA_NEW(&buffer->arena, struct buffer_entry);
+    buffer->spare->node.key = key;
+    buffer->recent = buffer_entry_at(keymap_insert(&buffer->entries, &buffer->spare->node));
+    if (buffer->recent == NULL) {
+        buffer->recent = buffer->spare;
+        buffer->recent->node.key = arena_copy(&buffer->arena, key);
+        buffer->spare = NULL;
     }
-    return entry;
+    return buffer->recent;
 }
 
 const struct buffered_write *buffer_next_kept(const struct buffered_write *write, struct marks marks)
@@ -44,6 +49,7 @@ struct buffer_entry *buffer_carry_over(struct write_buffer *buffer, const struct
 {
     struct buffer_entry *copy = buffer_entry_for(buffer, entry->node.key);
     copy->lock = entry->lock;
+    copy->is_share = entry->is_share;
     copy->checked_ts = entry->checked_ts;
     copy->has_locked_value = entry->has_locked_value;
     copy->locked_value = copy_value(&buffer->arena, entry->locked_value);

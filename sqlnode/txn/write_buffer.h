@@ -25,6 +25,7 @@ struct buffer_entry {
     struct keymap_node node;
     struct buffered_write *write; /* the newest, or NULL */
     enum lock_state lock;
+    bool is_share; /* its key is a share key, and the locked value is the shared key's */
     bool has_locked_value;
     struct slice locked_value;
     uint64_t checked_ts;
@@ -36,6 +37,8 @@ struct write_buffer {
     struct keymap entries;
     struct buffered_write *last_write;
     size_t next_sequence;
+    struct buffer_entry *spare;  /* so that finding or adding an entry is one search */
+    struct buffer_entry *recent; /* a key is often locked and then written */
 };
 
 static inline struct buffer_entry *buffer_entry_at(struct keymap_node *node)
@@ -57,7 +60,7 @@ struct write_buffer *buffer_new(void);
 struct write_buffer *buffer_hold(struct write_buffer *buffer);
 void buffer_release(struct write_buffer *buffer);
 
-/* Copies another buffer's entry, with the writes that the marks keep. No other entry may have a write. */
+/* Copies another buffer's entry, with the writes that the marks keep. Only one such entry may have writes. */
 struct buffer_entry *buffer_carry_over(struct write_buffer *buffer, const struct buffer_entry *entry,
                                        struct marks marks);
 /* The next older write of the key that a mark needs, or NULL. */

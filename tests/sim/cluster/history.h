@@ -17,6 +17,7 @@ struct key_use {
     bool is_written;
     value_id written;
     bool is_pinned; /* by a lock, an insert or an optimistic write: the commit must find `pinned` there */
+    bool is_shared;
     value_id pinned;
 };
 

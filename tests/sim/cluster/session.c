@@ -225,7 +225,8 @@ static int run_lock(struct session *session, struct error *err)
                          : option(session, "skip", 0) ? TXN_SKIP_LOCKED
                                                       : TXN_WAIT;
     struct txn_locked results[WORDS_MAX];
-    if (txn_lock(session->txn, words->items, words->count, wait, &session->arena, results, err) < 0)
+    if ((option(session, "shared", 0) ? txn_share : txn_lock)(session->txn, words->items, words->count, wait,
+                                                              &session->arena, results, err) < 0)
         return -1;
     for (size_t i = 0; i < words->count; i++) {
         print_value(session, results[i].is_skipped ? SLICE_LITERAL("skipped") : results[i].value);

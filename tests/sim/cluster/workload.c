@@ -52,9 +52,9 @@ static void note_read(struct client *client, enum txn_view view, size_t key, val
     if (use->is_written)
         EXPECT(value == use->written, "transaction %lu does not see its write of key %zu", client->record->start_ts,
                key);
-    else if (may_be_cached && view == TXN_CURRENT && use->is_pinned)
+    else if (may_be_cached && view == TXN_CURRENT && use->is_pinned && !use->is_shared)
         EXPECT(value == use->pinned, "key %zu changed under the lock of %lu", key, client->record->start_ts);
-    else
+    else if (!(may_be_cached && view == TXN_CURRENT && use->is_shared && value == use->pinned))
         VEC_PUSH(&history->arena, &history->reads,
                  (struct read_record){key, value, is_current ? client->txn->current_ts : client->txn->snapshot_ts});
 }
@@ -147,7 +147,9 @@ static int do_lock_and_write(struct client *client, struct error *err)
     struct key_choice choice = draw_keys(client);
     enum txn_wait wait = draw(client, 4) > 0 ? TXN_WAIT : draw(client, 3);
     struct txn_locked results[KEYS_AT_ONCE_MAX];
-    if (txn_lock(client->txn, choice.names, choice.count, wait, &client->arena, results, err) < 0)
+    bool is_shared = draw(client, 4) == 0;
+    if ((is_shared ? txn_share : txn_lock)(client->txn, choice.names, choice.count, wait, &client->arena, results,
+                                           err) < 0)
         return -1;
     for (size_t i = 0; i < choice.count; i++) {
         struct key_use *use = &client->record->keys[choice.keys[i]];
@@ -155,13 +157,15 @@ static int do_lock_and_write(struct client *client, struct error *err)
         EXPECT(!results[i].is_skipped || wait == TXN_SKIP_LOCKED, "a key was skipped unasked");
         if (results[i].is_skipped)
             continue;
+        if (use->is_shared && !use->is_written && value != use->pinned)
+            return fail_deadlock(err); /* the share was lost, which the commit would find */
         if (use->is_written || use->is_pinned || client->record->is_optimistic)
             note_read(client, TXN_CURRENT, choice.keys[i], value, true);
         if (!use->is_written)
-            *use = (struct key_use){.is_pinned = true, .pinned = value};
+            *use = (struct key_use){.is_pinned = true, .is_shared = is_shared || use->is_shared, .pinned = value};
     }
     for (size_t i = 0; i < choice.count; i++) {
-        uint64_t action = results[i].is_skipped ? 0 : draw(client, 6);
+        uint64_t action = results[i].is_skipped || is_shared ? 0 : draw(client, 6);
         if (action > 1) {
             put(client, choice.keys[i]);
         } else if (action == 1) {

@@ -25,7 +25,8 @@ START_TEST(the_stored_format_stays_as_it_is)
     struct buf hex = {0};
     struct slice key = SLICE_LITERAL("abcdefghi");
     engine_put_version(&engine, key, &(struct version){6, 9, SLICE_LITERAL("v")}, &(struct version){2, 3}, &batch);
-    engine_put_guard(&engine, SLICE_LITERAL("a"), 4, 5, &batch);
+    engine_put_guard(&engine, SLICE_LITERAL("a"), 5, &batch);
+    engine_put_outcome(&engine, SLICE_LITERAL("a"), 4, 5, &batch);
     engine_put_lock(
         &engine, SLICE_LITERAL("a"),
         &(struct stored_lock){MUTATION_PUT, 4, 5, 100, SLICE_LITERAL("p"), SLICE_LITERAL("\1s"), SLICE_LITERAL("v")},
@@ -139,7 +140,7 @@ static void model_init(struct model *model, struct rng *rng)
             model->size.bytes += version_bytes(model->keys[i], &versions[round]);
         }
         model->size.keys += versions[ROUND_COUNT].value.data != NULL;
-        engine_put_rollback(&model->engine, model->keys[i], 2, &batch);
+        engine_put_outcome(&model->engine, model->keys[i], 2, 0, &batch);
         engine_put_stop(&model->engine, model->keys[i], &batch);
     }
     test_store_write(&model->store, &batch);

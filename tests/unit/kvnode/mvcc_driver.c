@@ -64,12 +64,23 @@ static uint64_t number(const struct mvcc_driver *driver, const char *name, uint6
     return text == NULL ? otherwise : strcmp(text, "max") == 0 ? TS_LATEST : strtoull(text, NULL, 10);
 }
 
+/* A capital letter stands for the transaction's share of that key. */
+static struct slice key_of(struct mvcc_driver *driver, const char *word)
+{
+    uint8_t *bytes = arena_zalloc(&driver->arena, 1, 1 + SHARE_SUFFIX_BYTES);
+    bytes[0] = (uint8_t)g_ascii_tolower(word[0]);
+    if (!g_ascii_isupper(word[0]))
+        return slice_of(bytes, 1);
+    share_suffix_store(bytes + 1, number(driver, "start", 0));
+    return slice_of(bytes, 1 + SHARE_SUFFIX_BYTES);
+}
+
 static struct key_list keys_of(struct mvcc_driver *driver)
 {
     VEC(struct slice) keys = {0};
     for (char **word = driver->words + 1; *word != NULL; word++) {
         if (is_key(*word))
-            VEC_PUSH(&driver->arena, &keys, arena_copy(&driver->arena, slice_of(*word, 1)));
+            VEC_PUSH(&driver->arena, &keys, key_of(driver, *word));
     }
     return (struct key_list){keys.items, keys.len};
 }
@@ -81,18 +92,21 @@ static struct lock_claim *claim_of(struct mvcc_driver *driver)
     claim->start_ts = number(driver, "start", 0);
     claim->primary = primary != NULL ? arena_copy(&driver->arena, slice_of_string(primary)) : keys_of(driver).items[0];
     claim->ttl_ms = (uint32_t)number(driver, "ttl", DEFAULT_TTL_MS);
+    claim->is_shared = may_be_share_key(keys_of(driver).len > 0 ? keys_of(driver).items[0] : SLICE_NONE);
+    claim->may_wait = flag(driver, "wait");
     return claim;
 }
 
 static struct mutation mutation_of(struct mvcc_driver *driver, const char *word)
 {
     struct mutation mutation = {
-        .kind = word[1] == '\0'  ? MUTATION_LOCK
-                : word[2] == '-' ? MUTATION_DELETE
-                                 : MUTATION_PUT,
+        .kind = g_ascii_isupper(word[0]) ? MUTATION_SHARE
+                : word[1] == '\0'        ? MUTATION_LOCK
+                : word[2] == '-'         ? MUTATION_DELETE
+                                         : MUTATION_PUT,
         .must_be_absent = flag(driver, "absent"),
         .was_locked = flag(driver, "was_locked"),
-        .key = slice_of(word, 1),
+        .key = key_of(driver, word),
         .checked_ts = number(driver, "checked", number(driver, "start", 0)),
     };
     if (mutation.kind == MUTATION_PUT && word[2] == '*') {
