@@ -1,7 +1,25 @@
 /* A treap: a search tree by key and a heap by random priority, which keeps it balanced on average. */
 #include "common/base/keymap.h"
 
+#include "common/base/bytes.h"
+
 enum side { LEFT, RIGHT };
+
+/* As slice_compare(). Keys are short and share a prefix, so a call to memcmp() would be most of a search. */
+static inline int compare(struct slice a, struct slice b)
+{
+    const size_t word = sizeof(uint64_t);
+    size_t common = MIN(a.len, b.len);
+    if (common < word || common > 8 * word)
+        return slice_compare(a, b);
+    for (size_t at = 0;; at = MIN(at + word, common - word)) {
+        uint64_t left = load_be(a.data + at, word), right = load_be(b.data + at, word);
+        if (left != right)
+            return left < right ? -1 : 1;
+        if (at == common - word)
+            return (a.len > b.len) - (a.len < b.len);
+    }
+}
 
 static struct keymap_node **link_to(struct keymap *map, const struct keymap_node *node)
 {
@@ -30,7 +48,7 @@ struct keymap_node *keymap_insert(struct keymap *map, struct keymap_node *node)
     struct keymap_node **link = &map->root;
     while (*link != NULL) {
         parent = *link;
-        int order = slice_compare(node->key, parent->key);
+        int order = compare(node->key, parent->key);
         if (order == 0)
             return parent;
         link = &parent->children[order > 0];
@@ -59,7 +77,7 @@ static struct keymap_node *nearest(const struct keymap *map, struct slice key, e
 {
     struct keymap_node *best = NULL;
     for (struct keymap_node *node = map->root; node != NULL;) {
-        int order = slice_compare(node->key, key);
+        int order = compare(node->key, key);
         if (order == 0)
             return node;
         if ((order > 0) == (side == RIGHT))
@@ -72,7 +90,7 @@ static struct keymap_node *nearest(const struct keymap *map, struct slice key, e
 struct keymap_node *keymap_get(const struct keymap *map, struct slice key)
 {
     struct keymap_node *node = map->root;
-    for (int order; node != NULL && (order = slice_compare(key, node->key)) != 0;)
+    for (int order; node != NULL && (order = compare(key, node->key)) != 0;)
         node = node->children[order > 0];
     return node;
 }

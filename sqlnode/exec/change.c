@@ -1,7 +1,9 @@
 /* UPDATE and DELETE. A statement must not meet its own changes, so they wait until all rows have been read, unless
- * nothing that is still to be read could show them. */
+ * nothing that is still to be read could show them. Those of one table wait in a spool. */
 #include <inttypes.h>
 
+#include "common/codec/pack.h"
+#include "sqlnode/exec/spool.h"
 #include "sqlnode/exec/value_table.h"
 #include "sqlnode/exec/write.h"
 #include "sqlnode/plan/statistics.h"
@@ -30,6 +32,7 @@ struct changer {
     bool is_join;
     struct arena arena;
     size_t charged_bytes;
+    struct spool spool; /* an old row and a new one, or for a DELETE the old one alone */
 };
 
 static struct table_changes *changes_of(const struct changer *changer, size_t target)
@@ -108,6 +111,15 @@ static int add_change(struct changer *changer, size_t position, struct error *er
     return writer_end_row(changes->writer, row, &changer->arena, err);
 }
 
+static void forget_rows(struct changer *changer)
+{
+    for (size_t i = 0; i < changer->targets->len; i++) {
+        memset(&changer->tables[i].old_rows, 0, sizeof(changer->tables[i].old_rows));
+        memset(&changer->tables[i].new_rows, 0, sizeof(changer->tables[i].new_rows));
+    }
+    arena_reset(&changer->arena);
+}
+
 static int write_changes(struct changer *changer, struct error *err)
 {
     for (size_t i = 0; i < changer->targets->len; i++) {
@@ -123,11 +135,64 @@ static int write_changes(struct changer *changer, struct error *err)
             if (first > 0 && run_pause(changer->run, err) < 0)
                 return -1;
         }
-        memset(&changes->old_rows, 0, sizeof(changes->old_rows));
-        memset(&changes->new_rows, 0, sizeof(changes->new_rows));
     }
-    arena_reset(&changer->arena);
+    forget_rows(changer);
     return 0;
+}
+
+static int spool_changes(struct changer *changer, struct error *err)
+{
+    struct table_changes *changes = &changer->tables[0];
+    struct buf *record = &changer->spool.record;
+    size_t column_count = changer->targets->items[0].source->table->column_count;
+    for (size_t i = 0; i < changes->old_rows.len; i++) {
+        record->len = 0;
+        for (size_t j = 0; j < column_count; j++)
+            pack_value(record, changes->old_rows.items[i][j]);
+        for (size_t j = 0; changer->run->plan->kind != STATEMENT_DELETE && j < column_count; j++)
+            pack_value(record, changes->new_rows.items[i][j]);
+        if (spool_add(&changer->spool, buf_slice(record), err) < 0)
+            return -1;
+    }
+    forget_rows(changer);
+    return 0;
+}
+
+static int unspool_change(struct changer *changer, struct slice record, struct error *err)
+{
+    struct table_changes *changes = &changer->tables[0];
+    size_t column_count = changer->targets->items[0].source->table->column_count;
+    size_t count = changer->run->plan->kind == STATEMENT_DELETE ? column_count : 2 * column_count;
+    struct value *values = ARENA_ARRAY(&changer->arena, struct value, count);
+    struct reader packed = reader_of(record);
+    for (size_t i = 0; i < count; i++)
+        values[i] = unpack_value(&packed);
+    if (packed.failed)
+        return fail_damaged_spool(err);
+    values_keep(values, count, &changer->arena);
+    VEC_PUSH(&changer->arena, &changes->old_rows, values);
+    VEC_PUSH(&changer->arena, &changes->new_rows, values + count - column_count);
+    return 0;
+}
+
+static bool is_short_of_memory(const struct changer *changer)
+{
+    return changer->arena.reserved_bytes > MIN(BATCH_BYTES_MAX, changer->run->memory_quota / 4);
+}
+
+static int write_spooled_changes(struct changer *changer, struct error *err)
+{
+    struct spool_reader reader = {0};
+    struct slice record;
+    int status = spool_changes(changer, err);
+    spool_reader_start(&reader, &changer->spool, 0, spool_size(&changer->spool));
+    while (status >= 0 && (status = spool_read(&reader, &record, err)) > 0) {
+        status = unspool_change(changer, record, err);
+        if (status == 0 && is_short_of_memory(changer))
+            status = write_changes(changer, err);
+    }
+    spool_reader_fini(&reader);
+    return status < 0 ? -1 : write_changes(changer, err);
 }
 
 static int change_rows(struct changer *changer, struct op *rows, struct error *err)
@@ -141,12 +206,16 @@ static int change_rows(struct changer *changer, struct op *rows, struct error *e
                 return -1;
             bytes += value_table_bytes(&changer->tables[i].found);
         }
-        bool is_full = changer->tables[0].old_rows.len == WRITER_BATCH_ROWS ||
-                       bytes > MIN(BATCH_BYTES_MAX, changer->run->memory_quota / 4);
-        status = is_full && is_streamed ? write_changes(changer, err)
-                                        : run_hold(changer->run, &changer->charged_bytes, bytes, err);
+        if (is_streamed && (changer->tables[0].old_rows.len == WRITER_BATCH_ROWS || is_short_of_memory(changer)))
+            status = write_changes(changer, err);
+        else if (!changer->is_join && is_short_of_memory(changer))
+            status = spool_changes(changer, err);
+        else
+            status = run_hold(changer->run, &changer->charged_bytes, bytes, err);
     }
-    return status < 0 ? -1 : write_changes(changer, err);
+    if (status < 0)
+        return -1;
+    return spool_size(&changer->spool) > 0 ? write_spooled_changes(changer, err) : write_changes(changer, err);
 }
 
 static void report(struct context *context, enum statement_kind kind, const struct write_counts *counts)
@@ -165,8 +234,8 @@ static void report(struct context *context, enum statement_kind kind, const stru
 int run_change(struct run *run, struct op *rows, struct error *err)
 {
     const struct write_targets *targets = &run->plan->targets;
-    struct changer changer = {run, targets, RUN_ARRAY(run, struct table_changes, targets->len),
-                              run->plan->changes_join};
+    struct changer changer = {run, targets, RUN_ARRAY(run, struct table_changes, targets->len), run->plan->changes_join,
+                              .spool = {run, .is_spilling = true}};
     for (size_t i = 0; i < targets->len; i++) {
         struct table_changes *changes = &changer.tables[i];
         const struct source *source = targets->items[i].source;
@@ -190,6 +259,7 @@ int run_change(struct run *run, struct op *rows, struct error *err)
     }
     if (status == 0)
         report(run->context, run->plan->kind, &total);
+    spool_fini(&changer.spool);
     arena_fini(&changer.arena);
     return status;
 }

@@ -72,7 +72,9 @@ int statement_prepare(struct context *context, const struct ast_statement *ast, 
     if (is_explained && explanation_init(&statement->explanation, &ast->explain, arena, err) < 0)
         return -1;
     /* Text that only looks like an assignment costs no more than some speed. */
-    context->eval.assigns_user_variables = ast->text.len > 0 && memmem(ast->text.data, ast->text.len, ":=", 2) != NULL;
+    const uint8_t *colon = ast->text.len > 0 ? memchr(ast->text.data, ':', ast->text.len) : NULL;
+    context->eval.assigns_user_variables =
+        colon != NULL && memmem(colon, ast->text.len - (size_t)(colon - ast->text.data), ":=", 2) != NULL;
     if (plan_statement(context, is_explained ? ast->explain.statement : ast, &options, arena, &statement->plan, err) <
         0)
         return -1;

@@ -202,11 +202,25 @@ static int write_batch(struct load *load, struct error *err)
     return session_pause(load->session, 0, err);
 }
 
+/* Where a row has one field, such a line is a value. */
+static bool is_blank_line(const struct load *load, struct fields fields)
+{
+    if (load->fields.len < 2 || fields.len != 1 || fields.items[0].len == 0)
+        return false;
+    for (size_t i = 0; i < fields.items[0].len; i++) {
+        if (fields.items[0].data[i] != ' ' && fields.items[0].data[i] != '\t')
+            return false;
+    }
+    return true;
+}
+
 static int load_rows(struct load *load, struct error *err)
 {
     struct fields fields;
     int status;
     while ((status = delimited_next(&load->reader, &fields, err)) > 0) {
+        if (is_blank_line(load, fields))
+            continue;
         if (add_row(load, fields, err) < 0)
             return fail_in_lines(load->reader.line_number, load->reader.line_number, err);
         bool is_full = load->batch_len == WRITER_BATCH_ROWS || load->batch_arena.reserved_bytes > BATCH_BYTES_MAX;

@@ -74,6 +74,9 @@ def test_failed_statements_and_savepoints_are_undone(client, tmp_path):
 def test_large_statements_meet_each_row_once(client, tmp_path):
     load(client, tmp_path)
     assert client.execute("UPDATE t FORCE INDEX (k) SET k = k + 7 WHERE k >= 0") == ROWS
+    client.execute("SET tidb_mem_quota_query = 4000000")
+    assert client.execute("UPDATE t SET u = u - 1 ORDER BY id") == ROWS
+    assert client.value("SELECT COUNT(*) FROM t WHERE u = id - 1 AND pad = %s", PAD) == ROWS
     assert client.execute(f"INSERT INTO t SELECT id + {ROWS}, -7, u + {ROWS}, pad FROM t") == ROWS
     assert client.rows(SUMMARY) == [(2 * ROWS, LOADED[0][1])]
     assert client.error(f"INSERT INTO t SELECT id - {ROWS}, 0, IF(id = {ROWS - 1}, 0, NULL), pad FROM t") == 1062

@@ -37,6 +37,11 @@ def test_a_file_reads_the_same_however_it_was_saved(load):
             )
 
 
+def test_a_line_of_blanks_is_skipped_unless_it_could_be_a_row(load):
+    assert load(CLEAN.replace(b"\n2,", b"\n \t \n2,") + b"  ", CSV) == ROWS
+    assert load(b"  \n", "(name) SET id = 1") == [(1, "  ", None)]
+
+
 def test_delimiters_and_escapes(load):
     assert load(b"1\ta\\tb\\\nc\\\\\t\\N\n") == [(1, "a\tb\nc\\", None)]
     assert load(b'x\n1,"a\nb",2\n', CSV) == [(1, "a\nb", 2)]
