@@ -28,7 +28,9 @@ static struct write_samples reduce(struct write_samples samples, struct arena *a
     uint64_t total = 0, gathered = 0;
     for (size_t i = 0; i < samples.len; i++)
         total += samples.items[i].weight;
-    struct write_samples points = {0};
+    /* Sized at once: an arena keeps every array that a vector outgrows, and this one lasts up to an hour. */
+    struct write_samples points = {.capacity = MIN(samples.len, POINTS_MAX + 1)};
+    points.items = arena_alloc(arena, points.capacity * sizeof(*points.items));
     for (size_t i = 0; i < samples.len; i++) {
         struct write_sample point = samples.items[i];
         gathered += point.weight;

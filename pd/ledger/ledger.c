@@ -11,7 +11,8 @@
 #define WAIT_MS 2000
 #define HAND_OVER_MS 1000
 #define PROPOSE_RETRY_MS 5
-#define LOG_BYTES_MAX (8 * MIB)
+/* Entries are tiny, and take more memory than log. A snapshot is small too, so a longer log would gain nothing. */
+#define LOG_BYTES_MAX (1 * MIB)
 
 struct ledger {
     struct io *io;
@@ -342,7 +343,8 @@ int ledger_open(struct io *io, struct rpc *rpc, const struct ledger_options *opt
     ledger->retry_timer.fire = retry_proposal;
 
     struct arena arena = {0};
-    struct store_options store_options = {.block_cache_bytes = 2 * MIB, .lookup_cache_bytes = MIB, .buffer_bytes = 2 * MIB};
+    struct store_options store_options = {
+        .block_cache_bytes = 2 * MIB, .lookup_cache_bytes = MIB, .buffer_bytes = 2 * MIB};
     struct raft_host_options host_options = {
         .folder = arena_printf(&arena, "%s/raft", options->folder),
         .node_id = options->node_id,
