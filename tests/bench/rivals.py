@@ -163,7 +163,7 @@ def join_group(port: int, is_first: bool) -> None:
         client.execute("CHANGE REPLICATION SOURCE TO SOURCE_USER = 'root' FOR CHANNEL 'group_replication_recovery'")
         client.execute(f"SET GLOBAL group_replication_bootstrap_group = {int(is_first)}")
         client.execute("START GROUP_REPLICATION")
-        wait_for(lambda: client.value(state) == "ONLINE", f"the member on port {port}", 120)
+        wait_for(lambda: bool(client.value(state) == "ONLINE"), f"the member on port {port}", 120)
 
 
 @contextlib.contextmanager
