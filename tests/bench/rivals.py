@@ -45,8 +45,6 @@ def mariadb_settings(folder: Path, port: int, user: str) -> dict[str, object]:
         "max_connections": 2000,
         "max_prepared_stmt_count": 1000000,
         "performance_schema": "OFF",
-        "ssl_cert": folder / "tls.pem",
-        "ssl_key": folder / "tls.pem",
         "character_set_server": "utf8mb4",
         "collation_server": "utf8mb4_bin",
         "innodb_buffer_pool_size": "2G",
@@ -63,6 +61,7 @@ def galera_settings(first_port: int, node: int) -> dict[str, object]:
 
     provider_options = f"gmcast.listen_addr=tcp://{address(1)};ist.recv_addr={address(2)};ist.recv_bind={address(2)}"
     return {
+        "skip_ssl": 1,  # a node that has a certificate fails to join
         "binlog_format": "ROW",
         "innodb_autoinc_lock_mode": 2,
         "wsrep_on": "ON",
@@ -78,11 +77,12 @@ def galera_settings(first_port: int, node: int) -> dict[str, object]:
     }
 
 
-def create_certificate(path: Path, user: str) -> None:
-    """Like Shoal, the rivals offer TLS to the clients that ask for it."""
+def tls_settings(path: Path, user: str) -> dict[str, object]:
+    """Makes a certificate. Like Shoal, a lone MariaDB offers TLS to the clients that ask for it."""
     command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
     subprocess.run([*command, "-subj", "/CN=bench", "-keyout", path, "-out", path], check=True, capture_output=True)
     shutil.chown(path, user)
+    return {"ssl_cert": path, "ssl_key": path}
 
 
 def create_data(folder: Path) -> None:
@@ -193,9 +193,8 @@ def running_rival(name: str, folder: Path) -> Iterator[Server]:
             (home / "data").mkdir(parents=True)
             for path in home, home / "data":
                 shutil.chown(path, user)
-            create_certificate(home / "tls.pem", user)
             settings = mariadb_settings(home, first_port + node, user)
-            settings |= galera_settings(first_port, node) if is_galera else {}
+            settings |= galera_settings(first_port, node) if is_galera else tls_settings(home / "tls.pem", user)
             (home / "my.cnf").write_text("[mysqld]\n" + "".join(f"{key}={value}\n" for key, value in settings.items()))
             if node == 0:
                 create_data(home)
