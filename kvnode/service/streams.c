@@ -23,6 +23,9 @@ static void execute_stage(struct command *command, struct leader *leader, struct
     if (step->has_written) {
         leader->traffic.written_keys += staged_count;
         leader->traffic.written_bytes += ((const Kv__StageRequest *)command->request->message)->mutations.len;
+        for (size_t i = 0; i < staged_count; i++)
+            sampler_offer(&leader->region->regions->sampler, &made->stage.mutations[i].newest, 1,
+                          command->header->schema_version, step->now_ms);
     }
     Kv__StageResponse response = KV__STAGE_RESPONSE__INIT;
     response.staged_count = staged_count;

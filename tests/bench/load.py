@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench.report import print_figures, print_heading
 from bench.rivals import Server, running_servers
-from harness.cluster import Client, cpu_seconds
+from harness.cluster import Client
 
 DATABASE = "loaded"
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL{index})"
@@ -49,10 +49,10 @@ def run_script(server: Server, script: Path) -> None:
 
 def cpu_when_idle(server: Server) -> float:
     """Replicas and compactions may go on after the answer."""
-    used = sum(map(cpu_seconds, server.pids))
+    used = server.cpu_seconds()
     while True:
         time.sleep(LOOK_SECONDS)
-        before, used = used, sum(map(cpu_seconds, server.pids))
+        before, used = used, server.cpu_seconds()
         if used - before < LOOK_SECONDS * IDLE_CPU_SHARE:
             return used
 
@@ -84,8 +84,9 @@ def compare(name: str, servers: list[Server], arguments: argparse.Namespace, scr
     def report(what: str, figure: Callable[[Result], float], digits: int = 0) -> None:
         print_figures(f"{name}, {what}", [[figure(result) for result in results] for results in rounds], digits)
 
-    report("rows/s", lambda result: arguments.rows / result.seconds)
-    report("CPU µs a row, until idle", lambda result: result.cpu_seconds / arguments.rows * 1e6, 1)
+    rows: int = arguments.rows
+    report("rows/s", lambda result: rows / result.seconds)
+    report("CPU µs a row, until idle", lambda result: result.cpu_seconds / rows * 1e6, 1)
     report("peak memory, MiB", lambda result: sum(result.peaks) / 2**20)
     return [max(peaks) for peaks in zip(*(results[0].peaks for results in rounds))]
 
