@@ -241,8 +241,11 @@ int txn_check_size(struct txn *txn, size_t added_bytes, struct error *err)
     if (bytes + added_bytes > TXN_BYTES_MAX)
         return error_set(err, ERR_TXN_TOO_LARGE, "Transaction is too large: its writes and locks pass %zu bytes",
                          TXN_BYTES_MAX);
+    budget_charge(&txn->memory, bytes + added_bytes);
+    if (budget_check(&txn->memory, err) == 0)
+        return 0;
     budget_charge(&txn->memory, bytes);
-    return budget_check(&txn->memory, err);
+    return -1;
 }
 
 static bool is_known_present(const struct buffer_entry *entry)

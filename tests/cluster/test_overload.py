@@ -76,28 +76,33 @@ def test_all_clients_share_one_memory_limit(small_cluster):
         f"{MEGABYTE_ROWS.format(12)} SELECT MAX(LENGTH(p)) FROM (SELECT LAG({PAD}) OVER (ORDER BY {PAD}) p FROM r) w"
     )
     long_request = f"DO '{'x' * 12_000_000}'"
-    with small_cluster.connect() as hog, small_cluster.connect() as client:
+    with small_cluster.connect() as client, contextlib.ExitStack() as hogs:
 
         def has_room(sql):
             with contextlib.suppress(pymysql.OperationalError):
                 return client.rows(sql)
 
-        hog.execute("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMTEXT)")
-        hog.execute("BEGIN")
-        for row in range(30):
-            hog.execute("INSERT INTO t VALUES (%s, REPEAT('x', 1000000))", row)
+        client.execute("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMTEXT)")
+        # Each is too small to stream its writes to the stores.
+        for first in range(0, 30, 5):
+            hog = hogs.enter_context(small_cluster.connect())
+            hog.execute("BEGIN")
+            for row in range(first, first + 5):
+                hog.execute("INSERT INTO t VALUES (%s, REPEAT('x', 1000000))", row)
 
         assert client.error(insert, 100) == OUT_OF_MEMORY
         assert client.error(window) == OUT_OF_MEMORY
         with small_cluster.connect() as sender, pytest.raises(pymysql.MySQLError, match="--memory-limit"):
             sender.execute(long_request)
 
-        # What is small, or can spill, goes on.
+        # What is small goes on. With a few MiB more, so does a sort that is larger than the whole limit.
         client.execute("INSERT INTO t VALUES (-1, 'small')")
-        assert len(client.rows(f"{MEGABYTE_ROWS.format(40)} SELECT n FROM r ORDER BY {PAD}")) == 40
+        hog.close()
+        sort = f"{MEGABYTE_ROWS.format(40)} SELECT n FROM r ORDER BY {PAD}"
+        assert len(wait_for(lambda: has_room(sort), "room to sort")) == 40
 
         # Nothing stays charged: each of these needs a good part of the limit.
-        hog.execute("ROLLBACK")
+        hogs.close()
         for round in range(6):
             wait_for(lambda: has_room(window), "the last transaction's clean-up")
             client.execute(long_request)

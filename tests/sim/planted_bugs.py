@@ -44,9 +44,9 @@ BUGS = {
         "false ? VERDICT_ROLLED_BACK",
     ),
     "no-conflict-check": Bug(
-        "kvnode/mvcc/prewrite.c",
-        "return has_changed ? VERDICT_WRITE_CONFLICT : VERDICT_DONE;",
-        "return VERDICT_DONE;",
+        "kvnode/mvcc/records.c",
+        "} else if (has_changed) {",
+        "} else if (false) {",
     ),
     "id-batch-given-twice": Bug(
         "pd/alloc/counters.c",
