@@ -84,6 +84,10 @@ def check_archive(archive, version, start_cluster, tmp_path):
             check_behaviour(cluster, client)
 
 
+def test_the_current_version_is_kept():
+    assert current_version() in KEPT_VERSIONS, "write its SQL file, and run tests/formats/write"
+
+
 @pytest.mark.parametrize("version", KEPT_VERSIONS)
 def test_kept_folder(version, start_cluster, tmp_path):
     check_archive(archive_of(version), version, start_cluster, tmp_path)
