@@ -137,8 +137,10 @@ def test_spilling_changes_no_result(connect):
         assert any("disk:" in row["execution info"] for row in client.records(f"EXPLAIN ANALYZE {sql}")), sql
 
     assert client.error("SELECT JSON_LENGTH(JSON_ARRAYAGG(pad) OVER ()) FROM t") == 8175
-    assert client.error("UPDATE t SET id = -id") == 8175
+    assert client.error("UPDATE t x JOIN t y USING (id) SET x.id = -y.id") == 8175
     assert client.value("SELECT MIN(id) FROM t") == 1
+    assert client.execute("UPDATE t SET id = -id") == 2400
+    assert client.rows("SELECT MIN(id), MAX(id) FROM t") == [(-2400, -1)]
     assert client.execute("UPDATE t SET k = k + 1") == 2400
 
 
