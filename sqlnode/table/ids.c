@@ -8,12 +8,20 @@
 
 #define PROBED_IDS_MIN 1024
 #define PROBED_IDS_MAX (1u << 20)
+#define BATCHES_PER_COLUMN_MIN 1024
 
 static uint64_t largest_id(const struct type *type)
 {
     if (type_is_integer(type))
         return type_integer_max(type);
     return UINT64_C(1) << (type->id == TYPE_FLOAT ? FLT_MANT_DIG : DBL_MANT_DIG);
+}
+
+/* Each sqlnode holds a batch, and each restart loses one, so it must be a small part of a narrow column's ids. */
+static uint64_t default_batch_size(const struct type *type)
+{
+    uint64_t share = largest_id(type) / BATCHES_PER_COLUMN_MIN;
+    return share < AUTOID_BATCH_DEFAULT ? MAX(share, 1) : 0;
 }
 
 /* Lets pd place the batches, if rows lie in the order of their ids. */
@@ -32,10 +40,11 @@ struct id_source auto_id_source(const struct table *table)
 {
     const struct auto_id *auto_id = &table->auto_id;
     const struct type *type = &table->columns[auto_id->column].type;
+    uint64_t batch_size = table->auto_id_cache != 0 ? table->auto_id_cache : default_batch_size(type);
     struct id_source source = {
         .table = table,
         .column = auto_id->column,
-        .counter = {auto_id->counter.id, auto_id->counter.generation, table->auto_id_cache},
+        .counter = {auto_id->counter.id, auto_id->counter.generation, batch_size},
         .counter_max = largest_id(type),
     };
     if (auto_id->kind == AUTO_ID_RANDOM) {

@@ -143,6 +143,29 @@ def test_names_stay_names_in_a_fix(connect, mode):
     assert f" bigint {column},\n" in client.rows(f"SHOW CREATE TABLE {name}")[0][1]
 
 
+@pytest.mark.parametrize("column", ["TINYINT", "TINYINT UNSIGNED", "SMALLINT", "SMALLINT UNSIGNED"])
+def test_a_narrow_id_serves_every_sqlnode_and_is_not_near_its_end(connect, column):
+    clients = connect(0), connect(1)
+    clients[0].execute(f"CREATE TABLE t (id {column} AUTO_INCREMENT PRIMARY KEY)")
+    clients[0].execute("INSERT INTO t VALUES (3)")
+    for client in clients * 20:
+        client.execute("INSERT INTO t VALUES ()")
+    assert clients[0].value("SELECT COUNT(*) FROM t WHERE id < 128") == 41
+    assert rules(clients[0]) == []
+
+
+def test_a_tiny_id_is_used_to_the_last_and_goes_on_after_its_fix(connect):
+    clients = connect(0), connect(1)
+    clients[0].execute("CREATE TABLE t (id TINYINT AUTO_INCREMENT PRIMARY KEY)")
+    for number in range(127):
+        clients[number % 2].execute("INSERT INTO t VALUES ()")
+    assert rules(clients[0]) == [("ID_NEAR_EXHAUSTION", True)]
+    run_fixes(clients[0])
+    for client in clients:
+        client.execute("INSERT INTO t VALUES ()")
+    assert clients[0].rows("SELECT COUNT(*), SUM(id > 127) FROM t") == [(129, 2)]
+
+
 def test_a_sequence_that_cannot_cycle_runs_out(connect):
     client = connect()
     for name, options in ("ending", "START 80"), ("cycling", "START 80 CYCLE"), ("young", ""):
