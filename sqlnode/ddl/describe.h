@@ -5,6 +5,7 @@
 
 /* `next_id` is the first id of the table's AUTO_INCREMENT or AUTO_RANDOM counter that no sqlnode has reserved. */
 void describe_table(const struct context *context, const struct table *table, uint64_t next_id, struct buf *out);
+/* `context` may be NULL for a NOT NULL column without a default. */
 void describe_column(const struct context *context, const struct table *table, const struct column *column,
                      struct buf *out);
 void describe_view(const struct table *table, struct buf *out);

@@ -34,5 +34,6 @@ sqlnode_sources += files(
   'sql_text.c',
   'statement.c',
   'view.c',
+  'widen_ids.c',
   'worker.c',
 )

@@ -1,7 +1,9 @@
 #include "sqlnode/hotspot/cure.h"
 
 #include "sqlnode/catalog/format.h"
+#include "sqlnode/ddl/describe.h"
 #include "sqlnode/ddl/placement.h"
+#include "sqlnode/ddl/widen_ids.h"
 #include "sqlnode/table/ids.h"
 
 #define SPREAD_BITS_MIN 3
@@ -72,7 +74,8 @@ static bool shard_row_ids(const struct table *table, uint8_t bits, struct circum
 }
 
 /* Not where the application gives ids itself, which AUTO_RANDOM refuses, or has asked for them in order. */
-static bool randomize_ids(const struct table *table, uint8_t bits, struct circumstances circumstances, struct buf *out)
+static bool randomize_ids(const struct table *table, bool is_widened, uint8_t bits, struct circumstances circumstances,
+                          struct buf *out)
 {
     const struct column *column = &table->columns[table->handle->parts[0].column];
     if (table->auto_id.kind == AUTO_ID_NONE || table->auto_id.column != column_position(table, column) ||
@@ -88,10 +91,29 @@ static bool randomize_ids(const struct table *table, uint8_t bits, struct circum
     if (ids.value_bits - bits < AUTO_RANDOM_COUNTER_BITS_MIN || !has_room_for_ids(ids, circumstances))
         return false;
     put_head("ALTER", table, out);
+    if (is_widened) {
+        buf_put_string(out, " MODIFY ");
+        describe_column(NULL, table, column, out);
+        buf_put_byte(out, ',');
+    }
     buf_put_string(out, " ALTER COLUMN ");
     quote_name(column->name, out);
     buf_printf(out, " SET AUTO_RANDOM(%u, %u), PRE_SPLIT_REGIONS = %u", bits, cured.auto_id.range_bits, bits);
     return true;
+}
+
+/* The last resort, since the application must then hold ids in 64 bits. */
+static bool widen_and_randomize_ids(const struct table *table, uint8_t bits, struct circumstances circumstances,
+                                    struct buf *out)
+{
+    if (table->auto_id.kind != AUTO_ID_INCREMENT || !type_is_integer(&table->columns[table->auto_id.column].type) ||
+        circumstances.is_id_in_foreign_key)
+        return false;
+    struct arena arena = {0};
+    const struct table *widened = table_with_wide_ids(table, &arena);
+    bool is_cured = widened != NULL && randomize_ids(widened, true, bits, circumstances, out);
+    arena_fini(&arena);
+    return is_cured;
 }
 
 static bool can_partition_by(const struct table *table, size_t column)
@@ -132,7 +154,9 @@ void cure_write(const struct finding *finding, struct circumstances circumstance
         is_cured = shard_row_ids(table, bits, circumstances, out);
         break;
     case CAUSE_RISING_PRIMARY_KEY:
-        is_cured = randomize_ids(table, bits, circumstances, out) || partition(table, bits, circumstances, out);
+        is_cured = randomize_ids(table, false, bits, circumstances, out) ||
+                   partition(table, bits, circumstances, out) ||
+                   widen_and_randomize_ids(table, bits, circumstances, out);
         break;
     case CAUSE_RISING_INDEX:
     case CAUSE_REPEATED_INDEX_VALUE:

@@ -9,6 +9,7 @@ struct circumstances {
     bool is_parent;        /* of a foreign key */
     bool had_explicit_ids; /* in its AUTO_INCREMENT or AUTO_RANDOM column */
     uint64_t next_id;      /* of the counter that makes its rows' keys */
+    bool is_id_in_foreign_key;
 };
 
 /* Appends the statement, or nothing where SQL cannot help. */

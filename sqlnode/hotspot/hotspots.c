@@ -2,6 +2,7 @@
 
 #include "sqlnode/ddl/placement.h"
 #include "sqlnode/ddl/split_points.h"
+#include "sqlnode/ddl/widen_ids.h"
 #include "sqlnode/hotspot/cure.h"
 #include "sqlnode/table/ids.h"
 
@@ -69,6 +70,8 @@ int hotspots_find(const struct services *services, const struct schema *schema, 
         struct circumstances circumstances = {
             .store_count = evidence.store_count,
             .is_parent = schema_child_tables(schema, table, arena).len > 0,
+            .is_id_in_foreign_key = table->auto_id.kind != AUTO_ID_NONE &&
+                                    is_column_in_foreign_key(schema, table, table->auto_id.column, arena),
         };
         bool is_about_ids = finding->cause == CAUSE_RISING_ROWID || finding->cause == CAUSE_RISING_PRIMARY_KEY;
         if (is_about_ids && read_counters(services, table, &circumstances, err) < 0)

@@ -6,11 +6,10 @@
 
 #include "common/io/fiber.h"
 #include "sqlnode/catalog/format.h"
-#include "sqlnode/ddl/definition.h"
 #include "sqlnode/ddl/describe.h"
+#include "sqlnode/ddl/widen_ids.h"
 #include "sqlnode/inspect/system_table.h"
 #include "sqlnode/table/ids.h"
-#include "sqlnode/table/reference.h"
 #include "sqlnode/table/sequence.h"
 
 #define ADVISED_INDEXES_MAX 5
@@ -39,11 +38,6 @@ static struct buf *begin_fix(struct inquiry *inquiry, const struct table *table,
     quote_name(table->name, fix);
     buf_printf(fix, " %s ", action);
     return fix;
-}
-
-static struct table_list children_of(struct inquiry *inquiry, const struct table *table)
-{
-    return schema_child_tables(inquiry->context->schema, table, &inquiry->arena);
 }
 
 /* ---- Indexes ---- */
@@ -132,7 +126,7 @@ static bool can_be_primary(const struct table *table, const struct index *index)
 static void promote_to_primary(struct inquiry *inquiry, const struct table *table, const struct index *index)
 {
     /* Writers check foreign keys through that index while the new one is built, so a parent sheds it in a later fix. */
-    bool keeps_index = children_of(inquiry, table).len > 0;
+    bool keeps_index = schema_child_tables(inquiry->context->schema, table, &inquiry->arena).len > 0;
     if (keeps_index && table->index_count == TABLE_INDEXES_MAX)
         return;
     struct buf *fix = begin_fix(inquiry, table, "ADD PRIMARY KEY");
@@ -172,28 +166,6 @@ static int advise_on_primary_key(struct inquiry *inquiry, const struct table *ta
 
 /* ---- Ids ---- */
 
-static bool is_in_foreign_key(struct inquiry *inquiry, const struct table *table, size_t column)
-{
-    for (const struct foreign_key *key = table->foreign_keys; key < table->foreign_keys + table->foreign_key_count;
-         key++) {
-        for (size_t i = 0; i < key->column_count; i++) {
-            if (key->columns[i] == column)
-                return true;
-        }
-    }
-    struct table_list children = children_of(inquiry, table);
-    for (size_t c = 0; c < children.len; c++) {
-        for (size_t k = 0; k < children.items[c]->foreign_key_count; k++) {
-            const struct foreign_key *key = &children.items[c]->foreign_keys[k];
-            for (size_t i = 0; foreign_key_refers_to(key, table) && i < key->column_count; i++) {
-                if (name_equal(key->parent_columns[i], table->columns[column].name))
-                    return true;
-            }
-        }
-    }
-    return false;
-}
-
 /* Returns what stands in the way, or "" with the fix. */
 static const char *widen_ids(struct inquiry *inquiry, const struct id_source *source)
 {
@@ -201,23 +173,12 @@ static const char *widen_ids(struct inquiry *inquiry, const struct id_source *so
     const struct type *type = &table->columns[source->column].type;
     if (!type_is_integer(type) || type->id == TYPE_BIGINT)
         return " Copy the rows to a table with more room.";
-    if (is_in_foreign_key(inquiry, table, source->column))
+    if (is_column_in_foreign_key(inquiry->context->schema, table, source->column, &inquiry->arena))
         return " Drop the foreign keys on the column, make both ends BIGINT, and add them again.";
-    struct table widened = *table;
-    struct column *columns = ARENA_ARRAY(&inquiry->arena, struct column, table->column_count);
-    widened.columns = memcpy(columns, table->columns, table->column_count * sizeof(*columns));
-    struct column *column = &columns[source->column];
-    column->type = type_integer(TYPE_BIGINT, type->is_unsigned);
-    column->type.is_nullable = type->is_nullable;
-    column->type.is_zerofill = type->is_zerofill;
-    if (type->is_zerofill)
-        column->type.length = type->length;
-    for (size_t i = 0; i < table->index_count; i++) {
-        struct error too_long;
-        if (check_key_size(&widened, &table->indexes[i], &too_long) < 0)
-            return " As BIGINT the column would make a key too long.";
-    }
-    describe_column(inquiry->context, &widened, column, begin_fix(inquiry, table, "MODIFY"));
+    const struct table *widened = table_with_wide_ids(table, &inquiry->arena);
+    if (widened == NULL)
+        return " As BIGINT the column would make a key too long.";
+    describe_column(inquiry->context, widened, &widened->columns[source->column], begin_fix(inquiry, table, "MODIFY"));
     return "";
 }
 

@@ -4,7 +4,7 @@
 
 static const struct column hotspot_columns[] = {
     NAME_COLUMN("TABLE_SCHEMA"),        NAME_COLUMN("TABLE_NAME"), NAME_COLUMN("INDEX_NAME"), SIGNED_COLUMN("STORE_ID"),
-    SIGNED_COLUMN("WRITES_PER_SECOND"), NAME_COLUMN("CAUSE"),      TEXT_COLUMN("FIX"),
+    SIGNED_COLUMN("WRITES_PER_SECOND"), NAME_COLUMN("CAUSE"),      STATEMENT_COLUMN("FIX"),
 };
 
 static struct value text_or_null(const char *text)

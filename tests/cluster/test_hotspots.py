@@ -41,6 +41,13 @@ CASES = {
         "RISING_PRIMARY_KEY",
         "ALTER TABLE {} ALTER COLUMN `id` SET AUTO_RANDOM(3, 54), PRE_SPLIT_REGIONS = 3",
     ),
+    "narrow": Case(
+        "(id INT UNSIGNED AUTO_INCREMENT PRIMARY KEY COMMENT 'it''s 🐟', n INT, UNIQUE (n) SHARD_BITS = 3)",
+        inserts("narrow (n)", str),
+        "RISING_PRIMARY_KEY",
+        "ALTER TABLE {} MODIFY `id` bigint unsigned NOT NULL AUTO_INCREMENT COMMENT 'it''s 🐟',"
+        " ALTER COLUMN `id` SET AUTO_RANDOM(3, 53), PRE_SPLIT_REGIONS = 3",
+    ),
     "explicit": Case(
         "(id BIGINT AUTO_INCREMENT PRIMARY KEY)",
         inserts("explicit", lambda i: str(8 * i)),
@@ -54,8 +61,8 @@ CASES = {
         f"ALTER TABLE {{}} PARTITION BY KEY (`kind`, {quoted(HOSTILE)}) PARTITIONS 8",
     ),
     "child": Case(
-        "(id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES child (id), KEY (up) SHARD_BITS = 3)",
-        inserts("child (id)", str),
+        "(id INT AUTO_INCREMENT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES child (id), KEY (up) SHARD_BITS = 3)",
+        inserts("child (up)", lambda _: "NULL"),
         "RISING_PRIMARY_KEY",
         None,
     ),
