@@ -95,6 +95,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is at the limit of its core."
           description: "If the others are not, read information_schema.HOTSPOTS. Otherwise add a kvnode."
+      - alert: ShoalWriteHotspot
+        # Without the instance, so that a new pd leader does not start the wait again.
+        expr: max without (instance) (max_over_time(shoal_pd_hotspots[1m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Writes pile up on one store: {{ $labels.cause }}."
+          description: "information_schema.HOTSPOTS names the table, and gives the fix."
       - alert: ShoalGarbageIsOld
         expr: time() - (shoal_kv_gc_oldest_garbage_timestamp_seconds > 0) > 86400
         for: 30m

@@ -90,3 +90,48 @@ tests:
       - {series: 'shoal_kv_gc_oldest_garbage_timestamp_seconds{instance="b"}', values: 0x1500}
     promql_expr_test:
       - {expr: *firing, eval_time: 25h, exp_samples: [{labels: '{alertname="ShoalGarbageIsOld", instance="a"}', value: 1}]}
+
+  - name: a hotspot that outlasts a pd leader, but not a short one
+    interval: 1m
+    input_series:
+      - {series: 'shoal_pd_hotspots{instance="a", cause="RISING_INDEX"}', values: 1x6 stale}
+      - {series: 'shoal_pd_hotspots{instance="b", cause="RISING_INDEX"}', values: _x7 0 1x5}
+      - {series: 'shoal_pd_hotspots{instance="b", cause="HOT_ROW"}', values: _x7 1x5}
+    promql_expr_test:
+      - expr: count by (alertname, cause) (ALERTS{alertstate="firing"})
+        eval_time: 12m
+        exp_samples: [{labels: '{alertname="ShoalWriteHotspot", cause="RISING_INDEX"}', value: 1}]
+
+  - name: nodes at their limits, and slow commits
+    interval: 1m
+    input_series:
+      - {series: 'shoal_process_max_fds{instance="a"}', values: 100x20}
+      - {series: 'shoal_process_open_fds{instance="a"}', values: 90x20}
+      - {series: 'shoal_process_max_fds{instance="b"}', values: 100x20}
+      - {series: 'shoal_process_open_fds{instance="b"}', values: 70x20}
+      - {series: 'shoal_sql_max_connections{instance="a"}', values: 100x20}
+      - {series: 'shoal_sql_connections{instance="a"}', values: 90x20}
+      - {series: 'shoal_sql_max_connections{instance="b"}', values: 100x20}
+      - {series: 'shoal_sql_connections{instance="b"}', values: 70x20}
+      - {series: 'shoal_kv_disk_full{instance="a"}', values: 1x20}
+      - {series: 'shoal_kv_disk_full{instance="b"}', values: 0x20}
+      - {series: 'shoal_raft_apply_lag_entries{instance="a"}', values: 20000x20}
+      - {series: 'shoal_raft_apply_lag_entries{instance="b"}', values: 50x20}
+      - {series: 'shoal_txn_commit_duration_seconds_bucket{instance="a", le="1.048576"}', values: 0+100x20}
+      - {series: 'shoal_txn_commit_duration_seconds_bucket{instance="a", le="+Inf"}', values: 0+100x20}
+      - {series: 'shoal_txn_commit_duration_seconds_bucket{instance="b", le="0.262144"}', values: 0+100x20}
+      - {series: 'shoal_txn_commit_duration_seconds_bucket{instance="b", le="+Inf"}', values: 0+100x20}
+      - {series: 'shoal_txn_tso_duration_seconds_bucket{instance="a", le="0.065536"}', values: 0+100x20}
+      - {series: 'shoal_txn_tso_duration_seconds_bucket{instance="a", le="+Inf"}', values: 0+100x20}
+      - {series: 'shoal_txn_tso_duration_seconds_bucket{instance="b", le="0.032768"}', values: 0+100x20}
+      - {series: 'shoal_txn_tso_duration_seconds_bucket{instance="b", le="+Inf"}', values: 0+100x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="ShoalOutOfFiles", instance="a"}', value: 1}
+          - {labels: '{alertname="ShoalConnectionsRunningOut", instance="a"}', value: 1}
+          - {labels: '{alertname="ShoalDiskFull", instance="a"}', value: 1}
+          - {labels: '{alertname="ShoalApplyLag", instance="a"}', value: 1}
+          - {labels: '{alertname="ShoalCommitsSlow", instance="a"}', value: 1}
+          - {labels: '{alertname="ShoalTimestampsSlow", instance="a"}', value: 1}

@@ -14,6 +14,7 @@ import pytest
 
 from harness.cluster import is_running, wait_for
 from harness.ctl import ctl, run_ctl, store_of
+from harness.monitor import await_health, samples
 from harness.syncs import FaultySyncs
 
 EXIT_HALTED = 3
@@ -220,8 +221,11 @@ def test_stalled_store_gives_up_its_leaders_and_gets_them_back(start_cluster):
         wait_for(lambda: store_of(cluster, victim)["leaders"] > 0, "leaders on the store")
         with syncs.stalled():
             wait_for(lambda: table.insert() or store_of(cluster, victim)["leaders"] == 0, "the leaders to leave")
+            await_health(victim, 503, "the disk has stalled")
+            assert samples(victim.http)["raft_disk_stalled"] == 1
         assert "the disk has stalled" in victim.last_run()
         wait_for(lambda: table.insert() or store_of(cluster, victim)["leaders"] > 0, "the leaders to return")
+        await_health(victim, 200, "ok")
         table.verify()
 
 
@@ -254,11 +258,14 @@ def test_full_disk(start_cluster):
         # Within the reserve: rows are refused, and all that can make room still works.
         filler.write_bytes(bytes(shutil.disk_usage(disk).free - (12 << 20)))
         wait_for(lambda: not table.try_insert(), "the refusal")
+        await_health(node, 503, "the disk is nearly full")
+        assert samples(node.http)["kv_disk_full"] == 1
         client.execute("DELETE FROM t WHERE id = %s", table.rows.pop()[0])
         client.execute("DROP TABLE other")
         table.verify()
         filler.unlink()
         wait_for(table.try_insert, "room")
+        await_health(node, 200, "ok")
 
         # No byte left: the node waits, with nobody to restart it.
         with contextlib.suppress(OSError):

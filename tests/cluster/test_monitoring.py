@@ -13,7 +13,7 @@ import pymysql
 import pytest
 
 from harness.cluster import PROGRAMS, ROOT, port_block, wait_for
-from harness.monitor import get, samples
+from harness.monitor import await_health, get, samples
 
 RULES = ROOT / "deploy/prometheus/alerts.yml"
 CONNECTIONS_MAX = 64
@@ -22,12 +22,6 @@ CONNECTIONS_MAX = 64
 def promtool(*arguments, text=None):
     result = subprocess.run(["promtool", *arguments], input=text, capture_output=True, text=True, timeout=100)
     assert result.returncode == 0, result.stdout + result.stderr
-
-
-def await_health(node, status, reason=""):
-    wait_for(
-        lambda: (answer := get(node.http, "/health"))[0] == status and reason in answer[1], f"{node.name}: {reason}"
-    )
 
 
 def dial(address):

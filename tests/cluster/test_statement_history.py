@@ -1,5 +1,6 @@
 """The slow-query log and the statement summaries."""
 
+import os
 import re
 import struct
 import subprocess
@@ -14,6 +15,7 @@ from harness.wire import DATE, LONGLONG, STRING, Wire, counted
 
 SUMMARIES_MAX = 3000
 SLOW_QUERIES_KEPT = 1000
+SLOW_FILE_BYTES_MAX = 256 << 20
 
 
 def summaries(client, database, table="statements_summary"):
@@ -280,6 +282,25 @@ def test_the_file_can_be_rotated_but_not_chosen_in_sql(connect, tmp_path):
     command = [PROGRAMS / "shoal-sqlnode", "--slow-log", tmp_path / "absent" / "slow"]
     refusal = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert refusal.returncode == 1 and "--slow-log: cannot open" in refusal.stderr
+
+
+def test_a_full_file_replaces_the_one_before_it(start_cluster):
+    with start_cluster("--kv", "1").connect() as client:
+        path = Path(client.value("SELECT @@slow_query_log_file"))
+        old = path.with_name(path.name + ".1")
+        old.write_text("the one before")
+        client.execute("SET long_query_time = 0")
+        client.execute("DO 'the first entry'")
+        wait_for(lambda: "the first entry" in path.read_text(), "the slow log")
+        os.truncate(path, SLOW_FILE_BYTES_MAX - 1)
+        client.execute("DO 'the last entry'")
+        wait_for(lambda: old.stat().st_size > SLOW_FILE_BYTES_MAX, "the rotation")
+        with old.open("rb") as file:
+            file.seek(SLOW_FILE_BYTES_MAX - 1)
+            assert file.read().endswith(b"DO 'the last entry';\n")
+        text = file_up_to(client, "a new entry")
+    assert text.startswith("# Time: ") and "the last entry" not in text
+    assert path.stat().st_mode & 0o007 == 0
 
 
 def test_without_a_file_the_nodes_log_gets_shapes_and_no_values(start_cluster):

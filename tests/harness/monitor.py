@@ -4,6 +4,8 @@ import http.client
 import ssl
 from collections.abc import Mapping
 
+from harness.cluster import Node, wait_for
+
 
 def get(
     address: str, path: str, headers: Mapping[str, str] | None = None, tls: ssl.SSLContext | None = None
@@ -22,6 +24,12 @@ def get(
         return 0, ""
     finally:
         connection.close()
+
+
+def await_health(node: Node, status: int, reason: str = "") -> None:
+    address = node.http
+    assert address
+    wait_for(lambda: (answer := get(address, "/health"))[0] == status and reason in answer[1], f"{node.name}: {reason}")
 
 
 def samples(address: str) -> dict[str, float]:
