@@ -36,7 +36,7 @@ x-pd: &pd
     - --tls-dir=/etc/shoal/secrets/tls
   healthcheck:
     <<: *health
-    test: [CMD, curl, --silent, --fail-with-body, "http://127.0.0.1:8379/health"]
+    test: [CMD, curl, --silent, --fail-with-body, --noproxy, "*", "http://127.0.0.1:8379/health"]
 
 x-kvnode: &kvnode
   <<: *node
@@ -49,7 +49,7 @@ x-kvnode: &kvnode
     - --tls-dir=/etc/shoal/secrets/tls
   healthcheck:
     <<: *health
-    test: [CMD, curl, --silent, --fail-with-body, "http://127.0.0.1:8160/health"]
+    test: [CMD, curl, --silent, --fail-with-body, --noproxy, "*", "http://127.0.0.1:8160/health"]
 
 x-sqlnode: &sqlnode
   <<: *node
@@ -60,10 +60,11 @@ x-sqlnode: &sqlnode
     - --pd=pd1:2379,pd2:2379,pd3:2379
     - --tls-dir=/etc/shoal/secrets/tls
     - --root-password-file=/etc/shoal/secrets/root-password
-  volumes: [*secrets]
+  # Large sorts and joins spill there, since the root is read-only.
+  environment: {TMPDIR: /var/lib/shoal}
   healthcheck:
     <<: *health
-    test: [CMD, curl, --silent, --fail-with-body, "http://127.0.0.1:8040/health"]
+    test: [CMD, curl, --silent, --fail-with-body, --noproxy, "*", "http://127.0.0.1:8040/health"]
 
 services:
   # Makes the certificates and random passwords on the first start, and then exits.
@@ -109,10 +110,12 @@ services:
   sqlnode1:
     <<: *sqlnode
     hostname: sqlnode1
+    volumes: [*secrets, "sqlnode1:/var/lib/shoal"]
     ports: ["127.0.0.1:4000:4000"]
   sqlnode2:
     <<: *sqlnode
     hostname: sqlnode2
+    volumes: [*secrets, "sqlnode2:/var/lib/shoal"]
     ports: ["127.0.0.1:4001:4000"]
 
 volumes:
@@ -123,3 +126,5 @@ volumes:
   kvnode1:
   kvnode2:
   kvnode3:
+  sqlnode1:
+  sqlnode2:

@@ -16,6 +16,10 @@ from harness.inserts import Inserts, create_tables
 
 COMPOSE = ["docker-compose", "--file", ROOT / "deploy/compose/compose.yaml", "config"]
 DOCKERFILE = (ROOT / "deploy/compose/Dockerfile").read_text()
+LARGE_SORT = (
+    "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 900)"
+    " SELECT REPEAT(MD5(i), 100) AS text FROM n ORDER BY text"
+)
 
 
 def read_services():
@@ -41,7 +45,8 @@ class Containers:
                 subprocess.run(["mount", "--bind", "-o", mode, source, f"{machine.root}{target}"], check=True)
             assert service["read_only"]
             subprocess.run(["mount", "-o", "remount,bind,ro", machine.root], check=True)
-            argv = machine.command(*self.as_user, *service["entrypoint"], *service.get("command", []))
+            settings = [f"{key}={value}" for key, value in service.get("environment", {}).items()]
+            argv = machine.command("env", *settings, *self.as_user, *service["entrypoint"], *service.get("command", []))
             self.nodes[name] = Node("", name, 0, argv, "", logs / f"{name}.log")
             self.nodes[name].log.touch()
         self.make_secrets = self.nodes.pop("secrets").argv
@@ -58,7 +63,9 @@ class Containers:
         )
 
     def is_healthy(self, name):
-        return self.run(name, *self.services[name]["healthcheck"]["test"][1:]).returncode == 0
+        """Docker gives every container its user's proxy, if there is one."""
+        check = self.services[name]["healthcheck"]["test"][1:]
+        return self.run(name, "env", "http_proxy=http://127.0.0.1:1", *check).returncode == 0
 
     def await_health(self):
         for name in self.nodes:
@@ -110,6 +117,11 @@ def test_nodes_start_in_any_order_and_follow_addresses(network, package, tmp_pat
             Client(4000, host=login["host"])
         with Client(4000, **login) as client:
             create_tables(client)
+        for name in "sqlnode1", "sqlnode2":
+            with Client(4000, **containers.login(name)) as client:
+                client.execute("SET tidb_mem_quota_query = 1048576")
+                plan = client.records(f"EXPLAIN ANALYZE {LARGE_SORT}")
+                assert any("disk:" in row["execution info"] for row in plan)
         dashboard = ["curl", "--silent", "--insecure", "--write-out", "%{http_code}", "https://pd1:8379/"]
         assert containers.run("sqlnode1", *dashboard).stdout.endswith("401")
         admin = "admin:" + containers.secret("dashboard-password")
