@@ -22,6 +22,8 @@ def package(tmp_path_factory):
         "SHOAL_PROGRAMS": str(PROGRAMS),
         "DEB_BUILD_OPTIONS": "noautodbgsym",
         "DPKG_DEB_COMPRESSOR_TYPE": "none",
+        "DEBFULLNAME": "",
+        "DEBEMAIL": "",
     }
     subprocess.run([ROOT / "deploy/debian/build", folder], env=os.environ | settings, check=True)
     return next(folder.glob("shoal_*.deb"))

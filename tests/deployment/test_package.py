@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from deployment.machines import write_script
-from harness.cluster import ROOT, Client, Cluster, wait_for
+from harness.cluster import PROGRAMS, ROOT, Client, Cluster, wait_for
 from harness.inserts import Inserts, create_tables
 
 MANUAL = (ROOT / "docs/operations.md").read_text()
@@ -53,6 +53,22 @@ def id_on(machine, what, name):
     return found
 
 
+def test_package_names_nobody_who_did_not_ask(package):
+    maintainer = subprocess.check_output(["dpkg-deb", "--field", package, "Maintainer"], text=True)
+    assert maintainer == "The Shoal project <no-reply@shoal.invalid>\n"
+
+
+@pytest.mark.parametrize("folder", ["usr/bin", "usr/local/bin"])
+def test_units_need_only_the_programs(network, folder):
+    machine = network.add_machine("plain")
+    shutil.copytree(ROOT / "deploy/systemd", machine.root / "root/units")
+    verify = "systemd-analyze verify --recursive-errors=no units/*.service 2>&1"
+    assert machine.shell(f"! {verify}").count("is not executable") == len(UNITS)
+    for role in "pd", "kvnode", "sqlnode":
+        shutil.copy(PROGRAMS / f"shoal-{role}", machine.root / folder)
+    assert machine.shell(verify) == ""
+
+
 def test_package_on_one_machine(network, package):
     machine = add_server(network, "laptop", package)
     machine.shell("apt-get install ./shoal_*.deb")
@@ -61,6 +77,8 @@ def test_package_on_one_machine(network, package):
     assert machine.shell(f"systemd-analyze verify --recursive-errors=no {' '.join(UNITS)} 2>&1") == ""
     for unit in UNITS:
         machine.shell(f"systemd-analyze security --offline=true --threshold=20 {unit}")
+        text = (machine.root / "lib/systemd/system" / unit.replace("@1", "@")).read_text()
+        assert re.search(r"^Documentation=man:(\S+)\(8\)$.*^ExecStart=/usr/bin/\1 ", text, re.M | re.S)
 
     for command in "shoal-pd", "shoal-kvnode", "shoal-sqlnode", "shoal dev", "shoal ctl", "shoal secrets":
         options = set(re.findall(r"^  (--[a-z-]+)", machine.shell(f"{command} --help"), re.M))
