@@ -39,6 +39,7 @@ def check_hotspot(page, cluster, client):
     assert texts(page, ".hotspot .name") == [f"test.{TABLE}", f"index {INDEX}"]
     assert texts(page, ".hotspot .pill") == ["RISING_INDEX"]
     assert texts(page, ".hotspot code") == [row["FIX"]]
+    assert texts(page, ".hotspot p.warn") == []
     await_texts(page, ".band .name", [f"test.{TABLE}", "rows", f"test.{TABLE}", f"index {INDEX}"])
     assert texts(page, "img, main script") == []
     assert page.execute_script(COLORS_OF_CANVAS, ".band:nth-child(2) canvas") > 3
@@ -57,6 +58,13 @@ def check_figures(page, address):
     wait_for(counts_agree, "the statements and the keys written to agree")
     assert texts(page, "#stores td:nth-child(4)") == ["up"] * 3
     assert sorted(texts(page, "#nodes td:last-child")[:3]) == ["follower", "follower", "leader"]
+
+
+def check_caution(page, cluster, client):
+    client.execute("CREATE TABLE orders (id BIGINT AUTO_INCREMENT PRIMARY KEY)")
+    with PacedLoad(cluster.connect(), inserts("orders", lambda _: "NULL")):
+        [caution] = wait_for(lambda: texts(page, ".hotspot p.warn"), "a caution beside AUTO_RANDOM")
+    assert "cannot be undone" in caution
 
 
 def check_moves(page, cluster):
@@ -88,6 +96,7 @@ def test_a_follower_shows_a_hotspot_its_cure_and_failures(start_cluster):
             client.execute(texts(page, ".hotspot code")[0])
             await_texts(page, "#hotspots", ["None. Writes are light, or evenly spread."])
 
+        check_caution(page, cluster, client)
         check_moves(page, cluster)
         cluster.role("kvnode")[0].kill()
         await_texts(page, "#health", ["Degraded"])

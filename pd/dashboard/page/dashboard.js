@@ -17,6 +17,10 @@ const CAUSES = {
 const HOT_ROW_ADVICE = "No layout helps. Spread the value over several rows and sum them, or write it less often.";
 const OTHER_ADVICE = "No single statement helps this table as it is defined. See docs/hotspots.md.";
 
+const RANDOM_IDS_FIX = /SET AUTO_RANDOM\(\d+, \d+\), PRE_SPLIT_REGIONS = \d+$/;
+const RANDOM_IDS_CAUTION =
+  "This cannot be undone. New ids will need 64 bits and not follow time, and explicit ids are refused.";
+
 const byId = (id) => document.getElementById(id);
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 const whole = new Intl.NumberFormat("en").format;
@@ -102,6 +106,7 @@ function hotspotCard(hotspot) {
     hotspot.fix
       ? make("div.fix", code, copyButton(code))
       : make("p.dim", hotspot.cause === "HOT_ROW" ? HOT_ROW_ADVICE : OTHER_ADVICE),
+    ...(RANDOM_IDS_FIX.test(hotspot.fix) ? [make("p.warn", RANDOM_IDS_CAUTION)] : []),
   );
 }
 
