@@ -27,8 +27,8 @@ def get(
 
 
 def await_health(node: Node, status: int, reason: str = "") -> None:
-    address = node.http
-    assert address
+    assert node.http
+    address: str = node.http
     wait_for(lambda: (answer := get(address, "/health"))[0] == status and reason in answer[1], f"{node.name}: {reason}")
 
 
