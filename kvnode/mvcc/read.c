@@ -20,7 +20,9 @@ static bool blocks_reader(const struct key_lock *lock, const struct snapshot *sn
 
 static bool refuses_snapshot(struct step *step, const struct snapshot *snapshot)
 {
-    return step_is_too_old(step, snapshot->read_ts) || roster_disowns(step, snapshot->own.start_ts);
+    uint64_t own_ts = snapshot->own.start_ts; /* S5 */
+    return step_is_too_old(step, snapshot->read_ts) ||
+           (own_ts != 0 && (step_is_too_old(step, own_ts) || roster_disowns(step, own_ts)));
 }
 
 int mvcc_get(struct step *step, const struct snapshot *snapshot, struct key_list keys, struct buf *values,

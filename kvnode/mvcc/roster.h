@@ -15,8 +15,8 @@
  *     newest version is ever staged.
  * S3. An entry goes once the safe point has reached its commit, or the store has none of its staged versions.
  * S4. A sweep stays below the start of every entry, so it takes their versions for young, and keeps the bases.
- * S5. A transaction that others have rolled back keeps its entry until the safe point has passed it, so that it cannot
- *     read on without its own writes. */
+ * S5. A transaction that others have rolled back keeps its entry until the safe point has passed it. Either one refuses
+ *     its reads, at any timestamp, so that it cannot read on without its own writes. */
 #pragma once
 
 #include "kvnode/mvcc/mvcc.h"

@@ -374,9 +374,13 @@ static int run_clear(struct mvcc_driver *driver)
 static int run_sweep(struct mvcc_driver *driver)
 {
     driver->mvcc.safe_ts = number(driver, "safe", 0);
-    uint64_t limit_ts = mvcc_begin_sweep(&driver->mvcc);
+    uint64_t walked_ts = GARBAGE_ALL;
+    if (!flag(driver, "dropped")) {
+        uint64_t limit_ts = mvcc_begin_sweep(&driver->mvcc);
+        walked_ts = MIN(driver->mvcc.safe_ts, limit_ts);
+    }
     driver->step.has_written = driver->mvcc.is_roster_changed;
-    garbage_walk_init(&driver->walk, driver->store.store, (struct key_range){0}, MIN(driver->mvcc.safe_ts, limit_ts));
+    garbage_walk_init(&driver->walk, driver->store.store, (struct key_range){0}, walked_ts);
     return 0;
 }
 
@@ -386,7 +390,8 @@ static int run_collect(struct mvcc_driver *driver)
         assert_succeeds(garbage_walk_next(&driver->walk, &err));
         assert_succeeds(mvcc_collect(&driver->mvcc, &driver->walk.page, &err));
     }
-    mvcc_end_sweep(&driver->mvcc, &driver->walk);
+    if (driver->walk.safe_ts != GARBAGE_ALL)
+        mvcc_end_sweep(&driver->mvcc, &driver->walk);
     garbage_walk_fini(&driver->walk);
     driver->step.has_written = driver->mvcc.writes.len > 0;
     buf_printf(driver->out, " %" PRIu64 " bytes left, next garbage at %" PRIu64, driver->mvcc.size.bytes,
