@@ -64,7 +64,9 @@ static int take_locked(struct batch *batch, size_t index, uint64_t version_ts, s
     struct locker *locker = CONTAINER_OF(batch->dispatch, struct locker, dispatch);
     struct txn *txn = locker->txn;
     struct buffer_entry *entry = locker->entries[index];
-    if (entry->lock == LOCK_HELD && entry->checked_ts != version_ts)
+    /* Collection may lower a key's timestamp, so the rule is that of the commit's check. */
+    bool has_changed = txn->has_read_uncommitted ? version_ts != entry->checked_ts : version_ts > entry->checked_ts;
+    if (entry->lock == LOCK_HELD && has_changed)
         return fail_deadlock(err); /* the lock was lost, and the commit would fail */
     mark_held(txn, entry, version_ts);
     remember_value(txn, entry, value);

@@ -132,8 +132,14 @@ struct txn_savepoint txn_savepoint(struct txn *txn)
 void txn_rollback_to(struct txn *txn, struct txn_savepoint savepoint)
 {
     buffer_undo(txn->buffer, savepoint.write_count);
-    if (savepoint.write_count < txn_staged_below(txn))
-        txn_stream_undo(txn->stream, savepoint.write_count);
+    if (savepoint.write_count >= txn_staged_below(txn))
+        return;
+    txn_stream_undo(txn->stream, savepoint.write_count);
+    /* What a lock has read may be one of the staged writes that go. */
+    BUFFER_FOR_EACH(entry, txn->buffer)
+    {
+        entry->has_locked_value = false;
+    }
 }
 
 void txn_mark(struct txn *txn, struct txn_mark *mark)
@@ -218,7 +224,7 @@ struct txn_keys txn_buffered_overtaken_keys(const struct txn *txn, struct key_ra
          node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
         const struct buffer_entry *entry = buffer_entry_at(node);
         if (entry->write != NULL && entry->lock == LOCK_HELD && entry->checked_ts > txn->snapshot_ts)
-            VEC_PUSH(arena, &keys, node->key);
+            VEC_PUSH(arena, &keys, arena_copy(arena, node->key));
     }
     return keys;
 }

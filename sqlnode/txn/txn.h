@@ -73,7 +73,7 @@ bool txn_has_locks_in(const struct txn *txn, struct key_range range);
 struct txn_keys VEC_OF(struct slice);
 
 /* The keys in the range that the transaction wrote after locking them at a version newer than its snapshot, in order.
- * They last until txn_make_room(). Costs nothing unless some locked key was that new. */
+ * They outlast txn_make_room(). Costs nothing unless some locked key was that new. */
 struct txn_keys txn_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena);
 
 /* ---- Reading. A read sees the transaction's own writes. An absent key has a NULL `data`. ---- */

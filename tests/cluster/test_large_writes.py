@@ -71,6 +71,21 @@ def test_failed_statements_and_savepoints_are_undone(client, tmp_path):
     client.execute("ADMIN CHECK TABLE t")
 
 
+def test_rows_that_were_locked_after_they_were_staged_are_undone_too(client, tmp_path):
+    client.execute("BEGIN")
+    with pytest.raises(pymysql.MySQLError, match="Duplicate"):
+        load(client, tmp_path, "5\t0\t-5\t\n")
+    client.execute("INSERT INTO t VALUES (5, 0, -5, '')")
+    client.execute("SAVEPOINT one_row")
+    load(client, tmp_path, first=10)
+    assert client.execute("UPDATE t SET k = k + 100 WHERE id = 20") == 1
+    client.execute("ROLLBACK TO one_row")
+    assert client.execute("UPDATE t SET k = k + 1 WHERE id = 20") == 0
+    client.execute("COMMIT")
+    assert client.rows("SELECT id FROM t") == [(5,)]
+    client.execute("ADMIN CHECK TABLE t")
+
+
 def test_large_statements_meet_each_row_once(client, tmp_path):
     load(client, tmp_path)
     assert client.execute("UPDATE t FORCE INDEX (k) SET k = k + 7 WHERE k >= 0") == ROWS

@@ -239,6 +239,8 @@ static int run_lock(struct session *session, struct error *err)
 static int run_overtaken(struct session *session, struct error *err)
 {
     struct txn_keys keys = txn_overtaken_keys(session->txn, (struct key_range){0}, &session->arena);
+    if (option(session, "stage", 0) && txn_make_room(session->txn, err) < 0)
+        return -1;
     for (size_t i = 0; i < keys.len; i++)
         print_value(session, keys.items[i]);
     return 0;
