@@ -40,7 +40,7 @@ MUST_CHECK int engine_version(struct engine *engine, struct slice key, uint64_t 
 MUST_CHECK int engine_overwritten_version(struct engine *engine, struct slice key, uint64_t read_ts,
                                           struct arena *arena, struct version *version, struct error *err);
 /* Between these, engine_version() must be given rising keys, and may miss later writes. It then steps from one to the
- * next where they lie close: that is faster than lookups, and a run of those makes LevelDB compact what it searched. */
+ * next where they lie close: that is faster than lookups. */
 void engine_begin_walk(struct engine *engine);
 void engine_end_walk(struct engine *engine);
 /* Like engine_version(), among the overwritten versions alone. The result is valid until the cursor moves. */
