@@ -135,10 +135,10 @@ void txn_rollback_to(struct txn *txn, struct txn_savepoint savepoint)
     if (savepoint.write_count >= txn_staged_below(txn))
         return;
     txn_stream_undo(txn->stream, savepoint.write_count);
-    /* What a lock has read may be one of the staged writes that go. */
+    /* What a lock has read may be one of the staged writes that go. A share never reads those. */
     BUFFER_FOR_EACH(entry, txn->buffer)
     {
-        entry->has_locked_value = false;
+        entry->has_locked_value &= entry->is_share;
     }
 }
 
