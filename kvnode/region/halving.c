@@ -6,10 +6,13 @@
 #define SIDE_MIN (HALF / 4)
 #define CUT_MAX (HALF / 8)
 
-void halving_offer(struct halving *halving, struct key_range span)
+void halving_offer(struct halving *halving, struct key_range span, bool is_range)
 {
-    if (may_be_share_key(span.start)) /* a split must not part it from its key */
+    /* A split must not part a key from its share keys. A scan resumes between them, at the key and a zero byte. */
+    if (may_be_share_key(span.start))
         span.start = shared_key_of(span.start);
+    else if (is_range && span.start.len > 0 && span.start.data[span.start.len - 1] == 0)
+        span.start.len--;
     if (halving->sample_count < HALVING_SAMPLES && ++halving->seen_count % halving->stride == 0)
         halving->samples[halving->sample_count++] =
             (struct key_range){arena_copy(&halving->arena, span.start), arena_copy(&halving->arena, span.end)};

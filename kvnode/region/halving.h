@@ -14,8 +14,8 @@ struct halving {
     size_t sample_count;
 };
 
-/* An empty `span.end` has no bound. */
-void halving_offer(struct halving *halving, struct key_range span);
+/* An empty `span.end` has no bound. `is_range` says that the request names a range, and not keys. */
+void halving_offer(struct halving *halving, struct key_range span, bool is_range);
 
 /* Chooses a key by the first half of a complete sample, and tests it on the second. So it finds none, and returns an
  * empty slice, where the load moves on as rising keys do; nor where it is on one key, or many requests would be cut in

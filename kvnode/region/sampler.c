@@ -25,8 +25,10 @@ void sampler_take(struct sampler *sampler, const struct mutation *mutations, siz
 {
     while (sampler->skip_count < count) {
         const struct mutation *chosen = mutations + sampler->skip_count;
-        struct write_sample sample = {arena_copy(&sampler->arena, chosen->key), sampler->gap + 1, now_ms,
-                                      schema_version, chosen->kind == MUTATION_DELETE};
+        /* A sample may become a region's boundary, which a share key must not. */
+        struct slice key = chosen->kind == MUTATION_SHARE ? shared_key_of(chosen->key) : chosen->key;
+        struct write_sample sample = {arena_copy(&sampler->arena, key), sampler->gap + 1, now_ms, schema_version,
+                                      chosen->kind == MUTATION_DELETE};
         VEC_PUSH(&sampler->arena, &sampler->taken, sample);
         count -= sampler->skip_count + 1;
         mutations = chosen + 1;

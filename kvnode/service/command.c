@@ -443,7 +443,7 @@ static void run(struct command *command)
         struct step step = {&leader->mvcc, &command->request->arena, io_now_ms(regions->io)};
         leader->traffic.requests++;
         if (UNLIKELY(leader->halving != NULL) && command->has_span)
-            halving_offer(leader->halving, command->span);
+            halving_offer(leader->halving, command->span, !command->span_includes_end);
         command->type->execute(command, leader, &step);
     }
 }

@@ -110,6 +110,17 @@ static uint64_t leading_number(struct slice bytes, uint8_t padding)
     return number;
 }
 
+/* A zero byte after a whole key would part that key from its share keys. No datum starts with one. */
+static struct slice cut_at_stray_zero(struct slice point)
+{
+    struct reader datums = reader_of(point);
+    while (key_skip_datum(&datums).data != NULL && datums.rest.len > 0) {
+        if (datums.rest.data[0] == 0)
+            return slice_of(point.data, point.len - datums.rest.len);
+    }
+    return point;
+}
+
 static int add_even_points(struct split *split, const struct ast_split *ast, struct error *err)
 {
     if (!has_right_count(split, ast->low) || !has_right_count(split, ast->high))
@@ -136,7 +147,8 @@ static int add_even_points(struct split *split, const struct ast_split *ast, str
         uint8_t *point = arena_alloc(split->arena, common + sizeof(first));
         memcpy(point, low.data, common);
         store_be(point + common, first + k * step, sizeof(first));
-        VEC_PUSH(split->arena, &split->points, slice_of(point, common + sizeof(first)));
+        struct slice bytes = slice_of(point, common + sizeof(first));
+        VEC_PUSH(split->arena, &split->points, is_integer ? bytes : cut_at_stray_zero(bytes));
     }
     return 0;
 }

@@ -194,6 +194,16 @@ def test_autocommit_never_uses_a_stale_schema(pair):
     assert b.error("SELECT * FROM t WHERE id = 1") == 1146
 
 
+def test_a_split_does_not_part_a_parent_from_its_shares(connect):
+    client = connect()
+    client.execute("CREATE TABLE parent (id INT PRIMARY KEY, u BIGINT, UNIQUE KEY u (u))")
+    client.execute("CREATE TABLE child (u BIGINT, FOREIGN KEY (u) REFERENCES parent (u))")
+    key = 2**49 + 15  # the last of the even points is this key and a zero byte
+    client.execute(f"INSERT INTO parent VALUES (1, {key})")
+    client.execute(f"SPLIT TABLE parent INDEX u BETWEEN (0) AND ({17 * 2**45 + 15}) REGIONS 17")
+    assert client.execute(f"INSERT INTO child VALUES ({key})") == 1
+
+
 @pytest.mark.skipif(not os.environ.get("SHOAL_LONG_TESTS"), reason="waits out the sqlnode's patience")
 def test_a_commit_of_unknown_outcome_closes_the_connection(start_cluster):
     cluster = start_cluster("--kv", "1")

@@ -54,5 +54,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, scripts_give_their_results, 0, script_count(&driver));
     add_engine_cases(tests);
     add_void_cases(tests);
+    add_boundary_cases(tests);
     add_descriptor_cases(tests);
 }

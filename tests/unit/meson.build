@@ -6,7 +6,10 @@ unit_tests = {
   'hotspot': [sqlnode],
   'io': [sim_world, declare_dependency(sources: files('io/loop_cases.c', 'io/storage_cases.c', 'io/buffer_cases.c', 'io/stream_cases.c'))],
   'kvnode': [kvnode, sim_world, declare_dependency(
-    sources: files('kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/void_cases.c', 'kvnode/mvcc_driver.c'),
+    sources: files(
+      'kvnode/boundary_cases.c', 'kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/mvcc_driver.c',
+      'kvnode/void_cases.c',
+    ),
   )],
   'parse': [sqlnode, declare_dependency(sources: files('parse/print_query.c', 'parse/print_statement.c'))],
   'variables': [sqlnode],

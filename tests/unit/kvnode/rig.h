@@ -18,6 +18,7 @@ void test_store_write(struct test_store *store, struct buf *batch);
 void add_engine_cases(TCase *tests);
 void add_void_cases(TCase *tests);
 void add_descriptor_cases(TCase *tests);
+void add_boundary_cases(TCase *tests);
 
 /* Runs the commands of scripts/README.md. */
 struct mvcc_driver;
