@@ -59,6 +59,16 @@ BUGS = {
         "MAX(MAX(check->bound_ts, prewrite->floor_ts), mvcc->read_mark)",
         "MAX(check->bound_ts, prewrite->floor_ts)",
     ),
+    "stream-commits-unsealed": Bug(
+        "sqlnode/txn/commit.c",
+        "result < 0 || txn_stream_seal(txn, err) < 0",
+        "result < 0",
+    ),
+    "share-is-not-checked": Bug(
+        "kvnode/mvcc/share.c",
+        "newest.ts = newest.version.commit_ts;",
+        "newest.ts = mutation->checked_ts;",
+    ),
     "checkpoint-without-the-store": Bug(
         "common/raft/checkpoint.c",
         "checkpoint->result = store_checkpoint(host->store, &checkpoint->error);",
