@@ -121,6 +121,10 @@ int aggregate_bind(struct eval *eval, const char *name, const struct expr *const
         aggregate->type = type_varchar(own[0]->type.length, COLLATION_BINARY);
     } else if (is_bitwise(row->kind) || is_spread(row->kind)) {
         aggregate->type = is_spread(row->kind) ? type_of(TYPE_DOUBLE) : type_integer(TYPE_BIGINT, true);
+        /* As for the bit operators, a DECIMAL stops at the ends of a signed BIGINT. */
+        if (is_bitwise(row->kind) && type_class(&own[0]->type) == CLASS_DECIMAL &&
+            expr_cast(eval, own[0], type_of(TYPE_BIGINT), &own[0], err) < 0)
+            return -1;
         own[0] = expr_convert(eval, own[0], aggregate->type);
     } else if (row->kind <= AGGREGATE_FIRST) {
         /* MIN and MAX order an ENUM by its text. */

@@ -21,7 +21,6 @@ from differential.samples import COLUMNS, STORED, sample_database, setup_stateme
 from harness.cluster import CLIENT_ERRORS  # noqa: E402
 from harness.golden import render_type, render_value  # noqa: E402
 
-DATABASE = "differential_expressions"
 REFUSED_COMPARISONS = ("error 1267", "error 1270", "error 1525")  # a mix of collations, or no date
 TYPE_FAMILIES = {
     "integer": ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "YEAR"),
@@ -45,7 +44,8 @@ class Server:
 
     def __init__(self, port: int, seed: int) -> None:
         self.stack = contextlib.ExitStack()
-        self.client = self.stack.enter_context(sample_database(port, DATABASE, setup_statements(seed)))
+        database = sample_database(port, f"differential_expressions_{seed}", setup_statements(seed))
+        self.client = self.stack.enter_context(database)
 
     def __enter__(self) -> Server:
         return self

@@ -127,6 +127,8 @@ EXPRESSION_RULES: dict[str, Callable[[Case], bool]] = {
     and any(str(2**64 - 1) in c.ask_mysql(part) for part in c.expression.parts),
     "two-bin-collations": mixes_bin_collations,
     "malformed-bytes": has_bytes_that_are_no_text,
+    "regexp-on-blob": lambda c: c.is_call_of("REGEXP")
+    and c.values_agree(lambda a, b: a == b.encode().decode("cp1252", "replace")),
     "member-through-branch": lambda c: c.theirs[0] == "DOUBLE"
     and any(re.match(r"(IF|CASE).*\b(en|se)\b", part.sql) for part in c.expression.parts),
     "loose-length": follows_from_a_length,
