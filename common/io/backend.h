@@ -188,6 +188,7 @@ struct store_view {
 struct store_cursor {
     const struct store_backend *backend;
     bool on_key;
+    bool checks_late;
     struct slice key;
     struct slice value;
 };

@@ -355,6 +355,7 @@ static bool settle(struct buffered_cursor *cursor)
 static bool seek(struct buffered_cursor *cursor, bool is_reverse, struct slice key)
 {
     cursor->is_reverse = is_reverse;
+    cursor->disk->checks_late = cursor->cursor.checks_late;
     for (size_t i = 0; i < LAYER_COUNT; i++)
         (is_reverse ? change_walk_seek_before : change_walk_seek)(&cursor->walks[i], key);
     move_on_disk(cursor, is_reverse ? CURSOR_SEEK_BEFORE : CURSOR_SEEK, key);

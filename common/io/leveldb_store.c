@@ -319,8 +319,9 @@ static bool cursor_move(struct store_cursor *base, enum cursor_move move, struct
         leveldb_iter_prev(iterator);
         break;
     }
-    /* LevelDB steps over a damaged block and stays valid, so every move must ask. */
-    leveldb_iter_get_error(iterator, &cursor->failure);
+    /* LevelDB steps over a damaged block and stays valid, so every move must ask. It remembers the failure. */
+    if (!base->checks_late)
+        leveldb_iter_get_error(iterator, &cursor->failure);
     if (cursor->failure != NULL || !leveldb_iter_valid(iterator))
         return false;
     base->key.data = (const uint8_t *)leveldb_iter_key(iterator, &base->key.len);
@@ -331,6 +332,7 @@ static bool cursor_move(struct store_cursor *base, enum cursor_move move, struct
 static int cursor_status(struct store_cursor *base, struct error *err)
 {
     struct level_cursor *cursor = CONTAINER_OF(base, struct level_cursor, cursor);
+    leveldb_iter_get_error(cursor->iterator, &cursor->failure);
     return cursor->failure == NULL ? 0 : describe_failure(cursor->store, cursor->failure, err);
 }
 

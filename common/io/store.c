@@ -100,6 +100,11 @@ void store_cursor_free(struct store_cursor *cursor)
     cursor->backend->cursor_free(cursor);
 }
 
+void store_cursor_check_late(struct store_cursor *cursor)
+{
+    cursor->checks_late = true;
+}
+
 static bool move_cursor(struct store_cursor *cursor, enum cursor_move move, struct slice key)
 {
     cursor->on_key = cursor->backend->cursor_move(cursor, move, key);

@@ -14,8 +14,8 @@ struct store_view;   /* the contents at one moment */
 struct store_cursor; /* one thread uses it at a time */
 
 struct store_options {
-    size_t block_cache_bytes; /* for cursors */
-    size_t buffer_bytes; /* 0 for no buffer: each write is then its own flush */
+    size_t block_cache_bytes;  /* for cursors */
+    size_t buffer_bytes;       /* 0 for no buffer: each write is then its own flush */
     size_t lookup_cache_bytes; /* for store_get(), where there is a buffer */
 };
 
@@ -60,6 +60,9 @@ MUST_CHECK int store_get(struct store *store, const struct store_view *view, str
 /* A NULL `view` means the contents now. Bulk readers pass false for `fill_cache`. */
 struct store_cursor *store_cursor_new(struct store *store, const struct store_view *view, bool fill_cache);
 void store_cursor_free(struct store_cursor *cursor);
+/* Makes moves cheaper, but they may then pass over damage. Use nothing that was read until store_cursor_status() says
+ * so. */
+void store_cursor_check_late(struct store_cursor *cursor);
 
 /* Each move returns whether the cursor is on a key. After false, ask store_cursor_status() whether that was the end. */
 bool store_cursor_seek(struct store_cursor *cursor, struct slice key);        /* the first key at or after `key` */

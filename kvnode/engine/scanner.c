@@ -11,6 +11,7 @@ void scanner_init(struct scanner *scanner, struct store *store, const struct sca
 {
     *scanner = (struct scanner){.spec = *spec, .engine.store = store, .view = store_view_new(store)};
     scanner->newest = store_cursor_new(store, scanner->view, !spec->is_bulk);
+    store_cursor_check_late(scanner->newest);
 }
 
 void scanner_fini(struct scanner *scanner)
@@ -122,7 +123,8 @@ static void pass_tombstone(struct scanner *scanner, struct slice key, uint64_t d
 bool scanner_found_void(const struct scanner *scanner, struct key_void *found)
 {
     const struct dead_run *run = &scanner->run;
-    *found = (struct key_void){{buf_slice(&run->start), buf_slice(&run->earlier.end)}, run->earlier.dead_ts, run->count};
+    *found =
+        (struct key_void){{buf_slice(&run->start), buf_slice(&run->earlier.end)}, run->earlier.dead_ts, run->count};
     return run->is_news;
 }
 
@@ -137,7 +139,8 @@ static bool is_hidden(const struct scan_spec *spec, uint64_t start_ts)
 static bool is_committed_by(const struct scan_spec *spec, const struct version *version)
 {
     return version->commit_ts <= spec->read_ts &&
-           (!version_is_staged(version) || (version->start_ts != spec->own.start_ts && !is_hidden(spec, version->start_ts)));
+           (!version_is_staged(version) ||
+            (version->start_ts != spec->own.start_ts && !is_hidden(spec, version->start_ts)));
 }
 
 /* Returns false if the snapshot has to look in the history. */
@@ -208,6 +211,11 @@ void scanner_skip_prefix(struct scanner *scanner, struct slice prefix)
     key_advance_past_prefix(&scanner->skip_end);
     if (scanner->skip_end.len > 0)
         scanner->skip_to = buf_slice(&scanner->skip_end);
+}
+
+int scanner_check(struct scanner *scanner, struct error *err)
+{
+    return store_cursor_status(scanner->newest, err) < 0 ? fail(scanner) : 0;
 }
 
 struct slice scanner_resume_key(const struct scanner *scanner, struct arena *arena)

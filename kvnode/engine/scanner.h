@@ -75,6 +75,8 @@ MUST_CHECK enum scan_step scanner_next_row(struct scanner *scanner, struct slice
                                            struct error *err);
 /* After SCAN_ROW, with a prefix of that row's key: lets a forward scan leave out the other keys that have it. */
 void scanner_skip_prefix(struct scanner *scanner, struct slice prefix);
+/* The rows so far count only once this succeeds, or the scan has reached SCAN_END. */
+MUST_CHECK int scanner_check(struct scanner *scanner, struct error *err);
 /* After SCAN_ROW or SCAN_PAUSED: forwards, the first key not examined; in reverse, the end of what is left. */
 struct slice scanner_resume_key(const struct scanner *scanner, struct arena *arena);
 /* False unless it has passed a long run of tombstones. From then on only the run's end changes.

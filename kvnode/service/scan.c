@@ -51,7 +51,8 @@ static void feed(struct scan_command *scan, size_t records_max, size_t bytes_max
 static void claim_void(struct scan_command *scan, struct leader *leader)
 {
     struct key_void found;
-    scan->void_claim = scanner_found_void(&scan->scanner, &found) ? io_random(scan->command.service->regions->io) | 1 : 0;
+    scan->void_claim =
+        scanner_found_void(&scan->scanner, &found) ? io_random(scan->command.service->regions->io) | 1 : 0;
     if (scan->void_claim != 0)
         mvcc_claim_void(&leader->mvcc, scan->void_claim, found.range.start);
 }
@@ -65,7 +66,10 @@ static void discard(struct scan_command *scan)
 static void finish(struct scan_command *scan, const struct error *err)
 {
     struct command *command = &scan->command;
-    if (scan->last_step == SCAN_FAILED) {
+    struct error damage;
+    if (scanner_check(&scan->scanner, &damage) < 0)
+        err = &damage;
+    if (scan->last_step == SCAN_FAILED || scan->scanner.has_failed) {
         if (scan->scanner.has_failed)
             command_check_store(command, err);
         discard(scan);

@@ -202,6 +202,12 @@ RIG_TEST(a_cursor_stops_at_a_damaged_block)
         ck_assert_slice_eq(store_cursor_key(cursor), key_of(rig, number));
     RIG_FAILS(rig, store_cursor_status(cursor, &rig->err), ERR_CORRUPT);
     store_cursor_free(cursor);
+
+    cursor = store_cursor_new(store, NULL, true);
+    store_cursor_check_late(cursor);
+    ck_assert(store_cursor_seek(cursor, SLICE_NONE) && store_cursor_seek(cursor, key_of(rig, KEY_COUNT - 2)));
+    RIG_FAILS(rig, store_cursor_status(cursor, &rig->err), ERR_CORRUPT);
+    store_cursor_free(cursor);
     store_close(store);
 }
 
