@@ -1,14 +1,24 @@
 #include "pd/dashboard/overview.h"
 
+#include <stdlib.h>
+
 #include "pd/dashboard/heat.h"
 
 #define SHOWN_MOVES_MAX 20
+
+static int compare_stores(const void *left, const void *right)
+{
+    uint64_t a = (*(Pd__StoreStatus *const *)left)->store->id, b = (*(Pd__StoreStatus *const *)right)->store->id;
+    return (a > b) - (a < b);
+}
 
 static void describe_placement(struct schedule *schedule, uint64_t now_ms, Dashboard__Overview *overview,
                                struct arena *arena)
 {
     Pd__StoresResponse stores = PD__STORES_RESPONSE__INIT;
     schedule_describe_stores(schedule, now_ms, &stores, arena);
+    if (stores.n_stores > 1)
+        qsort((void *)stores.stores, stores.n_stores, sizeof(void *), compare_stores);
     overview->stores = stores.stores;
     overview->n_stores = stores.n_stores;
 

@@ -1,6 +1,7 @@
 """Every cause of a hotspot on one cluster at once, since each takes seconds to show and to clear."""
 
 import contextlib
+import os
 import random
 import time
 import uuid
@@ -146,7 +147,7 @@ def await_diagnoses(client, cases):
     assert found == sorted(expected, key=repr)
 
 
-def check_diagnosis(cluster):
+def check_diagnosis(cluster, loads):
     for sqlnode in 0, 1:
         with cluster.connect(sqlnode) as client:
             await_diagnoses(client, CASES)
@@ -154,12 +155,11 @@ def check_diagnosis(cluster):
 
         def names_the_leader():
             [region] = client.records("SHOW TABLE rowid REGIONS")
-            rows = [row for row in hotspots(client) if row["TABLE_NAME"] == "rowid"]
-            return [(row["TABLE_SCHEMA"], row["STORE_ID"], 140 < row["WRITES_PER_SECOND"] < 260) for row in rows] == [
-                ("test", region["LEADER_STORE_ID"], True)
-            ]
+            rate = pytest.approx(loads["rowid"].rows_per_second(), rel=0.2)
+            found = [list(row.values())[:5] for row in hotspots(client)]
+            return ["test", "rowid", None, region["LEADER_STORE_ID"], rate] in found
 
-        wait_for(names_the_leader, "the store, and a rate near the 200 that are written")
+        wait_for(names_the_leader, "the store, and the rate at which rows are acknowledged")
 
 
 def check_privileges(cluster):
@@ -188,7 +188,7 @@ def check_fixes(cluster):
 
 def test_causes_are_named_and_fixes_spread_the_load(loaded):
     cluster, loads = loaded
-    check_diagnosis(cluster)
+    check_diagnosis(cluster, loads)
     check_privileges(cluster)
     check_fixes(cluster)
     for name in CASES:
@@ -206,3 +206,12 @@ def test_split_without_bounds_or_writes_divides_the_stored_keys(connect):
     starts = [region["START_KEY"].rpartition("_r_")[2] for region in client.records("SHOW TABLE source REGIONS")]
     assert starts[1:] == ["4", "16", "36"]
     assert client.error("SPLIT TABLE source REGIONS 0") == client.error("SPLIT TABLE source REGIONS 1001") == 1105
+
+
+@pytest.mark.skipif(not os.environ.get("SHOAL_LONG_TESTS"), reason="needs SHOAL_LONG_TESTS=1")
+def test_a_streamed_transaction_shows_before_it_commits(start_cluster):
+    cluster = start_cluster("--pd-flags=--hotspot-above=10")
+    with cluster.connect() as client:
+        client.execute("CREATE TABLE rowid (filler TEXT)")
+        with PacedLoad(cluster.connect(autocommit=False), inserts("rowid", lambda _: "REPEAT('x', 20000)")):
+            await_diagnoses(client, {"rowid": CASES["rowid"]})

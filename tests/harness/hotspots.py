@@ -31,6 +31,7 @@ class PacedLoad:
     def __init__(self, client: Client, statement: Callable[[int], str], per_second: float = 10) -> None:
         self.stopping = threading.Event()
         self.errors: list[pymysql.MySQLError] = []
+        self.acknowledged: list[tuple[float, int]] = []  # time, affected rows
         self.thread = threading.Thread(target=self.run, args=(client, statement, 1 / per_second))
 
     def __enter__(self) -> PacedLoad:
@@ -45,6 +46,10 @@ class PacedLoad:
         self.stopping.set()
         self.thread.join()
 
+    def rows_per_second(self, seconds: float = 10) -> float:
+        """Of late. A busy machine may not keep the pace."""
+        return sum(count for at, count in list(self.acknowledged) if at > time.monotonic() - seconds) / seconds
+
     def run(self, client: Client, statement: Callable[[int], str], pause: float) -> None:
         due = time.monotonic()
         with client:
@@ -53,7 +58,8 @@ class PacedLoad:
                 if self.stopping.wait(due - time.monotonic()):
                     return
                 try:
-                    client.execute(statement(n))
+                    count = client.execute(statement(n))
+                    self.acknowledged.append((time.monotonic(), count))
                 except pymysql.MySQLError as error:
                     self.errors.append(error)
                     return

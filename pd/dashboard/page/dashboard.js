@@ -182,6 +182,7 @@ function showHistory(overview, storeColor) {
 
 // ---- Nodes and moves ----
 
+const byAddress = (a, b) => a.address.localeCompare(b.address);
 const isMemberUp = (member) => member.is_leader || member.is_caught_up;
 
 function storeState(status) {
@@ -221,7 +222,7 @@ function showNodes({ members, sqlnodes, failure }) {
     node.is_up ? make("span.good", `up, ${compact(node.statements_per_s)}/s`) : make("span.bad", "down");
   const rows = [
     ...members.map((member) => ["pd", member.address, memberState(member)]),
-    ...sqlnodes.map((node) => ["sqlnode", node.address, sqlnodeState(node)]),
+    ...sqlnodes.sort(byAddress).map((node) => ["sqlnode", node.address, sqlnodeState(node)]),
   ];
   byId("nodes").replaceChildren(table(["Node", "Address", "State"], rows, "None known."));
 }
