@@ -4,8 +4,9 @@
  * that is sealed stages nothing more. If it has left the roster too, its versions tell that it committed. */
 #include "kvnode/mvcc/records.h"
 
-/* Of a key's kept writes, with the base that moves in the same batch. */
-#define KEY_WRITES_BYTES_MAX (19 * MIB)
+/* Of a key's kept writes, with the base that moves in the same batch. An entry must have room for this after a
+ * full batch and a page of an undo. */
+#define KEY_WRITES_BYTES_MAX (18 * MIB + 512 * KIB)
 
 struct stager {
     struct step *step;

@@ -21,7 +21,8 @@ struct execution {
     uint64_t last_insert_id; /* before the statement */
     struct characteristics characteristics;
 
-    bool needs_timestamp; /* the cached schema has met a fence */
+    bool needs_timestamp;           /* the cached schema has met a fence */
+    bool may_have_read_uncommitted; /* in the last attempt, had it failed */
     bool must_lock;
     unsigned deadlock_count;
     uint64_t schema_deadline_ms;
@@ -203,8 +204,11 @@ static int run_in_own_transaction(struct execution *execution, struct error *err
     session->context.is_optimistic_attempt = may_run && is_optimistic;
     if (!may_run || run_atomically(execution, txn, err) < 0) {
         txn_fail(txn, err);
+        execution->may_have_read_uncommitted =
+            options.hides_reads && (err->code == ERR_DEADLOCK || err->code == ERR_QUERY_INTERRUPTED);
         return -1;
     }
+    execution->may_have_read_uncommitted = options.hides_reads && !is_optimistic;
     if (txn_commit(txn, err) < 0)
         return -1;
     if (is_optimistic)
@@ -348,6 +352,8 @@ int runnable_run(struct session *session, struct runnable *runnable, struct rece
 
     if (status < 0 && err->code == ERR_DEADLOCK)
         transaction_rollback(session);
+    if (status < 0 && execution.may_have_read_uncommitted)
+        user_variables_undo(context);
     if (status == 0 && context->outcome.first_generated_id != 0)
         context->variables.values[VAR_LAST_INSERT_ID].number = context->outcome.first_generated_id;
     return status;
