@@ -42,7 +42,7 @@ static void check_tables(const struct schema *schema, uint64_t present, struct a
         ck_assert(table == (present >> id & 1 ? tables.items[position++] : NULL));
         ck_assert(table == schema_find_table_by_id(schema, id));
     }
-    ck_assert_uint_eq(schema_child_tables(schema, "db", "PARENT", arena).len,
+    ck_assert_uint_eq(schema_child_tables(schema, &(struct table){.database = "db", .name = "PARENT"}, arena).len,
                       (size_t)__builtin_popcountll(present & 0xaaaaaaaaaaaaaaaau));
 }
 
