@@ -200,6 +200,8 @@ static struct raft *raft_new(const struct raft_group *group)
     raft->tracer = NULL; /* the default one formats every message into static memory, even when it prints nothing */
     raft_seed(raft, (unsigned)io_random(host->io));
     raft_set_pre_vote(raft, true);
+    /* Once the log is trimmed again, only this timeout makes c-raft ask anew for a snapshot that has failed. */
+    raft_set_install_snapshot_timeout(raft, (unsigned)host->options.election_ms);
     raft_set_election_timeout(raft, (unsigned)host->options.election_ms);
     raft_set_heartbeat_timeout(raft, (unsigned)host->heartbeat_ms);
     raft_set_max_inflight_entries(raft, WIRE_ENTRIES_MAX);
