@@ -46,6 +46,23 @@ static void cut_power_briefly(struct cluster *cluster)
         member_start(&cluster->members[i]);
 }
 
+/* Long syncs leave much unsynced at the cut, so whatever was acknowledged too early is lost. */
+static void cut_power_to_slow_disks(struct cluster *cluster)
+{
+    cluster_heal(cluster);
+    world_run_for(cluster->world, 1500);
+    for (size_t i = 0; i < cluster->member_count; i++)
+        sim_disk_delay(cluster->members[i].node, 10000, 100000);
+    world_run_for(cluster->world, 200 + draw(cluster, 500));
+    for (size_t i = 0; i < cluster->member_count; i++) {
+        struct member *member = &cluster->members[i];
+        if (member->role != ROLE_SQL)
+            sim_node_stop(member->node, SIM_POWER_CUT);
+        sim_disk_delay(member->node, 100, 2000);
+    }
+    cluster_heal(cluster);
+}
+
 static void pause_one(struct cluster *cluster)
 {
     struct sim_node *node = draw_node(cluster);
@@ -214,10 +231,25 @@ static void drain_or_resume(struct cluster *cluster)
 }
 
 static void (*const faults[])(struct cluster *cluster) = {
-    stop_one,        stop_one,       cut_power_briefly,    pause_one,          isolate_one,
-    partition,       cut_from_peers, reset_connections,    slow_link,          upset_clock,
-    upset_disk,      oversleep,      fail_over_without_pd, break_disk_briefly, lose_majority_for_long,
-    stop_one_gently, lose_store,     drain_or_resume,
+    stop_one,
+    stop_one,
+    cut_power_briefly,
+    pause_one,
+    isolate_one,
+    partition,
+    cut_from_peers,
+    reset_connections,
+    slow_link,
+    upset_clock,
+    upset_disk,
+    oversleep,
+    fail_over_without_pd,
+    break_disk_briefly,
+    lose_majority_for_long,
+    stop_one_gently,
+    lose_store,
+    drain_or_resume,
+    cut_power_to_slow_disks,
 };
 
 /* Each run leaves some kinds out, so that the others go deeper. */
