@@ -11,6 +11,8 @@
 #include "common/io/lookup_cache.h"
 
 #define FLUSH_BATCH_BYTES (256 * KIB)
+#define SCATTERED_BYTES_MAX (64 * KIB)
+#define PREFETCHED_CHANGES 16
 
 /* Newest first. The second exists only while it is being flushed. */
 enum { LAYER_OPEN, LAYER_FLUSHING, LAYER_COUNT };
@@ -78,6 +80,24 @@ static void close_store(struct store *base)
 
 /* ---- Writing ---- */
 
+/* The cache misses of a few changes overlap. A large batch is in key order, and has few in the tree. */
+static void write_some(struct buffered_store *store, struct reader *batch, bool is_scattered)
+{
+    struct change_tree *tree = &store->layers[LAYER_OPEN]->tree;
+    struct slice keys[PREFETCHED_CHANGES];
+    struct slice values[PREFETCHED_CHANGES];
+    size_t count = 0;
+    for (; count < PREFETCHED_CHANGES && store_batch_next(batch, &keys[count], &values[count]); count++) {
+        lookup_cache_prefetch(&store->lookups, keys[count]);
+        if (is_scattered)
+            change_tree_prefetch(tree, keys[count]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        change_tree_put(tree, keys[i], values[i]);
+        lookup_cache_forget(&store->lookups, keys[i]);
+    }
+}
+
 static int write_batch(struct store *base, struct slice batch, struct error *err)
 {
     struct buffered_store *store = buffered_of(base);
@@ -90,10 +110,8 @@ static int write_batch(struct store *base, struct slice batch, struct error *err
         return store_batch_error(err);
 
     pthread_mutex_lock(&store->mutex);
-    for (reader = reader_of(batch); store_batch_next(&reader, &key, &value);) {
-        lookup_cache_forget(&store->lookups, key);
-        change_tree_put(&store->layers[LAYER_OPEN]->tree, key, value);
-    }
+    for (reader = reader_of(batch); reader.rest.len > 0;)
+        write_some(store, &reader, batch.len <= SCATTERED_BYTES_MAX);
     store->write_count++;
     pthread_mutex_unlock(&store->mutex);
     return 0;

@@ -11,6 +11,7 @@
 #define NODE_KEYS_MAX 32
 #define ALLOCATOR_SLACK_BYTES 16
 #define PREFETCH_DISTANCE 4
+#define CACHE_LINE_BYTES 64
 
 struct tree_node {
     uint16_t count;
@@ -239,6 +240,7 @@ static struct tree_node *own_leaf_for(struct change_tree *tree, struct slice key
         tree->root = node_new(tree, false);
         tree->root->children[0] = node;
         node = tree->root;
+        tree->inner_levels++;
     }
     for (struct bounds bounds = {0}; !node->is_leaf;) {
         size_t index = child_index(node, key);
@@ -250,6 +252,15 @@ static struct tree_node *own_leaf_for(struct change_tree *tree, struct slice key
         node = node->children[index];
     }
     return node;
+}
+
+void change_tree_prefetch(const struct change_tree *tree, struct slice key)
+{
+    const struct tree_node *node = tree->root;
+    for (size_t level = 0; level < tree->inner_levels; level++)
+        node = node->children[child_index(node, key)];
+    for (size_t offset = 0; node != NULL && offset < sizeof(*node); offset += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)node + offset);
 }
 
 void change_tree_put(struct change_tree *tree, struct slice key, struct slice value)

@@ -31,6 +31,7 @@ struct tree_node;
 /* A zeroed tree is empty. */
 struct change_tree {
     struct tree_node *root;
+    size_t inner_levels;
     size_t bytes; /* of memory */
     size_t snapshot_count;
 
@@ -43,6 +44,8 @@ struct change_tree {
 
 /* It must have no snapshots. */
 void change_tree_fini(struct change_tree *tree);
+/* Starts loading the memory that a put of the key will need. */
+void change_tree_prefetch(const struct change_tree *tree, struct slice key);
 /* A NULL `value.data` is a delete. */
 void change_tree_put(struct change_tree *tree, struct slice key, struct slice value);
 

@@ -37,10 +37,15 @@ static uint64_t position_of(uint64_t slot)
     return (slot & POSITION_MASK) * ALIGNMENT;
 }
 
+static uint64_t *bucket_for(const struct lookup_cache *cache, uint64_t hash)
+{
+    return &cache->slots[(hash & UINT32_MAX) * cache->bucket_count / (UINT64_C(1) << 32) * BUCKET_SLOTS];
+}
+
 /* The slot with the hash's tag, or else the oldest of its bucket. */
 static uint64_t *slot_for(const struct lookup_cache *cache, uint64_t hash)
 {
-    uint64_t *bucket = &cache->slots[(hash & POSITION_MASK) % cache->bucket_count * BUCKET_SLOTS];
+    uint64_t *bucket = bucket_for(cache, hash);
     uint64_t *oldest = bucket;
     for (uint64_t *slot = bucket; slot < bucket + BUCKET_SLOTS; slot++) {
         if (*slot != 0 && (*slot ^ hash) <= POSITION_MASK)
@@ -88,6 +93,11 @@ void lookup_cache_put(struct lookup_cache *cache, struct slice key, struct slice
     uint64_t hash = slice_hash(key);
     *slot_for(cache, hash) = (hash & ~POSITION_MASK) | cache->end / ALIGNMENT;
     cache->end += bytes;
+}
+
+void lookup_cache_prefetch(const struct lookup_cache *cache, struct slice key)
+{
+    __builtin_prefetch(bucket_for(cache, slice_hash(key)));
 }
 
 void lookup_cache_forget(struct lookup_cache *cache, struct slice key)

@@ -19,4 +19,5 @@ void lookup_cache_fini(struct lookup_cache *cache);
 bool lookup_cache_get(const struct lookup_cache *cache, struct slice key, struct slice *value);
 /* It may decline. */
 void lookup_cache_put(struct lookup_cache *cache, struct slice key, struct slice value);
+void lookup_cache_prefetch(const struct lookup_cache *cache, struct slice key);
 void lookup_cache_forget(struct lookup_cache *cache, struct slice key);

@@ -26,7 +26,7 @@ class Sysbench:
     def command(self, script: str, command: str, *options: str) -> str:
         argv = ["sysbench", script, "--mysql-host=127.0.0.1", f"--mysql-port={self.port}", "--mysql-user=root"]
         argv += [f"--mysql-db={self.database}", "--rand-type=uniform", "--percentile=99"]
-        if script.startswith("oltp_"):
+        if script.startswith(("oltp_", "select_random_")):
             argv += [f"--tables={self.tables}", f"--table-size={self.table_size}"]
         done = subprocess.run([*argv, *options, command], capture_output=True, text=True, timeout=1800)
         if done.returncode != 0 or "FATAL" in done.stdout:
