@@ -152,7 +152,8 @@ static bool push_top_node(struct pusher *pusher, const struct plan *top)
                                                  : FRAGMENT_ROWS;
     if (top->kind == PLAN_SORT || top->kind == PLAN_LIMIT)
         pusher->pushdown.limit = top->limit;
-    if (top->kind == PLAN_AGGREGATE && top->grouping.calls.len == 0)
+    /* Skipping rows would lose the warnings and errors that a condition gives on them. */
+    if (top->kind == PLAN_AGGREGATE && top->grouping.calls.len == 0 && fragment->conditions.len == 0)
         fragment->distinct_parts = count_grouping_parts(pusher->reader, &top->keys);
     return push_keys(pusher, &top->keys) &&
            (top->kind != PLAN_AGGREGATE || push_aggregates(pusher, &top->grouping.calls));
