@@ -193,7 +193,7 @@ struct raft_host {
     struct io_task send_task;
 
     struct io_task apply_task;
-    struct buf changes;         /* these two: of the entry that is being applied */
+    struct buf changes; /* these two: of the entry that is being applied */
     struct io_task *entry_task;
     struct store_flusher flusher;
 

@@ -1,5 +1,5 @@
-/* Keeping the shared log within its budget. Each checkpoint cuts it to half of that, and one is due once it is over. Followers that
- * need what was there get a snapshot. Two things in the older half cannot simply go:
+/* Keeping the shared log within its budget. Each checkpoint cuts it to half of that, and one is due once it is over.
+ * Followers that need what was there get a snapshot. Two things in the older half cannot simply go:
  *
  * - Entries that are not applied, as in a group with no majority. They are written again at the end of the log.
  * - Entries after a snapshot that is on its way. They stay, up to a hard limit, or under steady writes the follower
@@ -104,7 +104,8 @@ uint64_t trim_compact(struct raft_host *host)
 
 void trim_check(struct raft_host *host)
 {
-    if (!host->is_checkpointing && wal_bytes(host->wal) > host->options.log_bytes_max && reachable_segment(host) > wal_first_segment(host->wal))
+    if (!host->is_checkpointing && wal_bytes(host->wal) > host->options.log_bytes_max &&
+        reachable_segment(host) > wal_first_segment(host->wal))
         checkpoint_request(host);
 }
 

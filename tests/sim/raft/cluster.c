@@ -176,7 +176,10 @@ static void stop_program(void *owner)
 static int start_program(void *owner, struct io *io, struct error *err)
 {
     struct test_node *node = owner;
-    if (store_open(io, STORE_PATH, &(struct store_options){.buffer_bytes = node->cluster->log_bytes_max != 0 ? node->cluster->log_bytes_max : 48 * MIB}, &node->store, err) < 0)
+    if (store_open(io, STORE_PATH,
+                   &(struct store_options){
+                       .buffer_bytes = node->cluster->log_bytes_max != 0 ? node->cluster->log_bytes_max : 48 * MIB},
+                   &node->store, err) < 0)
         return -1;
     node->io = io;
     node->opens = 0;
