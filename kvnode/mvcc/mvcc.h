@@ -100,6 +100,8 @@ void mvcc_import_locks(struct mvcc *mvcc, struct slice packed, uint64_t now_ms);
 /* The streamed transactions, packed. Both parts of a split take all of them, and a merge joins the bytes. */
 void mvcc_export_roster(const struct mvcc *mvcc, struct buf *out);
 MUST_CHECK int mvcc_import_roster(struct mvcc *mvcc, struct slice packed, uint64_t now_ms, struct error *err);
+/* Whether a region that starts there could have a share of a key that lies in the region before. */
+bool mvcc_would_part_shares(const struct mvcc *mvcc, struct slice boundary);
 /* After a split: drops the range's locks from the table, and wakes their waiters. */
 void mvcc_give_up(struct mvcc *mvcc, struct key_range range);
 

@@ -101,8 +101,9 @@ static int lock_and_read(struct step *step, const struct lock_claim *claim, stru
         return 0;
     if (!may_be_staged && records_newest(step, ref, &newest, err) < 0)
         return -1;
-    return records_put_value(claim->is_shared ? newest.version.commit_ts : newest.ts, newest.version.value, values,
-                             err);
+    if (claim->is_shared && share_narrow_reading(step, ref, claim->start_ts, &newest, err) < 0)
+        return -1;
+    return records_put_value(newest.ts, newest.version.value, values, err);
 }
 
 static bool is_worth_walking(struct key_list keys)

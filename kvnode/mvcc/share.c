@@ -17,17 +17,33 @@ struct key_slot *share_find_other(const struct mvcc *mvcc, struct slice key, uin
     return NULL;
 }
 
+bool mvcc_would_part_shares(const struct mvcc *mvcc, struct slice boundary)
+{
+    for (size_t len = 1; len < boundary.len; len++) {
+        if (boundary.data[len] == 0 && share_find_other(mvcc, slice_of(boundary.data, len), 0) != NULL)
+            return true;
+    }
+    return false;
+}
+
+int share_narrow_reading(struct step *step, struct key_ref shared, uint64_t start_ts, struct reading *newest,
+                         struct error *err)
+{
+    if (newest->holder != NULL && newest->holder->start_ts == start_ts &&
+        records_version(step, shared, &(struct snapshot){TS_LATEST, {start_ts}}, newest, err) < 0)
+        return -1;
+    newest->ts = newest->version.commit_ts;
+    return 0;
+}
+
 int share_check(struct step *step, struct key_ref ref, uint64_t start_ts, const struct mutation *mutation,
                 bool checks_exactly, struct error *err)
 {
     struct key_ref shared = key_ref_of(step, shared_key_of(ref.key));
     struct reading newest;
-    if (records_newest(step, shared, &newest, err) < 0)
+    if (records_newest(step, shared, &newest, err) < 0 ||
+        share_narrow_reading(step, shared, start_ts, &newest, err) < 0)
         return -1;
-    if (newest.holder != NULL && newest.holder->start_ts == start_ts &&
-        records_version(step, shared, &(struct snapshot){TS_LATEST, {start_ts}}, &newest, err) < 0)
-        return -1;
-    newest.ts = newest.version.commit_ts;
     /* H3: whoever has locked the key since is still waiting for this share. */
     bool is_awaited = slot_lock_of(ref.slot, start_ts) != NULL && slot_is_held_by_another(shared.slot, start_ts) &&
                       shared.slot->lock->is_pessimistic;

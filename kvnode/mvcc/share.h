@@ -14,6 +14,9 @@
 /* The slot of another transaction's share of the key, or NULL. */
 struct key_slot *share_find_other(const struct mvcc *mvcc, struct slice key, uint64_t start_ts);
 
+/* H2. Turns what records_newest() gave into what a sharer sees: no guard, and no version that it staged itself. */
+MUST_CHECK int share_narrow_reading(struct step *step, struct key_ref shared, uint64_t start_ts, struct reading *newest,
+                                    struct error *err);
 /* As records_newest() and records_admit(), for a MUTATION_SHARE. `ref` is the share key. */
 MUST_CHECK int share_check(struct step *step, struct key_ref ref, uint64_t start_ts, const struct mutation *mutation,
                            bool checks_exactly, struct error *err);

@@ -378,7 +378,7 @@ void leader_split_at(struct leader *leader, struct slice key, uint64_t child_id,
     split.child_ids = &child_id;
     split.n_child_start_keys = split.n_child_ids = 1;
     split.is_even = is_even;
-    if (descriptor_can_split(leader->region->descriptor, &split))
+    if (descriptor_can_split(leader->region->descriptor, &split) && !mvcc_would_part_shares(&leader->mvcc, key))
         leader_split(leader, &split);
 }
 

@@ -42,6 +42,14 @@ static void execute_split(struct command *command, struct leader *leader, struct
 {
     const Kv__SplitRequest *asked = command->request->message;
     const struct region *region = leader->region;
+    for (size_t i = 0; i < asked->n_keys; i++) {
+        if (mvcc_would_part_shares(&leader->mvcc, slice_of_bytes(asked->keys[i]))) {
+            struct error err;
+            error_format(&err, ERR_BAD_REQUEST, "A split there would part a key from its shared locks");
+            command_fail(command, &err);
+            return;
+        }
+    }
     bool names_start = slice_equal(slice_of_bytes(asked->keys[0]), region->range.start);
     Region__Split split = REGION__SPLIT__INIT;
     split.child_start_keys = asked->keys + names_start;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/node/tso.h"
+#include "sqlnode/txn/state.h"
 
 #define DEFAULT_COUNTER 1000
 
@@ -79,6 +80,8 @@ static int run_begin(struct session *session, struct error *err)
     uint64_t earlier_ts = *session->newest_ts;
     if (txn_begin(session->member->client, &options, &session->txn, err) < 0)
         return -1;
+    if (option(session, "forgetful", 0))
+        session->txn->cached_bytes = SIZE_MAX / 2;
     if (txn_start_ts(session->txn) <= earlier_ts)
         buf_put_string(&session->result, "the timestamp went back");
     *session->newest_ts = MAX(*session->newest_ts, txn_start_ts(session->txn));

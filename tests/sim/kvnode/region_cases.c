@@ -61,6 +61,34 @@ START_TEST(a_child_inherits_locks_and_the_read_mark)
     caller_free(caller);
 }
 
+START_TEST(no_split_parts_a_key_from_its_share)
+{
+    struct caller *caller = caller_new(0);
+    struct target *target = target_of(caller, "a");
+    uint64_t sharer = take_ts(caller), writer = take_ts(caller);
+    uint8_t share_key[1 + SHARE_SUFFIX_BYTES] = {'k'};
+    share_suffix_store(share_key + 1, sharer);
+    ProtobufCBinaryData key = {sizeof(share_key), share_key};
+    Kv__LockRequest share = KV__LOCK_REQUEST__INIT;
+    share.header = &target->header;
+    share.start_ts = sharer;
+    share.primary = key;
+    share.keys = &key;
+    share.n_keys = 1;
+    share.is_shared = true;
+    share.ttl_ms = 60000;
+    answer_of(caller, send_request(caller, target, RPC_KV_LOCK, &share));
+
+    Kv__SplitRequest split = {PROTOBUF_C_MESSAGE_INIT(&kv__split_request__descriptor), &target->header, 1, &key};
+    for (key.len = 2; key.len <= sizeof(share_key); key.len++) {
+        const struct call *call = await(caller, send_request(caller, target, RPC_KV_SPLIT, &split));
+        ck_assert(call->response == NULL && call->err.code == ERR_BAD_REQUEST);
+    }
+    struct target child = child_of(caller, target, send_split(caller, target, "k"));
+    ck_assert_int_eq(refusal_of(caller, send_lock(caller, &child, "k", writer, 0)), KV__REFUSAL__REASON__LOCKED);
+    caller_free(caller);
+}
+
 START_TEST(a_new_leader_takes_two_phases_until_it_has_a_timestamp)
 {
     struct caller *caller = caller_new(0);
@@ -268,6 +296,7 @@ void add_region_cases(TCase *tests)
     tcase_add_test(tests, a_transfer_hands_locks_over);
     tcase_add_test(tests, one_entry_makes_a_thousand_regions);
     tcase_add_test(tests, sizes_and_traffic_are_reported);
+    tcase_add_test(tests, no_split_parts_a_key_from_its_share);
     tcase_add_test(tests, a_large_region_splits_by_itself);
     tcase_add_test(tests, long_scans_come_in_bounded_pages);
     tcase_add_test(tests, stores_find_each_other_at_new_addresses);
