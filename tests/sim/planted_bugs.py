@@ -66,8 +66,18 @@ BUGS = {
     ),
     "share-is-not-checked": Bug(
         "kvnode/mvcc/share.c",
-        "newest.ts = newest.version.commit_ts;",
-        "newest.ts = mutation->checked_ts;",
+        "    if (is_awaited)\n",
+        "    newest.ts = mutation->checked_ts;\n    if (is_awaited)\n",
+    ),
+    "writer-passes-a-share": Bug(
+        "kvnode/mvcc/records.c",
+        "held == NULL && mutation->kind != MUTATION_SHARE",
+        "false",
+    ),
+    "lock-keeps-an-undone-value": Bug(
+        "sqlnode/txn/txn.c",
+        "entry->has_locked_value &= entry->is_share;",
+        "(void)entry;",
     ),
     "checkpoint-without-the-store": Bug(
         "common/raft/checkpoint.c",

@@ -25,12 +25,16 @@ static struct txn_record *writer_of(const struct history *history, value_id valu
 
 static struct version_record version_at(const struct history *history, size_t key, uint64_t ts)
 {
-    FOR_EACH_ITEM(version, history->versions[key])
-    {
-        if (version->commit_ts <= ts)
-            return *version;
+    struct version_records versions = history->versions[key];
+    size_t first = 0;
+    for (size_t end = versions.len; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (versions.items[middle].commit_ts <= ts)
+            end = middle;
+        else
+            first = middle + 1;
     }
-    return (struct version_record){0};
+    return first < versions.len ? versions.items[first] : (struct version_record){0};
 }
 
 /* ---- Atomicity and durability ---- */
@@ -104,11 +108,14 @@ static void check_no_lost_update(const struct history *history, const struct txn
 {
     for (size_t key = 0; key < KEY_COUNT; key++) {
         const struct key_use *use = &txn->keys[key];
-        struct version_record replaced = version_at(history, key, txn->commit_ts - 1);
+        if (!use->is_written && !use->is_pinned)
+            continue;
+        /* Of a key that it only held, another's version at the very same timestamp counts too. */
+        struct version_record replaced = version_at(history, key, txn->commit_ts - use->is_written);
         EXPECT(!use->is_pinned || replaced.value == use->pinned,
                "transaction %lu relied on %lx in key %zu, but committed over %lx", txn->start_ts, use->pinned, key,
                replaced.value);
-        EXPECT(!txn->is_optimistic || !(use->is_written || use->is_pinned) || replaced.commit_ts < txn->start_ts,
+        EXPECT(!txn->is_optimistic || version_at(history, key, txn->commit_ts - 1).commit_ts < txn->start_ts,
                "optimistic transaction %lu missed a conflict on key %zu", txn->start_ts, key);
     }
 }

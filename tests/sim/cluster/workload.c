@@ -142,12 +142,9 @@ static void put(struct client *client, size_t key)
     MUST_SUCCEED(txn_put(client->txn, workload_key(key, &client->arena), new_value(client, key), &fatal));
 }
 
-static int do_lock_and_write(struct client *client, struct error *err)
+static int pin(struct client *client, struct key_choice choice, bool is_shared, enum txn_wait wait,
+               struct txn_locked *results, struct error *err)
 {
-    struct key_choice choice = draw_keys(client);
-    enum txn_wait wait = draw(client, 4) > 0 ? TXN_WAIT : draw(client, 3);
-    struct txn_locked results[KEYS_AT_ONCE_MAX];
-    bool is_shared = draw(client, 4) == 0;
     if ((is_shared ? txn_share : txn_lock)(client->txn, choice.names, choice.count, wait, &client->arena, results,
                                            err) < 0)
         return -1;
@@ -164,6 +161,14 @@ static int do_lock_and_write(struct client *client, struct error *err)
         if (!use->is_written)
             *use = (struct key_use){.is_pinned = true, .is_shared = is_shared || use->is_shared, .pinned = value};
     }
+    return 0;
+}
+
+static int lock_and_write(struct client *client, struct key_choice choice, bool is_shared, struct error *err)
+{
+    struct txn_locked results[KEYS_AT_ONCE_MAX];
+    if (pin(client, choice, is_shared, draw(client, 4) > 0 ? TXN_WAIT : draw(client, 3), results, err) < 0)
+        return -1;
     for (size_t i = 0; i < choice.count; i++) {
         uint64_t action = results[i].is_skipped || is_shared ? 0 : draw(client, 6);
         if (action > 1) {
@@ -175,6 +180,12 @@ static int do_lock_and_write(struct client *client, struct error *err)
         }
     }
     return 0;
+}
+
+static int do_lock_and_write(struct client *client, struct error *err)
+{
+    struct key_choice choice = draw_keys(client);
+    return lock_and_write(client, choice, draw(client, 4) == 0, err);
 }
 
 static int do_write_unlocked(struct client *client, struct error *err)
@@ -194,24 +205,42 @@ static int do_write_unlocked(struct client *client, struct error *err)
     return -1;
 }
 
+/* Pins stay, as locks do. */
+static void note_undone(struct txn_record *record, const struct txn_record *before)
+{
+    for (size_t key = 0; key < KEY_COUNT; key++) {
+        struct key_use *use = &record->keys[key];
+        if (use->is_written && !before->keys[key].is_written)
+            record->undone_keys |= UINT32_C(1) << key;
+        use->is_written = before->keys[key].is_written;
+        use->written = before->keys[key].written;
+    }
+}
+
+/* Half the time it also takes locks, which may read a staged write. After the undoing they must read what lies below.
+ */
 static int do_undone_writes(struct client *client, struct error *err)
 {
     struct txn_record before = *client->record;
+    struct key_choice choice = draw_keys(client);
+    bool takes_locks = draw(client, 2);
+    bool is_shared = draw(client, 3) == 0;
     struct txn_mark mark;
     txn_mark(client->txn, &mark);
     int result = 0;
     for (size_t i = 0; i < 2 && result == 0; i++) {
-        size_t key = draw_key(client);
-        put(client, key);
-        before.undone_keys |= UINT32_C(1) << key;
+        put(client, i == 0 ? choice.keys[0] : draw_key(client));
         result = maybe_stage(client, err);
     }
+    if (result == 0 && takes_locks)
+        result = lock_and_write(client, choice, is_shared, err) < 0 ? -1 : maybe_stage(client, err);
     if (result == 0)
         result = do_get(client, err);
     txn_rollback_to(client->txn, mark.savepoint);
     txn_unmark(&mark);
-    *client->record = before;
-    return result;
+    note_undone(client->record, &before);
+    struct txn_locked results[KEYS_AT_ONCE_MAX];
+    return result == 0 && takes_locks ? pin(client, choice, is_shared, TXN_WAIT, results, err) : result;
 }
 
 /* Keys too long for the primary's lock to list, which forces two phases unless one region holds everything. */
@@ -284,6 +313,42 @@ static int begin(struct client *client, struct error *err)
     return 0;
 }
 
+static bool is_expected(enum error_code code)
+{
+    const enum error_code expected[] = {
+        ERR_DEADLOCK,        ERR_WRITE_CONFLICT, ERR_DUP_ENTRY,   ERR_LOCK_WAIT_TIMEOUT,
+        ERR_LOCK_NOWAIT,     ERR_SCHEMA_CHANGED, ERR_UNAVAILABLE, ERR_PD_TIMEOUT,
+        ERR_OUTCOME_UNKNOWN, ERR_SHUTDOWN,       ERR_DISK_FULL,   ERR_SNAPSHOT_COLLECTED,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
+        if (expected[i] == code)
+            return true;
+    }
+    return false;
+}
+
+static void expect_allowed(const struct client *client, const struct error *err)
+{
+    EXPECT(is_expected(err->code), "%s got error %d: %s", client->member->name, err->code, err->message);
+    io_log(client->member->io, LOG_DEBUG, "client error %d: %s", err->code, err->message);
+}
+
+static int commit(struct client *client, struct error *err)
+{
+    ensure_put(client);
+    struct workload *workload = client->workload;
+    struct txn_record *record = client->record;
+    bool has_writes = txn_has_writes(client->txn);
+    record->commit_tick = history_tick(&workload->history);
+    int result = txn_commit(client->txn, err);
+    record->end_tick = history_tick(&workload->history);
+    record->outcome = result == 0                        ? OUTCOME_ACKNOWLEDGED
+                      : err->code == ERR_OUTCOME_UNKNOWN ? OUTCOME_UNKNOWN
+                                                         : OUTCOME_FAILED;
+    workload->acknowledged_counts[client->member - workload->cluster->members] += result == 0 && has_writes;
+    return result;
+}
+
 static int run_txn(struct client *client, struct error *err)
 {
     if (begin(client, err) < 0)
@@ -300,17 +365,38 @@ static int run_txn(struct client *client, struct error *err)
         txn_rollback(client->txn);
         return 0;
     }
-    ensure_put(client);
-    struct workload *workload = client->workload;
-    struct txn_record *record = client->record;
-    bool has_writes = txn_has_writes(client->txn);
-    record->commit_tick = history_tick(&workload->history);
-    int result = txn_commit(client->txn, err);
-    record->end_tick = history_tick(&workload->history);
-    record->outcome = result == 0                        ? OUTCOME_ACKNOWLEDGED
-                      : err->code == ERR_OUTCOME_UNKNOWN ? OUTCOME_UNKNOWN
-                                                         : OUTCOME_FAILED;
-    workload->acknowledged_counts[client->member - workload->cluster->members] += result == 0 && has_writes;
+    return commit(client, err);
+}
+
+static void commit_rival(void *argument)
+{
+    struct client *rival = argument;
+    struct error err;
+    if (fiber_sleep(rival->member->io, draw(rival, 3), &err) < 0)
+        txn_rollback(rival->txn);
+    else if (commit(rival, &err) < 0)
+        expect_allowed(rival, &err);
+}
+
+/* A write of a key races the commit of a share of it. By chance alone the two would seldom meet. */
+static int run_race_for_share(struct client *client, struct error *err)
+{
+    struct client rival = {client->workload, client->member, {rng_next(&client->rng)}};
+    struct key_choice choice = draw_keys(client);
+    struct txn_locked results[KEYS_AT_ONCE_MAX];
+    if (begin(client, err) < 0)
+        return -1;
+    if (pin(client, choice, true, TXN_WAIT, results, err) < 0 || do_write_unlocked(client, err) < 0 ||
+        (draw(client, 2) && do_write_long_keys(client, err) < 0) || begin(&rival, err) < 0) {
+        txn_rollback(client->txn);
+        return -1;
+    }
+    put(&rival, choice.keys[0]);
+    struct fiber_group rivals = {0};
+    fiber_group_spawn(client->member->io, &rivals, commit_rival, &rival);
+    int result = commit(client, err);
+    fiber_group_join(client->member->io, &rivals);
+    arena_fini(&rival.arena);
     return result;
 }
 
@@ -370,20 +456,6 @@ static int run_fence(struct client *client, struct error *err)
     return 0;
 }
 
-static bool is_expected(enum error_code code)
-{
-    const enum error_code expected[] = {
-        ERR_DEADLOCK,        ERR_WRITE_CONFLICT, ERR_DUP_ENTRY,   ERR_LOCK_WAIT_TIMEOUT,
-        ERR_LOCK_NOWAIT,     ERR_SCHEMA_CHANGED, ERR_UNAVAILABLE, ERR_PD_TIMEOUT,
-        ERR_OUTCOME_UNKNOWN, ERR_SHUTDOWN,       ERR_DISK_FULL,   ERR_SNAPSHOT_COLLECTED,
-    };
-    for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
-        if (expected[i] == code)
-            return true;
-    }
-    return false;
-}
-
 static void run_client(void *argument)
 {
     struct client *client = argument;
@@ -395,11 +467,10 @@ static void run_client(void *argument)
                      : choice < 4  ? run_split(client, &err)
                      : choice < 24 ? run_id_take(client, &err)
                      : choice < 64 ? run_latest_read(client, &err)
+                     : choice < 68 ? run_race_for_share(client, &err)
                                    : run_txn(client, &err);
-        EXPECT(result == 0 || is_expected(err.code), "%s got error %d: %s", client->member->name, err.code,
-               err.message);
         if (result < 0)
-            io_log(client->member->io, LOG_DEBUG, "client error %d: %s", err.code, err.message);
+            expect_allowed(client, &err);
         arena_reset(&client->arena);
     }
     workload->client_count--;

@@ -15,10 +15,14 @@ static const uint8_t *page_at(const struct image *image, uint64_t number)
 
 void image_read(const struct image *image, uint64_t offset, size_t len, uint8_t *out)
 {
-    for (size_t done = 0, step; done < len; done += step) {
-        size_t within = (offset + done) % PAGE_BYTES;
-        step = MIN(len - done, PAGE_BYTES - within);
-        memcpy(out + done, page_at(image, (offset + done) / PAGE_BYTES) + within, step);
+    for (uint64_t at = offset, end = offset + len, step; at < end; at += step) {
+        const struct tree_entry *page = sim_tree_find(image->tree, TREE_AT_OR_AFTER, NUMBER_KEY(at / PAGE_BYTES));
+        uint64_t start = page == NULL ? end : load_be(page->key.data, page->key.len) * PAGE_BYTES;
+        step = MIN(end, start > at ? start : start + PAGE_BYTES) - at;
+        if (start > at)
+            memset(out + (at - offset), 0, step);
+        else
+            memcpy(out + (at - offset), page->value.data + (at - start), step);
     }
 }
 

@@ -20,6 +20,7 @@ struct world {
     bool has_stopped_hashing;
     bool logs;
     bool running;
+    bool are_all_scheduled;   /* no code of a node or of the test has run since every process was looked at */
     struct timer_heap events; /* its deadlines are in microseconds */
     struct coroutine_pool stacks;
 

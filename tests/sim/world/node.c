@@ -115,6 +115,8 @@ void process_add_event(struct process *process, struct io_task *event)
 {
     if (event->link.list == NULL)
         list_append(&process->events, &event->link);
+    if (process->node->world->are_all_scheduled && !process->dead)
+        process_schedule(process);
 }
 
 void process_schedule(struct process *process)
@@ -171,6 +173,7 @@ static void free_process(struct process *process, bool started)
 static void take_turn(struct io_timer *timer)
 {
     struct process *process = CONTAINER_OF(timer, struct process, turn);
+    process->node->world->are_all_scheduled = false;
     if (!process->dead) {
         world_record(process->node, process->io.random.state, SLICE_NONE);
         process->io.now_ms = exact_now_ms(&process->io);

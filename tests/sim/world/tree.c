@@ -55,7 +55,9 @@ static inline int compare(const struct search_key *key, const struct tree *tree)
         if (key->prefix.words[i] != tree->prefix.words[i])
             return key->prefix.words[i] < tree->prefix.words[i] ? -1 : 1;
     }
-    return slice_compare(key->whole, tree->shared->entry.key);
+    /* A cursor looks for the very bytes that it stands on, and some keys are long. */
+    struct slice own = tree->shared->entry.key;
+    return key->whole.data == own.data && key->whole.len == own.len ? 0 : slice_compare(key->whole, own);
 }
 
 struct tree *sim_tree_share(struct tree *tree)

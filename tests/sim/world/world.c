@@ -7,8 +7,11 @@
 #include "common/io/fiber.h"
 #include "tests/sim/world/disk.h"
 
-/* Read by jemalloc. Each seed would otherwise give its memory back, and fault it in again. */
-const char *malloc_conf = "dirty_decay_ms:-1,oversize_threshold:0,lg_extent_max_active_fit:63,tcache_max:262144";
+/* Read by jemalloc. Each seed would otherwise give its memory back, and fault it in again. With one thread, nobody
+ * needs what its cache holds. */
+const char *malloc_conf = "dirty_decay_ms:-1,oversize_threshold:0,lg_extent_max_active_fit:63,thp:always,"
+                          "tcache_max:262144,tcache_gc_incr_bytes:1073741824,tcache_nslots_small_min:1024,"
+                          "tcache_nslots_small_max:2048,tcache_nslots_large:256";
 
 struct world *world_new(uint64_t seed)
 {
@@ -101,7 +104,9 @@ static void schedule_processes(struct world *world)
 /* Returns false if nothing more happens by `end_us`. */
 static bool run_one_event(struct world *world, uint64_t end_us)
 {
-    schedule_processes(world);
+    if (!world->are_all_scheduled)
+        schedule_processes(world);
+    world->are_all_scheduled = true;
     struct io_timer *event = timer_heap_first(&world->events);
     if (event == NULL || event->deadline_ms > end_us) {
         world->now_us = end_us;
@@ -122,7 +127,7 @@ bool world_run_until(struct world *world, bool (*reached)(void *argument), void 
     for (bool has_time = true; !done && has_time; done = reached(argument))
         has_time = run_one_event(world, end_us);
     schedule_processes(world);
-    world->running = false;
+    world->are_all_scheduled = world->running = false;
     return done;
 }
 
