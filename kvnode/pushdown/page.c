@@ -11,6 +11,8 @@
 #define GROWTH_BYTES_MAX (64 * KIB)
 /* A seek costs about as much as stepping over so many keys. */
 #define REPEATS_BEFORE_SKIPPING 12
+/* So many groups after a long one are taken to be long too. */
+#define HASTY_GROUPS 7
 
 /* What a slot must hold for the evaluator to be safe with it. */
 struct column_check {
@@ -41,6 +43,7 @@ struct fragment_page {
     struct top top;
     struct buf done_prefix; /* under `distinct_parts`, of the last key that passed */
     size_t repeat_count;    /* of the keys after that one */
+    size_t hasty_count;     /* of groups still to be left at their first repeat */
 };
 
 static void prepare(struct fragment_page *page)
@@ -241,15 +244,22 @@ static void note_done_prefix(struct fragment_page *page, struct slice key)
 
 struct slice fragment_page_needless_prefix(const struct fragment_page *page)
 {
-    return page->repeat_count >= REPEATS_BEFORE_SKIPPING ? buf_slice(&page->done_prefix) : SLICE_NONE;
+    return page->repeat_count >= (page->hasty_count > 0 ? 1 : REPEATS_BEFORE_SKIPPING) ? buf_slice(&page->done_prefix)
+                                                                                       : SLICE_NONE;
 }
 
 int fragment_page_take(struct fragment_page *page, struct slice key, struct slice value, struct error *err)
 {
     bool is_repeat = page->done_prefix.len > 0 && slice_has_prefix(key, buf_slice(&page->done_prefix));
-    page->repeat_count = is_repeat ? page->repeat_count + 1 : 0;
-    if (is_repeat)
+    if (is_repeat) {
+        page->repeat_count++;
         return 0;
+    }
+    if (page->repeat_count >= REPEATS_BEFORE_SKIPPING)
+        page->hasty_count = HASTY_GROUPS;
+    else if (page->hasty_count > 0)
+        page->hasty_count--;
+    page->repeat_count = 0;
     if (page->scratch.used > 0)
         arena_reset(&page->scratch);
     int status = page->is_bound ? evaluate_row(page, key, value) : -1;

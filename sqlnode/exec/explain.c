@@ -247,6 +247,8 @@ static struct line *describe_scan(struct explainer *explainer, const struct plan
     part(explainer, access->is_ordered ? "keep order:true" : "keep order:false");
     if (access->is_reversed)
         part(explainer, "desc");
+    if (plan->pushdown != NULL && plan->pushdown->fragment.distinct_parts > 0)
+        part(explainer, "skip repeats");
     if (plan->source->statistics == NULL)
         part(explainer, "stats:pseudo");
     const char *name = is_clustered ? (has_ranges ? "TableRangeScan" : "TableFullScan")

@@ -2,6 +2,9 @@
  *
  * What it holds is known by the outer values that it was read for, so a wrong guess costs only time. For any other
  * values it passes its input through, which is right because the correlated conditions are tested above it. */
+#include <stdlib.h>
+
+#include "sqlnode/exec/ranges.h"
 #include "sqlnode/exec/reader.h"
 #include "sqlnode/exec/value_table.h"
 
@@ -49,6 +52,12 @@ const struct operator_class lookahead_class = {sizeof(struct lookahead), lookahe
 
 /* ---- The lookups ---- */
 
+struct key_rows {
+    struct row_list list;
+    size_t count;
+    struct stored_row **sorted; /* if there are bounds: by their column, as the list then is, and ending in NULL */
+};
+
 struct prefetcher {
     struct op op;
     const struct prefetch *prefetch;
@@ -57,9 +66,11 @@ struct prefetcher {
     struct value *outer_values;
     struct value *current_row; /* of the lookahead, while later ones are in its slots */
     struct value *keys;
+    size_t bounded_position; /* in a stored row, of the column that the bounds are on */
+    const struct collation *bounded_collation;
 
     struct value_table covered; /* the outer values whose rows are all in `rows` */
-    struct value_table rows;    /* of row lists, by key */
+    struct value_table rows;    /* of struct key_rows */
     size_t span;                /* how many outer rows to read for */
     size_t use_count;           /* since the last read */
     size_t pause;               /* openings to pass through before the next read */
@@ -67,6 +78,7 @@ struct prefetcher {
 
     bool is_serving;
     const struct stored_row *next_row;
+    const struct stored_row *end_row;
 };
 
 static void prefetch_close(struct op *op)
@@ -94,8 +106,14 @@ static void prepare(struct prefetcher *prefetcher)
     prefetcher->outer_values = RUN_ARRAY(op->run, struct value, prefetch->outer_slots.len);
     prefetcher->keys = RUN_ARRAY(op->run, struct value, prefetch->own_keys.len);
     prefetcher->covered.key_count = prefetch->outer_slots.len;
-    value_table_for_exprs(&prefetcher->rows, op->run, &prefetch->own_keys, sizeof(struct row_list));
+    value_table_for_exprs(&prefetcher->rows, op->run, &prefetch->own_keys, sizeof(struct key_rows));
     prefetcher->span = FIRST_SPAN;
+    if (prefetch->low == NULL)
+        return;
+    const struct source *source = prefetch->lookup->source;
+    prefetcher->bounded_collation = source->table->columns[prefetch->low->column].type.collation;
+    while (op->plan->carried.items[prefetcher->bounded_position] != source->first_slot + prefetch->low->column)
+        prefetcher->bounded_position++;
 }
 
 static int evaluate_keys(struct prefetcher *prefetcher, const struct exprs *keys, struct error *err)
@@ -138,6 +156,65 @@ static bool aim_reader(struct prefetcher *prefetcher)
     return is_aimed;
 }
 
+static int compare_bounded(const void *a, const void *b, void *context)
+{
+    const struct prefetcher *prefetcher = context;
+    return value_compare((*(struct stored_row *const *)a)->values[prefetcher->bounded_position],
+                         (*(struct stored_row *const *)b)->values[prefetcher->bounded_position],
+                         prefetcher->bounded_collation);
+}
+
+static void sort_rows(struct prefetcher *prefetcher, struct key_rows *rows)
+{
+    rows->sorted = ARENA_ARRAY(&prefetcher->rows.arena, struct stored_row *, rows->count + 1);
+    size_t count = 0;
+    for (struct stored_row *row = rows->list.first; row != NULL; row = row->next)
+        rows->sorted[count++] = row;
+    qsort_r(rows->sorted, count, sizeof(*rows->sorted), compare_bounded, prefetcher);
+    for (size_t i = 0; i < count; i++)
+        rows->sorted[i]->next = rows->sorted[i + 1];
+}
+
+/* Finds the first row that is not below the low bound, or that is above the high one. A row at the bound stays
+ * in, as do all if the bound is no value of the column: the conditions above decide. */
+static int seek_bound(struct prefetcher *prefetcher, const struct key_rows *rows, bool is_upper, size_t *position,
+                      struct error *err)
+{
+    const struct prefetch *prefetch = prefetcher->prefetch;
+    struct value bound;
+    enum fit fit;
+    if (evaluate_test_value(prefetcher->op.run, prefetch->lookup->source, is_upper ? prefetch->high : prefetch->low, 0,
+                            &prefetcher->op.scratch, &bound, &fit, err) < 0)
+        return -1;
+    bool is_open = fit == FIT_UNKNOWN;
+    size_t first = 0, end = rows->count;
+    if (is_open || value_is_null(bound))
+        first = end = is_open == is_upper ? rows->count : 0;
+    while (first < end) {
+        size_t middle = (first + end) / 2;
+        int order = value_compare(rows->sorted[middle]->values[prefetcher->bounded_position], bound,
+                                  prefetcher->bounded_collation);
+        if (is_upper ? order <= 0 : order < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    *position = first;
+    return 0;
+}
+
+static int serve_between_bounds(struct prefetcher *prefetcher, struct key_rows *rows, struct error *err)
+{
+    if (rows->sorted == NULL)
+        sort_rows(prefetcher, rows);
+    size_t first, end;
+    if (seek_bound(prefetcher, rows, false, &first, err) < 0 || seek_bound(prefetcher, rows, true, &end, err) < 0)
+        return -1;
+    prefetcher->next_row = rows->sorted[MIN(first, end)];
+    prefetcher->end_row = rows->sorted[end];
+    return 0;
+}
+
 /* Returns 1 once it has all the rows, 0 if they are too many, or -1. */
 static int read_rows(struct prefetcher *prefetcher, struct error *err)
 {
@@ -147,8 +224,9 @@ static int read_rows(struct prefetcher *prefetcher, struct error *err)
     while (status >= 0 && (status = operator_next(op->inputs[0], err)) > 0) {
         if (evaluate_keys(prefetcher, &prefetcher->prefetch->own_keys, err) < 0)
             return -1;
-        row_list_add(value_table_put(&prefetcher->rows, prefetcher->keys, NULL), op->run, &op->plan->carried,
-                     &prefetcher->rows.arena);
+        struct key_rows *rows = value_table_put(&prefetcher->rows, prefetcher->keys, NULL);
+        row_list_add(&rows->list, op->run, &op->plan->carried, &prefetcher->rows.arena);
+        rows->count++;
         run_charge(op->run, &op->charged_bytes,
                    value_table_bytes(&prefetcher->rows) + value_table_bytes(&prefetcher->covered));
         if (room-- == 0 || run_should_spill(op->run, op->charged_bytes))
@@ -199,8 +277,11 @@ static int prefetch_open(struct op *op, uint64_t wanted, struct error *err)
     prefetcher->use_count++;
     if (evaluate_keys(prefetcher, &prefetcher->prefetch->outer_keys, err) < 0)
         return -1;
-    const struct row_list *list = value_table_find(rows, prefetcher->keys, value_table_hash(rows, prefetcher->keys));
-    prefetcher->next_row = list != NULL ? list->first : NULL;
+    struct key_rows *found = value_table_find(rows, prefetcher->keys, value_table_hash(rows, prefetcher->keys));
+    if (found != NULL && prefetcher->prefetch->low != NULL)
+        return serve_between_bounds(prefetcher, found, err);
+    prefetcher->next_row = found != NULL ? found->list.first : NULL;
+    prefetcher->end_row = NULL;
     return 0;
 }
 
@@ -209,7 +290,7 @@ static int prefetch_next(struct op *op, struct error *err)
     struct prefetcher *prefetcher = (struct prefetcher *)op;
     if (!prefetcher->is_serving)
         return operator_next(op->inputs[0], err);
-    if (prefetcher->next_row == NULL)
+    if (prefetcher->next_row == prefetcher->end_row)
         return 0;
     slots_write(op->run, &op->plan->carried, prefetcher->next_row->values);
     prefetcher->next_row = prefetcher->next_row->next;

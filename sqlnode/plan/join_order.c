@@ -19,8 +19,8 @@ struct join_input {
     struct slot_set slots;
     uint64_t after; /* the inputs that must come before it */
     bool is_lateral;
-    bool may_lead;      /* a semi join that can come first instead, as its distinct keys */
-    struct plan *alone; /* read by itself */
+    struct slots sole_keys; /* of a semi or anti join: the columns by which it matches, if by nothing else */
+    struct plan *alone;     /* read by itself */
     /* The last answer of choose_lookup(), and the inputs whose equalities it had. */
     uint64_t lookup_inputs;
     struct plan *lookup;
@@ -99,8 +99,12 @@ static int key_side(const struct join_condition *condition, size_t input, uint64
     return -1;
 }
 
-/* The columns by which a semi join matches, if it matches by nothing else. */
-static struct slots semi_join_keys(const struct join_graph *graph, size_t input)
+static bool needs_one_match(const struct join_input *input)
+{
+    return input->kind == JOIN_SEMI || input->kind == JOIN_ANTI;
+}
+
+static struct slots find_sole_keys(const struct join_graph *graph, size_t input)
 {
     struct slots keys = {0};
     for (size_t i = 0; i < graph->conditions.len; i++) {
@@ -139,8 +143,10 @@ static void build_graph(struct join_graph *graph, const struct plan *group)
     add_conditions(graph, &group->conditions, NO_INPUT);
     for (size_t i = 0; i < graph->count; i++) {
         add_conditions(graph, &group->members.items[i].conditions, i);
-        graph->inputs[i].may_lead =
-            graph->inputs[i].kind == JOIN_SEMI && !graph->inputs[i].is_lateral && semi_join_keys(graph, i).len > 0;
+        struct join_input *input = &graph->inputs[i];
+        if (needs_one_match(input) && !input->is_lateral)
+            input->sole_keys = find_sole_keys(graph, i);
+        skip_repeats(planner, input->alone, &input->sole_keys);
     }
 }
 
@@ -200,17 +206,14 @@ static struct plan *find_lookup(struct join_graph *graph, const struct ordering 
     struct plan *reader = choose_lookup(graph->planner, table, &equalities);
     input->lookup_inputs = partners;
     input->lookup = reader != NULL ? with_table(graph->planner, input->logical, reader) : NULL;
+    if (reader != NULL)
+        skip_repeats(graph->planner, input->lookup, &input->sole_keys);
     return input->lookup;
 }
 
 static bool may_steer(const struct join_condition *condition)
 {
     return (condition->expr->uses & (USES_VOLATILE | USES_CALLBACK)) == 0;
-}
-
-static bool needs_one_match(const struct join_input *input)
-{
-    return input->kind == JOIN_SEMI || input->kind == JOIN_ANTI;
 }
 
 static bool is_steered(const struct plan *reader)
@@ -286,6 +289,29 @@ static double estimate_join_rows(const struct join_graph *graph, const struct or
     return MIN(MAX(rows, 1.0), ESTIMATE_MAX);
 }
 
+static bool matches_by_more_than_keys(const struct join_graph *graph, const struct ordering *ordering, size_t position)
+{
+    for (size_t i = 0; i < graph->conditions.len; i++) {
+        const struct join_condition *condition = &graph->conditions.items[i];
+        if (role_of(graph, ordering, condition, position) == ROLE_MATCH &&
+            key_side(condition, position, ordering->joined) < 0)
+            return true;
+    }
+    return false;
+}
+
+static double batched_trips_cost(double left_rows)
+{
+    return COST_ROUND_TRIP * ceil(left_rows / LOOKUP_BATCH_ROWS);
+}
+
+static double apply_cost(const struct plan *reader, double left_rows)
+{
+    if (!prefetches_range(reader))
+        return left_rows * reader->cost;
+    return left_rows * (reader->cost - COST_ROUND_TRIP + COST_PREFETCHED_RANGE) + batched_trips_cost(left_rows);
+}
+
 /* Its cost is infinite if there is no way to make it. */
 static struct step best_step(struct join_graph *graph, const struct ordering *ordering, size_t position)
 {
@@ -309,16 +335,17 @@ static struct step best_step(struct join_graph *graph, const struct ordering *or
         step.cost = INFINITY;
 
     struct plan *lookup = partners != 0 ? find_lookup(graph, ordering, position, partners) : NULL;
-    double lookup_cost = lookup == NULL ? INFINITY
-                                        : last->rows * (lookup->cost + COST_HASH_PROBE) +
-                                              COST_ROUND_TRIP * ceil(last->rows / LOOKUP_BATCH_ROWS);
+    double lookup_cost =
+        lookup == NULL ? INFINITY : last->rows * (lookup->cost + COST_HASH_PROBE) + batched_trips_cost(last->rows);
     if (lookup_cost < step.cost)
         step = (struct step){position, JOIN_INDEX, .right = lookup, .rows = step.rows, .cost = lookup_cost};
     /* Round trips alone may rule it out, which spares the planning. */
-    bool may_apply = (lookup == NULL || needs_one_match(input)) && last->rows * COST_ROUND_TRIP < step.cost;
+    bool may_apply = matches_by_more_than_keys(graph, ordering, position)
+                         ? last->rows * COST_PREFETCHED_RANGE + COST_ROUND_TRIP < step.cost
+                         : needs_one_match(input) && last->rows * COST_ROUND_TRIP < step.cost;
     struct plan *reader = may_apply ? find_steered_reader(graph, ordering, position) : NULL;
-    if (reader != NULL && last->rows * reader->cost < step.cost)
-        step = (struct step){position, JOIN_APPLY, false, true, reader, step.rows, last->rows * reader->cost};
+    if (reader != NULL && apply_cost(reader, last->rows) < step.cost)
+        step = (struct step){position, JOIN_APPLY, false, true, reader, step.rows, apply_cost(reader, last->rows)};
     step.cost += last->cost;
     return step;
 }
@@ -330,8 +357,7 @@ static struct plan *leading_plan(struct join_graph *graph, size_t position)
     const struct join_input *input = &graph->inputs[position];
     if (input->kind == JOIN_INNER)
         return input->alone;
-    struct slots keys = semi_join_keys(graph, position);
-    struct plan *distinct = plan_distinct(graph->planner, input->alone, &keys);
+    struct plan *distinct = plan_distinct(graph->planner, input->alone, &input->sole_keys);
     distinct->cost += COST_HASH_BUILD * distinct->estimated_rows;
     return distinct;
 }
@@ -393,7 +419,8 @@ static void try_first(struct join_graph *graph, size_t first, struct ordering *c
 static bool is_likely_first(const struct join_graph *graph, size_t position)
 {
     const struct join_input *input = &graph->inputs[position];
-    if (input->kind == JOIN_INNER ? input->after != 0 : !input->may_lead)
+    /* A semi join can come first as its distinct keys. */
+    if (input->kind == JOIN_INNER ? input->after != 0 : input->kind != JOIN_SEMI || input->sole_keys.len == 0)
         return false;
     size_t smaller = 0;
     for (size_t i = 0; i < graph->count; i++) {

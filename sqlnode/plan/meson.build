@@ -26,6 +26,7 @@ sqlnode_sources += files(
   'prefetch.c',
   'probe.c',
   'pushdown.c',
+  'repeats.c',
   'rewrite.c',
   'sample.c',
   'statement_plan.c',

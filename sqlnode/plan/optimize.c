@@ -371,7 +371,8 @@ void optimize_subqueries(struct planner *planner, const struct expr *expr, doubl
     for (size_t i = 0; i < subquery->outputs.len; i++)
         expr_add_slots(planner->arena, subquery->outputs.items[i], &outputs);
     struct demand demand = {.rows = subquery->kind == SUBQUERY_EXISTS ? 1 : INFINITY,
-                            .is_repeated = subquery->is_correlated};
+                            .is_repeated = subquery->is_correlated,
+                            .is_for_existence = subquery->kind == SUBQUERY_EXISTS};
     subquery->is_optimized = true;
     subquery->plan = optimize_query(planner, subquery->plan, &outputs, NULL, demand);
 }
@@ -410,7 +411,7 @@ struct plan *optimize_query(struct planner *planner, struct plan *plan, const st
         optimize_subqueries_under(&(struct subquery_finder){{.expr = visit_subqueries}, planner, demand.is_repeated},
                                   plan);
     if (planner->statement->sources.len > 1)
-        plan = add_lookaheads(planner, add_prefetches(planner, plan));
+        plan = add_lookaheads(planner, add_prefetches(planner, plan, demand.is_for_existence));
     if (evaluated != NULL)
         plan = look_ahead_for(planner, plan, evaluated);
     assign_carried(planner, plan, outputs);

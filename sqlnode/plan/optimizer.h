@@ -14,6 +14,7 @@
 #define COST_INDEX_ENTRY 0.7
 #define COST_ROW_FETCH 4.0
 #define COST_RANGE_SEEK 3.0
+#define COST_PREFETCHED_RANGE 10.0
 #define COST_HASH_BUILD 0.6
 #define COST_HASH_PROBE 0.2
 #define COST_CONDITION 0.1
@@ -24,9 +25,10 @@
 /* What the reader of a node would like of it. */
 struct demand {
     struct sort_keys order;
-    bool is_for_grouping; /* equal keys need only be adjacent, and hashing is the alternative to order */
-    double rows;          /* how many it will take; INFINITY for all */
-    bool is_repeated;     /* it runs the node many times */
+    bool is_for_grouping;  /* equal keys need only be adjacent, and hashing is the alternative to order */
+    double rows;           /* how many it will take; INFINITY for all */
+    bool is_repeated;      /* it runs the node many times */
+    bool is_for_existence; /* of a whole query: only whether it has a row is asked */
 };
 
 #define DEMAND_ALL ((struct demand){.rows = INFINITY})
@@ -69,7 +71,9 @@ void probe_subquery(struct planner *planner, const struct expr *expr, double eva
 
 /* ---- prefetch.c: these take physical plans, and give them back changed ---- */
 
-struct plan *add_prefetches(struct planner *planner, struct plan *plan);
+/* Whether it is a reader of a range between outer values, which a prefetch can serve. */
+bool prefetches_range(const struct plan *plan);
+struct plan *add_prefetches(struct planner *planner, struct plan *plan, bool is_for_existence);
 /* For the prefetches of its subqueries, which are optimized, and of its lateral inputs. */
 struct plan *add_lookaheads(struct planner *planner, struct plan *plan);
 /* Likewise for expressions that the caller evaluates on the rows of `input`. */
@@ -108,6 +112,13 @@ struct choice choose_access(struct planner *planner, const struct plan *table, c
 /* The table as the right input of an index join, or NULL if no index serves these equalities. Its estimates are for one
  * left row. */
 struct plan *choose_lookup(struct planner *planner, const struct plan *table, const struct exprs *equalities);
+
+/* ---- repeats.c ---- */
+
+/* How many leading parts of the reader's index decide the values of these slots; 0 if that lets no row be skipped. */
+uint32_t count_deciding_parts(const struct plan *reader, const struct slots *keys);
+/* Tells a physical plan that one row is enough for each value of the keys, and corrects its estimates. */
+void skip_repeats(struct planner *planner, struct plan *reader, const struct slots *keys);
 
 /* ---- index_merge.c ---- */
 

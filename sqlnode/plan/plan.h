@@ -116,7 +116,8 @@ struct access {
     bool is_single_point;
     bool is_ordered;
     bool is_reversed;
-    bool locks_points; /* where the ranges turn out to be such keys, it locks them as it reads them */
+    bool locks_points;       /* where the ranges turn out to be such keys, it locks them as it reads them */
+    uint32_t distinct_parts; /* unless 0, one row is enough for each value of so many leading parts */
     double scanned_rows;
     struct slices cuts; /* keys at which a long scan may be divided into parts of about one size */
 };
@@ -271,6 +272,8 @@ struct prefetch {
     struct slots outer_slots;     /* all that the lookup reads of those */
     struct exprs outer_keys;      /* equal in pairs to `own_keys` */
     struct exprs own_keys;
+    const struct key_test *low; /* these two are NULL, or bound one column by the outer row */
+    const struct key_test *high;
 };
 
 /* ---- Nodes ---- */

@@ -63,14 +63,72 @@ static bool calls_back(const struct key_tests *tests)
     return false;
 }
 
+static bool is_outer_bound(const struct key_test *test, bool is_upper)
+{
+    return test->kind == TEST_COMPARE && (test->values[0]->uses & USES_ROW) != 0 &&
+           (is_upper ? test->op == OP_LT || test->op == OP_LE : test->op == OP_GT || test->op == OP_GE);
+}
+
+/* One that every row must pass, or NULL. */
+static const struct key_test *find_outer_bound(const struct key_tests *tests, bool is_upper)
+{
+    const struct key_test *found = NULL;
+    for (size_t i = 0; found == NULL && i < tests->len; i++) {
+        const struct key_test *test = tests->items[i];
+        if (test->kind == TEST_AND)
+            found = find_outer_bound(&test->children, is_upper);
+        else if (is_outer_bound(test, is_upper))
+            found = test;
+    }
+    return found;
+}
+
+/* Whether the outer row gives both ends of a range. Its rows are served in the column's order, so the reader must not
+ * have promised another. */
+static bool has_outer_bounds(const struct access *access)
+{
+    const struct key_test *low = find_outer_bound(&access->range_tests, false);
+    const struct key_test *high = find_outer_bound(&access->range_tests, true);
+    return low != NULL && high != NULL && low->column == high->column && !access->is_ordered;
+}
+
+static bool may_read_early(const struct plan *table)
+{
+    return !table->source->is_locked && !plan_is_volatile(table) && !calls_back(&table->access->range_tests) &&
+           !calls_back(&table->access->partition_tests);
+}
+
+bool prefetches_range(const struct plan *plan)
+{
+    return plan->kind == PLAN_TABLE && has_outer_bounds(plan->access) && may_read_early(plan);
+}
+
+/* The length of a range between outer values cannot be estimated, so the prefetch finds out as it runs. */
 static bool is_short_lookup(const struct plan *table)
 {
     const struct access *access = table->access;
     bool has_key = false;
     for (size_t i = 0; i < access->range_conditions.len; i++)
         has_key |= lookup_side(access->range_conditions.items[i], table->source) >= 0;
-    return has_key && access->scanned_rows <= PREFETCHED_ROWS_PER_KEY && !table->source->is_locked &&
-           !plan_is_volatile(table) && !calls_back(&access->range_tests) && !calls_back(&access->partition_tests);
+    return (has_key && access->scanned_rows <= PREFETCHED_ROWS_PER_KEY && may_read_early(table)) ||
+           prefetches_range(table);
+}
+
+/* The columns that the table's ranges hold equal to outer values, if it tests nothing else but fixed bounds. */
+static struct slots sole_lookup_keys(struct planner *planner, const struct plan *table)
+{
+    const struct exprs *conditions = &table->access->range_conditions;
+    struct slot_set own_slots = plan_slot_set(planner->arena, table);
+    struct slots keys = {0};
+    for (size_t i = 0; i < conditions->len && table->access->row_conditions.len == 0; i++) {
+        const struct expr *condition = conditions->items[i];
+        int side = lookup_side(condition, table->source);
+        if (side >= 0 && condition->arguments[side]->kind == EXPR_COLUMN)
+            VEC_PUSH(planner->arena, &keys, condition->arguments[side]->slot);
+        else if (!expr_reads_only(condition, &own_slots) || !expr_only_compares(condition))
+            return (struct slots){0};
+    }
+    return keys;
 }
 
 /* The one correlated lookup that every row of the plan comes from, or NULL. Joins above it are prefetched with it. */
@@ -126,6 +184,10 @@ static struct plan *under_prefetch(struct planner *planner, struct plan *plan, s
             VEC_PUSH(planner->arena, &prefetch->own_keys, condition->arguments[side]);
         }
     }
+    if (has_outer_bounds(access)) {
+        prefetch->low = find_outer_bound(&access->range_tests, false);
+        prefetch->high = find_outer_bound(&access->range_tests, true);
+    }
     struct slot_set own_slots = plan_slot_set(planner->arena, lookup);
     struct exprs lifted = {0};
     lift_conditions(planner, &access->range_conditions, &own_slots, &lifted);
@@ -141,13 +203,20 @@ static size_t open_input_count(const struct plan *plan)
     return plan->kind == PLAN_JOIN && plan->join->method == JOIN_INDEX ? 1 : plan->inputs.len;
 }
 
-struct plan *add_prefetches(struct planner *planner, struct plan *plan)
+struct plan *add_prefetches(struct planner *planner, struct plan *plan, bool is_for_existence)
 {
+    /* Skipping makes a lookup short, however many rows it has. */
+    if (is_for_existence && plan->kind == PLAN_TABLE && may_read_early(plan)) {
+        struct slots keys = sole_lookup_keys(planner, plan);
+        plan->access->distinct_parts = count_deciding_parts(plan, &keys);
+        if (plan->access->distinct_parts > 0)
+            return under_prefetch(planner, plan, plan);
+    }
     struct plan *lookup = find_lookup(planner, plan);
     if (lookup != NULL)
         return under_prefetch(planner, plan, lookup);
     for (size_t i = 0; i < open_input_count(plan); i++)
-        plan->inputs.items[i] = add_prefetches(planner, plan->inputs.items[i]);
+        plan->inputs.items[i] = add_prefetches(planner, plan->inputs.items[i], false);
     return plan;
 }
 
@@ -160,6 +229,15 @@ struct feeder {
     struct plan *lookahead; /* above it, once a prefetch wants one */
 };
 
+static bool is_steered_by(const struct prefetch *prefetch, const struct slot_set *given)
+{
+    bool is_steered = prefetch->low != NULL && (expr_reads_any(prefetch->low->values[0], given) ||
+                                                expr_reads_any(prefetch->high->values[0], given));
+    for (size_t i = 0; i < prefetch->outer_keys.len; i++)
+        is_steered |= expr_reads_any(prefetch->outer_keys.items[i], given);
+    return is_steered;
+}
+
 static void feed_prefetches(struct feeder *feeder, const struct plan *plan)
 {
     for (size_t i = 0; i < plan->inputs.len; i++)
@@ -167,13 +245,11 @@ static void feed_prefetches(struct feeder *feeder, const struct plan *plan)
     if (plan->kind != PLAN_PREFETCH || plan->prefetch->lookahead != NULL || plan_is_volatile(feeder->input))
         return;
     struct slot_set given = plan_slot_set(feeder->planner->arena, feeder->input);
-    for (size_t i = 0; i < plan->prefetch->outer_keys.len; i++) {
-        if (!expr_reads_any(plan->prefetch->outer_keys.items[i], &given))
-            continue;
-        if (feeder->lookahead == NULL)
-            feeder->lookahead = plan_new(feeder->planner, PLAN_LOOKAHEAD, feeder->input);
-        plan->prefetch->lookahead = feeder->lookahead;
-    }
+    if (!is_steered_by(plan->prefetch, &given))
+        return;
+    if (feeder->lookahead == NULL)
+        feeder->lookahead = plan_new(feeder->planner, PLAN_LOOKAHEAD, feeder->input);
+    plan->prefetch->lookahead = feeder->lookahead;
 }
 
 static void feed_subqueries(struct use_visitor *visitor, const struct expr *expr)

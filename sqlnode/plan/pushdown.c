@@ -1,6 +1,7 @@
 #include "sqlnode/plan/pushdown.h"
 
 #include "common/expr/serial.h"
+#include "sqlnode/plan/optimizer.h"
 #include "sqlnode/table/keys.h"
 
 /* Slots are looked up among the definitions one by one. */
@@ -128,20 +129,12 @@ static bool push_aggregates(struct pusher *pusher, const struct aggregate_calls 
     return true;
 }
 
-/* How many leading parts of the index decide a row's group, or 0. */
-static uint32_t count_grouping_parts(const struct plan *reader, const struct sort_keys *keys)
+static uint32_t count_grouping_parts(const struct pusher *pusher, const struct sort_keys *keys)
 {
-    const struct index *index = reader->access->index;
-    size_t count = 0;
-    for (size_t i = 0; i < keys->len; i++) {
-        size_t part = 0;
-        while (part < index->part_count &&
-               (index->parts[part].prefix_chars != 0 ||
-                reader->source->first_slot + index->parts[part].column != keys->items[i].slot))
-            part++;
-        count = MAX(count, part + 1);
-    }
-    return count + index->is_clustered > index->part_count ? 0 : (uint32_t)count;
+    struct slots slots = {0};
+    for (size_t i = 0; i < keys->len; i++)
+        VEC_PUSH(pusher->planner->arena, &slots, keys->items[i].slot);
+    return count_deciding_parts(pusher->reader, &slots);
 }
 
 static bool push_top_node(struct pusher *pusher, const struct plan *top)
@@ -154,7 +147,9 @@ static bool push_top_node(struct pusher *pusher, const struct plan *top)
         pusher->pushdown.limit = top->limit;
     /* Skipping rows would lose the warnings and errors that a condition gives on them. */
     if (top->kind == PLAN_AGGREGATE && top->grouping.calls.len == 0 && fragment->conditions.len == 0)
-        fragment->distinct_parts = count_grouping_parts(pusher->reader, &top->keys);
+        fragment->distinct_parts = count_grouping_parts(pusher, &top->keys);
+    else if (pusher->pushdown.kept_conditions.len == 0)
+        fragment->distinct_parts = pusher->reader->access->distinct_parts;
     return push_keys(pusher, &top->keys) &&
            (top->kind != PLAN_AGGREGATE || push_aggregates(pusher, &top->grouping.calls));
 }
@@ -237,7 +232,7 @@ static bool build_fragment(struct pusher *pusher, const struct plan *top)
         return false;
     choose_outputs(pusher);
     bool narrows = access->index->is_clustered && fragment->outputs.len * 2 <= fragment->column_count;
-    return fragment->conditions.len > 0 || fragment->kind != FRAGMENT_ROWS || narrows;
+    return fragment->conditions.len > 0 || fragment->kind != FRAGMENT_ROWS || fragment->distinct_parts > 0 || narrows;
 }
 
 void plan_pushdown(struct planner *planner, struct plan *top)

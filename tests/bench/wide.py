@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import fnmatch
 import hashlib
+import shlex
 import statistics
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from harness.ctl import ctl
 from harness.sysbench import Sysbench
 
 BATCH_ROWS = 10000
-IDLE_SECONDS = 0.1
+IDLE_SECONDS = 0.03
 LOAD_START_SECONDS = 0.5
 CTL_COMMANDS = ["stores", "regions", "check"]
 
@@ -50,7 +51,7 @@ class Target:
         login = f"--no-defaults --skip-ssl --default-character-set=utf8mb4 -h127.0.0.1 -uroot -P{port} {self.database}"
         sysbench = f"--mysql-host=127.0.0.1 --mysql-port={port} --mysql-user=root --mysql-db={self.database} "
         sysbench += f"--table-size={self.size} --rand-type=uniform --threads=16 --time=0"
-        return command.format(login=login, sysbench=sysbench).split()
+        return shlex.split(command.format(login=login, sysbench=sysbench))
 
     def run(self, sql: str, command: str = Case.command) -> Timing:
         with tempfile.TemporaryFile() as output:
@@ -97,20 +98,25 @@ class Target:
     def is_idle(self) -> bool:
         before = self.server.cpu_seconds()
         time.sleep(IDLE_SECONDS)
-        return self.server.cpu_seconds() - before < IDLE_SECONDS / 20
+        return self.server.cpu_seconds() - before < IDLE_SECONDS / 10
 
     def measure(self, case: Case) -> Timing:
-        self.provide(case.tables.split())
-        self.run(f"DROP TABLE IF EXISTS scratch; {text_of(case.before, self.size)}")
+        if case.before:
+            self.run(f"DROP TABLE IF EXISTS scratch; {text_of(case.before, self.size)}")
         wait_for(self.is_idle, "background work to end", 600)
         with self.running(case.beside) if case.beside else contextlib.nullcontext():
             return self.run(text_of(case.sql, self.size), case.command)
 
 
-def compare(name: str, targets: Sequence[Target], rounds: int) -> bool:
+def compare(name: str, targets: Sequence[Target], rounds: int, seconds: float) -> bool:
     """Print a line, and return whether the servers' answers were equal."""
     case = CASES[name]
-    timings = [[target.measure(case) for target in targets] for _ in range(rounds)]
+    for target in targets:
+        target.provide(case.tables.split())
+    timings: list[list[Timing]] = []
+    deadline = time.monotonic() + seconds
+    while len(timings) < rounds and (not timings or time.monotonic() < deadline):
+        timings.append([target.measure(case) for target in targets])
     are_equal = not case.compares_output or len({timing.digest for pair in timings for timing in pair}) == 1
     cells = [name if are_equal else f"{name}: DIFFERENT", f"{targets[0].size:,}"]
     for field in "seconds", "cpu_seconds":
@@ -130,8 +136,9 @@ def time_ctl(cluster: Cluster, command: str) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("patterns", nargs="*", default=["*"], help="of the names of cases, such as 'in-*'")
-    parser.add_argument("--sizes", nargs="+", type=int, default=[50_000, 500_000], help="rows of the main table")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[20_000, 500_000], help="rows of the main table")
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each case on each server")
+    parser.add_argument("--seconds", type=float, default=0.4, help="after which a case starts no further round")
     parser.add_argument("--list", action="store_true", help="only print the names of the cases")
     arguments = parser.parse_args()
 
@@ -149,7 +156,7 @@ def main() -> int:
         print_row(["", "size", "shoal, ms", "mariadb, ms", "ratio", "shoal, CPU ms", "mariadb, CPU ms", "ratio"])
         print_row(["---"] * 8)
         checks = [
-            compare(name, [Target(server, size) for server in servers], arguments.rounds)
+            compare(name, [Target(server, size) for server in servers], arguments.rounds, arguments.seconds)
             for name in names
             for size in arguments.sizes
         ]

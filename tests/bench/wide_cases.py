@@ -40,6 +40,7 @@ TABLES = {
         "i, MD5(i), i % 50, JSON_OBJECT('tier', i % 7, 'tags', JSON_ARRAY('a', MD5(i)))",
         0.1,
     ),
+    "events": Table("(source INT, at INT, PRIMARY KEY (source, at))", "i % 200, i"),
     "wide": Table(
         f"(id INT PRIMARY KEY, {listed('n{0} INT, s{0} VARCHAR(100)', WIDE_COLUMNS)})",
         f"i, {listed('i + {0}, MD5(i + {0})', WIDE_COLUMNS)}",
@@ -70,14 +71,14 @@ class Case:
 
     tables: str = ""  # that it reads
     sql: Text = ""
-    before: Text = ""  # not timed; it may make `scratch`, which is dropped afterwards
+    before: Text = ""  # not timed; `scratch` is dropped before it
     command: str = "mariadb {login} --quick --skip-column-names"
     beside: str = ""  # a command that runs meanwhile
     compares_output: bool = True
 
 
-def copy_of(table: str, is_filled: bool = True) -> str:
-    return f"CREATE TABLE scratch LIKE {table}; INSERT INTO scratch SELECT * FROM {table} WHERE {is_filled}"
+def copy_of(table: str, condition: str = "TRUE") -> str:
+    return f"CREATE TABLE scratch LIKE {table}; INSERT INTO scratch SELECT * FROM {table} WHERE {condition}"
 
 
 def many(tables: str, statement: str, count: int = 1000, before: Text = "") -> Case:
@@ -85,18 +86,34 @@ def many(tables: str, statement: str, count: int = 1000, before: Text = "") -> C
 
 
 def filling(table: str) -> Case:
-    return Case(table, f"INSERT INTO scratch SELECT * FROM {table}", copy_of(table, is_filled=False))
+    return Case(table, f"INSERT INTO scratch SELECT * FROM {table}", copy_of(table, "FALSE"))
 
 
-def changing(sql: Text, checked: str = "COUNT(*), SUM(amount)") -> Case:
+def changing(sql: Text, checked: str = "COUNT(*), SUM(amount)", rows: str = "id < {n} DIV 5") -> Case:
+    """On a copy of some orders."""
+
     def script(n: int) -> str:
         return f"{text_of(sql, n)}; SELECT {checked} FROM scratch"
 
-    return Case("orders customers", script, copy_of("orders"))
+    return Case("orders customers", script, copy_of("orders", rows))
 
 
 def in_one_transaction(statement: str, share: float) -> Callable[[int], str]:
     return lambda n: f"BEGIN; {repeated(statement, int(n * share), n)}; COMMIT"
+
+
+def multirow_inserts(n: int) -> str:
+    return "".join(
+        f"INSERT INTO scratch VALUES {','.join(ROW.format(i=i, key=i * 7919 % n) for i in range(first, first + 1000))};"
+        for first in range(0, n, 1000)
+    )
+
+
+def queue_work(n: int) -> str:
+    """Producers add jobs in tens, and a consumer takes the oldest one by one."""
+    take = "SELECT id INTO @id FROM scratch ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED;"
+    take += "DELETE FROM scratch WHERE id = @id;"
+    return f"INSERT INTO scratch (job) VALUES {listed('({0})', range(10))}; BEGIN; {take * 10} COMMIT;" * (n // 250)
 
 
 def some_keys(n: int) -> Sequence[int]:
@@ -113,41 +130,38 @@ def sysbench(script: str, *options: str) -> Case:
 
 
 QUEUE = "CREATE TABLE scratch (id BIGINT AUTO_INCREMENT PRIMARY KEY, job INT NOT NULL)"
-CATALOG = listed("CREATE TABLE IF NOT EXISTS t{0} (id INT PRIMARY KEY, a INT, b TEXT, KEY (a))", range(300), ";")
+CATALOG = listed("CREATE TABLE IF NOT EXISTS t{0} (id INT PRIMARY KEY, a INT, b TEXT, KEY (a))", range(100), ";")
 HERE = "table_schema = DATABASE() AND table_name LIKE 't%'"
 ROW = "({i}, {key}, 'new', 1.50, '2021-02-03 04:05:06', 'a note of {i}')"
+NO_ORDERS = copy_of("orders", "FALSE")
 BOTH = "orders customers"
 THEIRS = "FROM orders WHERE customer = customers.id"
+FROM_THEM = "FROM events WHERE source = customers.id"
 
 CASES = {
     # Short statements, from one client.
     "point-select": many("orders", "SELECT * FROM orders WHERE id = {key}"),
+    "point-select-tls": Case(
+        "orders", lambda n: repeated("SELECT * FROM orders WHERE id = {key}", 1000, n), command="mariadb {login} --ssl"
+    ),
     "index-lookup": many("orders", "SELECT * FROM orders WHERE customer = {i} ORDER BY id"),
     "short-join": many(BOTH, "SELECT name FROM orders JOIN customers c ON c.id = customer WHERE orders.id = {key}"),
     "latest-ten": many("orders", "SELECT id, note FROM orders WHERE id < {key} ORDER BY id DESC LIMIT 10"),
     "no-table": many("", "SELECT {i} + 1, CONCAT('a', {key})"),
-    "single-insert": many("orders", f"INSERT INTO scratch VALUES {ROW}", before=copy_of("orders", is_filled=False)),
+    "single-insert": many("orders", f"INSERT INTO scratch VALUES {ROW}", 300, NO_ORDERS),
     "upsert": changing(
-        lambda n: repeated(f"INSERT INTO scratch VALUES {ROW} ON DUPLICATE KEY UPDATE amount = 2", 500, n)
+        lambda n: repeated(f"INSERT INTO scratch VALUES {ROW} ON DUPLICATE KEY UPDATE amount = 2", 300, n // 5)
     ),
     "named-prepared": Case(
         "orders",
         lambda n: "PREPARE s FROM 'SELECT * FROM orders WHERE id = ?';"
         + repeated("SET @k = {key}; EXECUTE s USING @k", 1000, n),
     ),
-    "queue": Case(
-        sql=lambda n: repeated(
-            "INSERT INTO scratch (job) VALUES ({i}); BEGIN; "
-            "SELECT id INTO @id FROM scratch ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED; "
-            "DELETE FROM scratch WHERE id = @id; COMMIT",
-            n // 25,
-            n,
-        ),
-        before=QUEUE,
-    ),
+    "queue": Case(sql=queue_work, before=QUEUE),
     # Many clients.
-    "prepared": sysbench("oltp_read_only", "--events=2000"),
-    "text": sysbench("oltp_read_only", "--events=2000", "--db-ps-mode=disable"),
+    "prepared": sysbench("oltp_read_only", "--events=1000"),
+    "text": sysbench("oltp_read_only", "--events=1000", "--db-ps-mode=disable"),
+    "prepared-writes": sysbench("oltp_write_only", "--events=1000"),
     "scan-beside-oltp": Case(
         "orders sbtest1",
         "SELECT status, COUNT(*), SUM(amount) FROM orders GROUP BY 1 ORDER BY 1;" * 5,
@@ -188,6 +202,7 @@ CASES = {
     "by-month": Case("orders", "SELECT DATE_FORMAT(placed, '%Y-%m'), SUM(amount) FROM orders GROUP BY 1 ORDER BY 1"),
     "count-distinct": Case("orders", "SELECT COUNT(DISTINCT amount), COUNT(DISTINCT status) FROM orders"),
     "distinct-prefix": Case("orders", "SELECT COUNT(*) FROM (SELECT DISTINCT customer FROM orders) AS found"),
+    "distinct-few": Case("events", "SELECT DISTINCT source FROM events ORDER BY 1"),
     "group-concat": Case(
         "orders", "SELECT GROUP_CONCAT(id ORDER BY id) FROM orders GROUP BY customer ORDER BY customer"
     ),
@@ -212,6 +227,16 @@ CASES = {
     "range-join": Case(
         BOTH, "SELECT COUNT(*) FROM customers c JOIN orders o ON o.id BETWEEN c.id * 10 AND c.id * 10 + 2"
     ),
+    "key-and-range-join": Case(
+        "customers events",
+        "SELECT COUNT(*) FROM customers c JOIN events ON source = region AND at BETWEEN c.id * 10 AND c.id * 10 + 99 "
+        "WHERE c.id < 2000",
+    ),
+    "join-and-later-list": Case(
+        "customers events",
+        lambda n: "SELECT COUNT(*) FROM customers c STRAIGHT_JOIN events ON source = c.id "
+        f"WHERE at IN ({listed('{0}', some_keys(n))})",
+    ),
     "or-join": Case(BOTH, "SELECT COUNT(*) FROM customers c JOIN orders o ON o.id = c.id OR o.customer = c.id"),
     "null-safe-join": Case(BOTH, "SELECT COUNT(*) FROM customers c JOIN orders o ON o.customer <=> c.id"),
     "top-ten-joined": Case(
@@ -219,6 +244,8 @@ CASES = {
     ),
     "not-exists": Case(BOTH, f"SELECT COUNT(*) FROM customers WHERE NOT EXISTS (SELECT 1 {THEIRS} AND amount < 50)"),
     "exists-under-or": Case(BOTH, f"SELECT COUNT(*) FROM customers WHERE region = 1 OR EXISTS (SELECT 1 {THEIRS})"),
+    "exists-of-many": Case("customers events", f"SELECT COUNT(*) FROM customers WHERE EXISTS (SELECT 1 {FROM_THEM})"),
+    "exists-of-many-for-each": Case("customers events", f"SELECT SUM(EXISTS (SELECT 1 {FROM_THEM})) FROM customers"),
     "count-for-each": Case(BOTH, f"SELECT id, (SELECT COUNT(*) {THEIRS}) FROM customers ORDER BY id"),
     "latest-for-each": Case(
         BOTH, f"SELECT id, (SELECT id {THEIRS} ORDER BY id DESC LIMIT 1) FROM customers ORDER BY id"
@@ -256,18 +283,23 @@ CASES = {
     "partitions-scan": Case("parted", "SELECT COUNT(*), MAX(note) FROM parted"),
     # Large changes.
     "insert-select": filling("orders"),
-    "long-transaction": Case(
-        "orders", in_one_transaction(f"INSERT INTO scratch VALUES {ROW}", 0.1), copy_of("orders", False)
+    "load-data": Case(
+        "orders",
+        lambda n: "".join(f"{i}\t{i * 7919 % n}\tnew\t1.50\t2021-02-03 04:05:06\ta note of {i}\n" for i in range(n)),
+        NO_ORDERS,
+        "mariadb {login} --local-infile -e \"LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE scratch\"",
     ),
-    "long-transaction-updates": changing(in_one_transaction("UPDATE scratch SET amount = 1 WHERE id = {key}", 0.05)),
-    "update-all": changing("UPDATE scratch SET amount = amount + 1"),
+    "large-transaction": Case("orders", lambda n: f"BEGIN; {multirow_inserts(n)} COMMIT", NO_ORDERS),
+    "long-transaction": Case("orders", in_one_transaction(f"INSERT INTO scratch VALUES {ROW}", 0.1), NO_ORDERS),
+    "long-transaction-updates": changing(in_one_transaction("UPDATE scratch SET amount = 1 WHERE id = {i} * 4", 0.05)),
+    "update-all": changing("UPDATE scratch SET amount = amount + 1", rows="TRUE"),
     "update-indexed": changing("UPDATE scratch SET customer = customer + 1 WHERE id % 4 = 0", "SUM(customer)"),
     "update-join": changing("UPDATE scratch JOIN customers c ON c.id = customer SET amount = 0 WHERE region < 10"),
     "delete-half": changing("DELETE FROM scratch WHERE id % 2 = 0"),
-    "delete-in-batches": changing(lambda n: "DELETE FROM scratch ORDER BY id LIMIT 500;" * (n // 1000) + "DO 0"),
+    "delete-in-batches": changing(lambda n: "DELETE FROM scratch ORDER BY id LIMIT 500;" * (n // 5000) + "DO 0"),
     "rollback": changing("BEGIN; DELETE FROM scratch WHERE id % 4 = 0; ROLLBACK"),
     # The schema.
-    "create-and-drop": many("", "CREATE TABLE scratch (id INT PRIMARY KEY, a INT, KEY (a)); DROP TABLE scratch", 100),
+    "create-and-drop": many("", "CREATE TABLE brief (id INT PRIMARY KEY, a INT, KEY (a)); DROP TABLE brief", 20),
     "add-index": changing("ALTER TABLE scratch ADD INDEX (amount)"),
     "change-type": changing("ALTER TABLE scratch MODIFY amount DECIMAL(16, 4) NOT NULL"),
     "truncate": changing("TRUNCATE scratch"),
@@ -277,11 +309,14 @@ CASES = {
     "columns-of-one": many(
         "",
         f"SELECT column_name FROM information_schema.columns WHERE {HERE} AND table_name = 't{{i}}' ORDER BY 1",
-        300,
+        100,
         CATALOG,
     ),
     "show-columns": Case(
-        sql=listed("SHOW FULL COLUMNS FROM t{0}", range(300), ";"), before=CATALOG, compares_output=False
+        sql=listed("SHOW FULL COLUMNS FROM t{0}", range(100), ";"), before=CATALOG, compares_output=False
+    ),
+    "restore": Case(
+        "orders", lambda n: f"LOCK TABLES scratch WRITE; {multirow_inserts(n // 5)} UNLOCK TABLES", NO_ORDERS
     ),
     "dump": Case("orders", command="mariadb-dump {login} --single-transaction orders", compares_output=False),
 }

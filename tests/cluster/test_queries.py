@@ -164,6 +164,8 @@ def test_reads_skip_what_cannot_change_the_result(connect):
     for sql, expected in {
         "SELECT COUNT(*) FROM (SELECT DISTINCT a FROM t FORCE INDEX (a)) d": 4,
         "SELECT COUNT(*) FROM t x WHERE id < 9 AND EXISTS (SELECT 1 FROM t WHERE a = x.id)": 3,
+        "SELECT COUNT(*) FROM t x WHERE id < 200 AND id NOT IN (SELECT a FROM t)": 196,
+        "SELECT SUM(EXISTS (SELECT 1 FROM t WHERE a = x.id)) FROM t x WHERE id < 200": 3,
         "SELECT SUM(b IN (SELECT id FROM t)) FROM t WHERE id < 9": 6,
     }.items():
         assert client.value(sql) == expected
@@ -179,7 +181,13 @@ def test_correlated_lookups_share_their_reads(connect):
     client.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, c INT, KEY (a))")
     client.execute("CREATE TABLE u (id INT PRIMARY KEY)")
     fill(client, "t", 1000, "i, i DIV 2, i")
+    client.execute("CREATE TABLE e (k INT, at INT, PRIMARY KEY (k, at))")
+    fill(client, "e", 4000, "i % 4, i")
+    client.execute("ANALYZE TABLE e")
     for sql in [
+        "SELECT (SELECT SUM(c) FROM t WHERE id BETWEEN x.c AND x.c + 2) FROM t x",
+        "SELECT at FROM t x STRAIGHT_JOIN e ON k = x.id % 4 AND at > x.c AND at < x.c + 9",
+        "SELECT EXISTS (SELECT 1 FROM e WHERE k = x.id) FROM t x",
         "SELECT (SELECT SUM(c) FROM t WHERE a = x.id) FROM t x",
         "SELECT (SELECT c FROM t WHERE a = x.id ORDER BY id DESC LIMIT 1) FROM t x",
         "SELECT (SELECT MAX(z.c) FROM t y JOIN t z ON z.id = y.c WHERE y.a = x.id) FROM t x",

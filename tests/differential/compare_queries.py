@@ -18,7 +18,7 @@ from pymysql.constants import SERVER_STATUS
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from differential.explanations import explain_query  # noqa: E402
-from differential.findings import Difference, option_parser, report  # noqa: E402
+from differential.findings import Difference, compare_setups  # noqa: E402
 from differential.queries import (  # noqa: E402
     ROW_COUNTS,
     Queries,
@@ -163,16 +163,5 @@ def differences(setups: Setups, seed: int, count: int, outcomes: Counter[str]) -
             yield difference(query, setups, other)
 
 
-def main() -> int:
-    parser = option_parser(__doc__, needs_mysql=False)
-    parser.add_argument("--queries", type=int, default=1000)
-    options = parser.parse_args()
-    outcomes: Counter[str] = Counter()
-    with open_setups(options.shoal, options.mysql, options.seed) as setups:
-        status = report(differences(setups, options.seed, options.queries, outcomes), options.queries, options)
-    print(dict(outcomes))
-    return status
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(compare_setups(__doc__, "queries", open_setups, differences))

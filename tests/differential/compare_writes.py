@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from differential.compare_queries import PLAIN_PLANS, Setups  # noqa: E402
 from differential.explanations import explain_write  # noqa: E402
-from differential.findings import Difference, option_parser, report  # noqa: E402
+from differential.findings import Difference, compare_setups  # noqa: E402
 from differential.queries import without_marks  # noqa: E402
 from differential.samples import sample_database  # noqa: E402
 from differential.writes import TARGET, Writes, refill, write_schema  # noqa: E402
@@ -77,16 +77,5 @@ def differences(setups: Setups, seed: int, count: int, results: Counter[str]) ->
             yield Difference(text, explain_write(theirs, ours) if other == "MySQL" else None)
 
 
-def main() -> int:
-    parser = option_parser(__doc__, needs_mysql=False)
-    parser.add_argument("--statements", type=int, default=1000)
-    options = parser.parse_args()
-    results: Counter[str] = Counter()
-    with open_setups(options.shoal, options.mysql, options.seed) as setups:
-        status = report(differences(setups, options.seed, options.statements, results), options.statements, options)
-    print(dict(results))
-    return status
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(compare_setups(__doc__, "statements", open_setups, differences))
