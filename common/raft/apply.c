@@ -138,6 +138,9 @@ bool raft_group_follow_entry(struct raft_group *group, struct io_task *task)
     ASSERT(host->entry_task == NULL);
     if (!host->is_recovering)
         host->entry_task = task;
+    /* Whoever waits for the task waits for the followers' too, and they would learn of the commit only by heartbeat. */
+    if (group_is_leader(group))
+        replication_reach_all(group);
     return !host->is_recovering;
 }
 
