@@ -64,7 +64,7 @@ static int list_keys(struct cursor *cursor, struct error *err)
     const struct table *table = cursor->source->table;
     struct range_set *set = cursor->ranges;
     for (size_t i = 0; i < set->ranges.len; i++) {
-        const struct value *point = set->ranges.items[cursor->access->is_reversed ? set->ranges.len - 1 - i : i].point;
+        const struct value *point = set->ranges.items[cursor->is_reversed ? set->ranges.len - 1 - i : i].point;
         const struct partition *partition;
         if (locate_point(cursor, point, &partition, err) < 0)
             return -1;
@@ -156,7 +156,7 @@ static int start_scan(struct cursor *cursor, size_t run_count, struct arena *are
     *scan = txn_scan_new(txn, &(struct txn_scan_options){.view = cursor->source->view,
                                                          .ranges = ranges,
                                                          .range_count = count,
-                                                         .reverse = cursor->access->is_reversed,
+                                                         .reverse = cursor->is_reversed,
                                                          .fragment = cursor->fragment,
                                                          .cuts = cursor->access->cuts.items,
                                                          .cut_count = cursor->access->cuts.len,
@@ -201,7 +201,7 @@ static int start_merge(struct cursor *cursor, struct error *err)
     struct arena *arena = &cursor->ranges->arena;
     size_t count = cursor->keys.len;
     cursor->heads = ARENA_ARRAY(arena, struct entry, count);
-    cursor->merge = (struct merge){ARENA_ARRAY(arena, struct merge_head, count), 0, cursor->access->is_reversed};
+    cursor->merge = (struct merge){ARENA_ARRAY(arena, struct merge_head, count), 0, cursor->is_reversed};
     cursor->wanted = MIN(cursor->wanted, MAX(BATCH_ROWS_MAX / count, 1));
     for (size_t run = 0; run < count; run++) {
         if (start_scan(cursor, 1, arena, &cursor->scans[run], err) < 0 ||
@@ -239,9 +239,9 @@ static int next_merged(struct cursor *cursor, struct entry *entry, struct error 
 }
 
 int cursor_open(struct cursor *cursor, struct run *run, const struct plan *table, struct range_set *ranges,
-                uint64_t wanted, struct error *err)
+                uint64_t wanted, bool is_reversed, struct error *err)
 {
-    *cursor = (struct cursor){run, table->source, table->access, ranges, MAX(wanted, 1)};
+    *cursor = (struct cursor){run, table->source, table->access, ranges, MAX(wanted, 1), is_reversed};
     cursor->is_fetching = tells_partition(table->source->table, table->access->index) || ranges->ranges.len == 0;
     for (size_t i = 0; i < ranges->ranges.len; i++)
         cursor->is_fetching &= ranges->ranges.items[i].point != NULL;

@@ -20,6 +20,7 @@ struct cursor {
     const struct access *access;
     struct range_set *ranges; /* its arena also holds the cursor's lists */
     uint64_t wanted;
+    bool is_reversed;
     bool locks;                    /* the keys that it reads */
     struct txn_fragment *fragment; /* for its scans, or NULL; set it after opening */
 
@@ -40,7 +41,7 @@ struct cursor {
 
 /* `ranges` are finished, and stay as they are while the cursor is open. May yield. */
 MUST_CHECK int cursor_open(struct cursor *cursor, struct run *run, const struct plan *table, struct range_set *ranges,
-                           uint64_t wanted, struct error *err);
+                           uint64_t wanted, bool is_reversed, struct error *err);
 /* Returns 1 with an entry that is valid until the next call, 0 at the end, or -1. */
 MUST_CHECK int cursor_next(struct cursor *cursor, struct entry *entry, struct error *err);
 void cursor_close(struct cursor *cursor);

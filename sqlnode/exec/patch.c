@@ -20,7 +20,7 @@ static int compare_entries(const void *left, const void *right, void *context)
     const struct patch *patch = context;
     const struct entry *a = left, *b = right;
     int order = slice_compare(slice_after(a->key, patch->prefix_len), slice_after(b->key, patch->prefix_len));
-    return patch->cursor->access->is_reversed ? -order : order;
+    return patch->cursor->is_reversed ? -order : order;
 }
 
 static int compare_with_range(const void *key, const void *element)

@@ -215,18 +215,32 @@ static int serve_between_bounds(struct prefetcher *prefetcher, struct key_rows *
     return 0;
 }
 
+static void keep_row(struct prefetcher *prefetcher, bool goes_first)
+{
+    struct key_rows *rows = value_table_put(&prefetcher->rows, prefetcher->keys, NULL);
+    struct stored_row *former_first = rows->list.first;
+    if (goes_first)
+        rows->list = (struct row_list){0};
+    row_list_add(&rows->list, prefetcher->op.run, &prefetcher->op.plan->carried, &prefetcher->rows.arena);
+    if (goes_first)
+        rows->list.first->next = former_first;
+    rows->count++;
+}
+
 /* Returns 1 once it has all the rows, 0 if they are too many, or -1. */
 static int read_rows(struct prefetcher *prefetcher, struct error *err)
 {
     struct op *op = &prefetcher->op;
     size_t room = MAX(prefetcher->covered.count, FIRST_SPAN) * PREFETCHED_ROWS_PER_KEY;
+    /* A store steps backwards far more slowly, and all the rows are held anyway. */
+    bool reverses = op->inputs[0] == prefetcher->reader && prefetcher->prefetch->lookup->access->is_reversed;
+    if (reverses)
+        reader_go_forwards(prefetcher->reader);
     int status = operator_open(op->inputs[0], ALL_ROWS, err);
     while (status >= 0 && (status = operator_next(op->inputs[0], err)) > 0) {
         if (evaluate_keys(prefetcher, &prefetcher->prefetch->own_keys, err) < 0)
             return -1;
-        struct key_rows *rows = value_table_put(&prefetcher->rows, prefetcher->keys, NULL);
-        row_list_add(&rows->list, op->run, &op->plan->carried, &prefetcher->rows.arena);
-        rows->count++;
+        keep_row(prefetcher, reverses);
         run_charge(op->run, &op->charged_bytes,
                    value_table_bytes(&prefetcher->rows) + value_table_bytes(&prefetcher->covered));
         if (room-- == 0 || run_should_spill(op->run, op->charged_bytes))

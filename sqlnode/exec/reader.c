@@ -16,6 +16,7 @@ struct table_reader {
     struct op op;
     struct range_set ranges;
     bool has_added_ranges;
+    bool is_reversed;
     struct cursor cursor;
     struct patch *patch;
     struct entry_layout entry_layout;
@@ -42,8 +43,14 @@ int reader_add_ranges(struct op *op, struct error *err)
         cursor_close(&reader->cursor);
         range_set_clear(&reader->ranges);
         reader->has_added_ranges = true;
+        reader->is_reversed = op->plan->access->is_reversed;
     }
     return range_set_add(&reader->ranges, op->run, op->plan, err);
+}
+
+void reader_go_forwards(struct op *op)
+{
+    ((struct table_reader *)op)->is_reversed = false;
 }
 
 bool reader_has_enough_ranges(const struct op *op)
@@ -85,7 +92,7 @@ static int reader_open(struct op *op, uint64_t wanted, struct error *err)
     reader->row_keys.len = reader->position = 0;
     reader->batch_limit = MAX(MIN(wanted, FIRST_FETCH_ROWS), 1);
     reader->has_no_more_entries = false;
-    if (cursor_open(&reader->cursor, op->run, op->plan, &reader->ranges, wanted, err) < 0 ||
+    if (cursor_open(&reader->cursor, op->run, op->plan, &reader->ranges, wanted, reader->is_reversed, err) < 0 ||
         patch_new(&reader->cursor, &reader->patch, err) < 0)
         return -1;
     if (op->plan->pushdown != NULL && reader->patch == NULL && !reader->ranges.is_inexact)

@@ -5,6 +5,8 @@
 
 /* Adds the ranges for the current values of the slots. The next opening reads all that were added, and no others. */
 MUST_CHECK int reader_add_ranges(struct op *op, struct error *err);
+/* Makes it read the ranges that were added from first to last, whatever its plan says. */
+void reader_go_forwards(struct op *op);
 /* Whether, since it was last opened, it locks each row as it reads it. */
 bool reader_takes_locks(const struct op *op);
 /* Forgets the ranges that were added since it was last opened. */

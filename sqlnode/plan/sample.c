@@ -89,11 +89,12 @@ static int scan_partition(struct sampler *sampler, struct txn *txn, uint64_t par
     struct arena bounds = {0}, values = {0};
     struct key_range rows = index_range(sampler->table->handle, partition_id, &bounds);
     struct txn_scan *scan = txn_scan_new(txn, &(struct txn_scan_options){.ranges = &rows, .range_count = 1});
+    struct entry_layout layout = index_layout(sampler->table, sampler->table->handle, NULL, &bounds);
     struct slice key, value;
     int status;
     while ((status = txn_scan_next(scan, &key, &value, err)) > 0) {
         arena_reset(&values);
-        if ((status = table_decode_row(sampler->table, key, value, NULL, &values, sampler->row, err)) < 0)
+        if ((status = entry_decode(&layout, key, value, &values, sampler->row, err)) < 0)
             break;
         add_row(sampler);
         if (sampler->row_count % ROWS_PER_PAUSE == 0)
