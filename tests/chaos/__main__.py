@@ -20,11 +20,13 @@ from random import Random
 import pymysql
 
 from chaos import timeline
+from chaos.checkers import check_errors
 from chaos.faults import FAULTS
 from chaos.history import Operation, Outcome
 from chaos.hosts import SQL_PORT, Host, Site, enter_own_namespaces, running_site, try_connect
 from chaos.workloads import WORKLOADS, Workload
 from harness.cluster import CLIENT_ERRORS, Client, is_running, wait_for
+from harness.ctl import run_ctl
 
 CLIENTS_PER_SQLNODE = 2
 THINK_SECONDS = 0.02
@@ -115,6 +117,15 @@ class Trial:
                 outcome = self.record(workload, partial(workload.read_all, client))
             assert outcome == Outcome.OK, f"{workload.name}: {workload.history[-1].error}"
 
+    def compare_replicas(self, folder: Path) -> None:
+        def verdicts() -> set[str]:
+            done = run_ctl(self.site.cluster, "check", "--tls-dir", folder / "tls", "--format=json")
+            found = {replica["verdict"] for replica in json.loads(done.stdout or "[]")}
+            assert "damaged" not in found, f"replicas differ: {done.stdout}"
+            return found
+
+        wait_for(lambda: verdicts() == {"equal"}, "every replica to give its checksum")
+
     def save(self, folder: Path) -> None:
         (folder / "timeline.svg").write_text(timeline.draw(self.workloads, self.faults, self.now()))
         for workload in self.workloads:
@@ -124,7 +135,7 @@ class Trial:
 
 def report(workload: Workload) -> bool:
     outcomes = Counter(op.error.split()[0] if op.error else "ok" for op in workload.history)
-    problems = list(workload.check())
+    problems = [*workload.check(), *check_errors(workload.history, workload.allowed_errors)]
     print(f"{workload.name}: {len(problems)} problems; outcomes and error numbers: {dict(outcomes.most_common())}")
     for problem in problems[:PROBLEMS_SHOWN]:
         print(f"  {problem}")
@@ -150,6 +161,7 @@ def main() -> int:
         trial = Trial(site, workloads, arguments.seed)
         try:
             trial.run(arguments.faults, arguments.seconds)
+            trial.compare_replicas(folder)
         finally:
             trial.save(folder)
     return 0 if all([report(workload) for workload in workloads]) else 1

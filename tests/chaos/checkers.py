@@ -11,6 +11,15 @@ from collections.abc import Hashable, Iterator
 from chaos.history import Operation, Outcome, steps_of
 
 POSSIBLE = (Outcome.OK, Outcome.UNKNOWN)
+# Shutdown, lock wait, deadlock, a changed schema, no pd, a busy store, no region, a collected snapshot, a conflict.
+ERRORS_OF_FAULTS = frozenset({1053, 1205, 1213, 1412, 8028, 9001, 9003, 9005, 9006, 9007})
+
+
+def check_errors(history: list[Operation], allowed: frozenset[int]) -> Iterator[str]:
+    """A refusal can be the only sign of a bug: an id that is given twice shows as a duplicate key."""
+    for op in history:
+        if op.outcome == Outcome.FAILED and int(op.error.split()[0]) not in allowed:
+            yield f"at {op.start:.3f} s came an error that no fault explains: {op.error}"
 
 
 def check_bank(history: list[Operation], account_count: int, total: int) -> Iterator[str]:
@@ -129,6 +138,9 @@ def check_lists(history: list[Operation]) -> Iterator[str]:
 
 def check_index(history: list[Operation]) -> Iterator[str]:
     """Steps: ("both ways", rows by the table, rows by an index), read in one snapshot."""
-    for op, by_table, by_index in steps_of(history, "both ways", *Outcome):
+    comparisons = steps_of(history, "both ways", *Outcome)
+    if not comparisons:
+        yield "the table was never compared with its index"
+    for op, by_table, by_index in comparisons:
         if sorted(by_table) != sorted(by_index):
             yield f"at {op.start:.3f} s the table and its index differed in {set(by_table) ^ set(by_index)}"

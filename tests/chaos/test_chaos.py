@@ -15,8 +15,8 @@ def ok(start, end, *steps):
     return Operation(start, end, Outcome.OK, list(steps))
 
 
-def failed(start, end, *steps):
-    return Operation(start, end, Outcome.FAILED, list(steps))
+def failed(start, end, *steps, error="1213 Deadlock"):
+    return Operation(start, end, Outcome.FAILED, list(steps), error)
 
 
 def unknown(start, end, *steps):
@@ -33,6 +33,10 @@ def inserted(id, token):
 
 def check_bank(history):
     return checkers.check_bank(history, 2, 10)
+
+
+def check_errors(history):
+    return checkers.check_errors(history, checkers.ERRORS_OF_FAULTS)
 
 
 A1, B2, A2 = ("append", "a", 1), ("append", "b", 2), ("append", "a", 2)
@@ -57,6 +61,7 @@ CASES = {
             LAST,
         ],
     ),
+    "list is gone": (LISTS, "cycle", [ok(0, 1, A1), ok(2, 3, ("list", "a", [1])), ok(8, 9, ("list", "a", []))]),
     "half a commit": (LISTS, "lost", [unknown(0, 1, A1, B2), ok(8, 9, ("list", "a", [1]))]),
     "failed append shows": (LISTS, "failed", [failed(0, 1, A1), ok(0, 1, B2), LAST]),
     "append runs twice": (LISTS, "twice", [ok(0, 1, A1), ok(8, 9, ("list", "a", [1, 1]))]),
@@ -75,6 +80,9 @@ CASES = {
     "failed insert shows": (INSERTS, "failed", [failed(0, 1, ("insert", 7)), ok(2, 3, ("rows", [(1, 7)]))]),
     "money moves": (check_bank, None, [ok(0, 1, ("balances", [3, 7]))]),
     "money appears": (check_bank, "balances", [ok(0, 1, ("balances", [4, 7]))]),
+    "a deadlock": (check_errors, None, [failed(0, 1, ("insert", 7))]),
+    "repeated id is refused": (check_errors, "1062", [failed(0, 1, ("insert", 7), error="1062 Duplicate entry")]),
+    "index is never read": (checkers.check_index, "never", [ok(0, 1)]),
     "index lacks a row": (checkers.check_index, "differed", [ok(0, 1, ("both ways", [(1, 2)], []))]),
 }
 

@@ -7,13 +7,18 @@ import itertools
 from collections.abc import Iterator
 from random import Random
 
+import pymysql
+
 from chaos import checkers
-from chaos.history import Operation
+from chaos.history import Operation, Outcome, steps_of
 from harness.cluster import Client
+
+INDEX_EXISTS, NO_INDEX_TO_DROP, NO_INDEX_TO_USE = 1061, 1091, 1176
 
 
 class Workload(abc.ABC):
     name: str
+    allowed_errors = checkers.ERRORS_OF_FAULTS
 
     def __init__(self) -> None:
         self.history: list[Operation] = []
@@ -106,8 +111,10 @@ class Lists(Workload):
             client.execute("COMMIT")
 
     def read_all(self, client: Client, op: Operation) -> None:
-        for key, text in client.rows("SELECT id, elements FROM lists"):
-            op.steps.append(("list", key, [int(word) for word in text.split()]))
+        """A row that is gone counts as an empty list."""
+        texts = {key: "" for _, key, _ in steps_of(self.history, "append", *Outcome)}
+        texts.update(client.rows("SELECT id, elements FROM lists"))
+        op.steps += [("list", key, [int(word) for word in text.split()]) for key, text in texts.items()]
 
     def check(self) -> Iterator[str]:
         return checkers.check_lists(self.history)
@@ -166,6 +173,7 @@ class SchemaChanges(Workload):
     """An index comes and goes, and the table is split, while rows change."""
 
     name = "ddl"
+    allowed_errors = checkers.ERRORS_OF_FAULTS | {INDEX_EXISTS, NO_INDEX_TO_DROP}  # its clients race each other
     ROWS = 200
 
     def set_up(self, client: Client) -> None:
@@ -189,7 +197,12 @@ class SchemaChanges(Workload):
     def read_all(self, client: Client, op: Operation) -> None:
         client.execute("BEGIN")
         by_table = client.rows("SELECT id, n FROM indexed USE INDEX ()")
-        op.steps.append(("both ways", by_table, client.rows("SELECT id, n FROM indexed WHERE n > 0 ORDER BY n")))
+        try:
+            by_index = client.rows("SELECT id, n FROM indexed FORCE INDEX (by_n) WHERE n > 0")
+            op.steps.append(("both ways", by_table, by_index))
+        except pymysql.MySQLError as error:
+            if error.args[0] != NO_INDEX_TO_USE:
+                raise
         client.execute("COMMIT")
 
     def check(self) -> Iterator[str]:
