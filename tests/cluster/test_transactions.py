@@ -2,7 +2,7 @@
 
 import os
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pymysql
 import pytest
@@ -214,3 +214,28 @@ def test_a_commit_of_unknown_outcome_closes_the_connection(start_cluster):
         cluster.role("kvnode")[0].send(signal.SIGSTOP)
         assert client.error("COMMIT") in CLIENT_ERRORS
     assert "outcome of the commit is unknown" in cluster.role("sqlnode")[0].log.read_text()
+
+
+def test_a_write_that_cannot_confirm_its_reads_leaves_none_in_variables(pair):
+    """An autocommit write may read what is never committed. Any other failure keeps the variables, as in MySQL."""
+    a, b = pair
+    update = "UPDATE t SET n = n + 1 WHERE (@seen := n) > 0 AND (@new := 'set') = 'set'"
+    b.execute("BEGIN")
+    b.execute("SELECT * FROM t FOR UPDATE")
+    a.execute("SET @seen = 'before'")
+    connection_id = a.value("SELECT CONNECTION_ID()")
+    with ThreadPoolExecutor() as pool:
+        killed = pool.submit(a.execute, update)
+        assert not wait([killed], timeout=0.5).done
+        b.execute(f"KILL QUERY {connection_id}")
+        assert error_of(killed) == 1317
+    assert a.rows("SELECT @seen, @new") == [("before", None)]
+
+    a.execute("SET innodb_lock_wait_timeout = 1")
+    assert a.error(update) == 1205
+    assert a.rows("SELECT @seen IN (10, 20), @new") == [(1, "set")]
+
+    b.execute("ROLLBACK")
+    a.execute("SET @count = 0")
+    assert a.error("INSERT INTO t VALUES (3, @count := @count + 1), (1, 0)") == 1062
+    assert (a.value("SELECT @count"), numbers(a)) == (1, [10, 20])
