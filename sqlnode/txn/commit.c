@@ -370,7 +370,8 @@ static int commit(struct txn *txn, struct error *err)
     if (keys.count == 0)
         return 0;
     struct committer committer = committer_for(txn, keys);
-    committer.may_be_async = keys.count <= ASYNC_KEYS_MAX && keys.key_bytes <= ASYNC_KEY_BYTES_MAX;
+    committer.may_be_async =
+        !txn->skips_async_commit && keys.count <= ASYNC_KEYS_MAX && keys.key_bytes <= ASYNC_KEY_BYTES_MAX;
     committer.dispatch.is_one_batch = is_one_large_batch(txn, keys);
     if (!committer.dispatch.is_one_batch && is_worth_streaming(txn, keys))
         return commit_streamed(txn, keys, err);

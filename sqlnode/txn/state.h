@@ -32,6 +32,7 @@ struct txn {
     uint64_t newest_version_ts; /* of all the keys that it has locked */
     uint64_t schema_version;
     bool has_read;
+    bool skips_async_commit; /* the simulator's way to two phases with few bytes */
 
     struct buffer_entry *primary; /* NULL until a lock is held on a store, or the commit begins */
     size_t locked_count;          /* entries whose lock is not LOCK_NONE */

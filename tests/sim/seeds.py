@@ -18,6 +18,17 @@ BUILD_FOLDER = ROOT / "build-sim"
 SEEDS_PER_PROCESS = 100
 # Of processor time, so that a busy machine fails nothing. It ends a seed that loops for ever.
 PROCESS_SECONDS_MAX = 600
+# Without contraction, floating point gives what it does in every other build, so a seed replays in those too.
+TUNING = [
+    "-Doptimization=3",
+    "-Db_lto=true",
+    f"-Db_lto_threads={len(os.sched_getaffinity(0))}",
+    "-Dc_args=-march=native -ffp-contract=off -DXXH_INLINE_ALL= -Wno-missing-profile",
+    "-Dc_link_args=-fuse-ld=gold",  # the default linker crashes on this program with LTO
+]
+# From this many seeds on, a profile repays the two builds that it takes.
+PROFILED_SEEDS_MIN = 5000
+TRAINING_SEEDS = range(1, 9)
 
 
 @dataclass
@@ -26,9 +37,11 @@ class Failure:
     message: str
 
 
-def build(source: Path, folder: Path, target: str) -> Path:
+def build(source: Path, folder: Path, target: str, *options: str) -> Path:
     if not (folder / "build.ninja").exists():
         subprocess.run(["meson", "setup", "-Dtests=true", folder, source], stdout=subprocess.DEVNULL, check=True)
+    if options:
+        subprocess.run(["meson", "configure", *options, folder], stdout=subprocess.DEVNULL, check=True)
     subprocess.run(["ninja", "--quiet", "-C", folder, target], stdout=sys.stderr, check=True)
     return folder / target
 
@@ -51,6 +64,14 @@ def failures(program: Path, seeds: range) -> Iterator[Failure]:
         seeds = range(failure.seed + 1, seeds.stop)
 
 
+def build_tuned(folder: Path, target: str, is_profiled: bool) -> Path:
+    if is_profiled:
+        for counts in folder.rglob("*.gcda"):
+            counts.unlink()
+        first_failure(build(ROOT, folder, target, *TUNING, "-Db_pgo=generate"), TRAINING_SEEDS)
+    return build(ROOT, folder, target, *TUNING, f"-Db_pgo={'use' if is_profiled else 'off'}")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tests/sim/run", description=__doc__)
     parser.add_argument("--first", type=int, default=1, help="the first seed (default 1)")
@@ -62,7 +83,8 @@ def main() -> int:
     if arguments.first < 0 or arguments.count < 1 or arguments.jobs < 1:
         parser.error("--count and --jobs must be positive, and --first not negative")
 
-    program = build(ROOT, arguments.build.resolve(), f"tests/sim/{arguments.program}_sim")
+    target = f"tests/sim/{arguments.program}_sim"
+    program = build_tuned(arguments.build.resolve(), target, arguments.count >= PROFILED_SEEDS_MIN)
     seeds = range(arguments.first, arguments.first + arguments.count)
     step = min(SEEDS_PER_PROCESS, -(-len(seeds) // arguments.jobs))
     shares = [seeds[start : start + step] for start in range(0, len(seeds), step)]

@@ -317,8 +317,8 @@ static uint64_t run_once(uint64_t seed, bool needs_hash)
     shape.counts[ROLE_KV] += rng_below(&shaping, 2) == 0 ? 1 + rng_below(&shaping, 2) : 0;
     shape.policy.repair_after_s = 3;
     shape.policy.merge_after_s = rng_below(&shaping, 3);
-    shape.log_bytes_max = rng_below(&shaping, 2) ? 256 * KIB : 0;
-    shape.region_bytes = rng_below(&shaping, 4) == 0 ? 256 * KIB : 0;
+    shape.log_bytes_max = rng_below(&shaping, 2) ? 80 * KIB : 0;
+    shape.region_bytes = rng_below(&shaping, 4) == 0 ? 64 * KIB : 0;
     shape.life_ms = seed % 2 == 1 ? GARBAGE_LIFE_MS_MIN : 0;
     struct cluster *cluster = cluster_new(seed, shape);
     if (!needs_hash)

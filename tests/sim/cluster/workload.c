@@ -243,14 +243,17 @@ static int do_undone_writes(struct client *client, struct error *err)
     return result == 0 && takes_locks ? pin(client, choice, is_shared, TXN_WAIT, results, err) : result;
 }
 
-/* Keys too long for the primary's lock to list, which forces two phases unless one region holds everything. */
-static int do_write_long_keys(struct client *client, struct error *err)
+/* Writes at both ends of the key space, in two phases unless one region holds everything. Keys too long for the
+ * primary's lock to list bring that about, but are costly to simulate, so most of the time it is just asked for. */
+static int do_write_far_apart(struct client *client, struct error *err)
 {
+    size_t padding = draw(client, 5) == 0 ? LONG_KEY_PADDING : 0;
+    client->txn->skips_async_commit |= padding == 0;
     for (size_t i = 0; i < 2; i++) {
         const char *name = arena_printf(&client->arena, "%c%lu", i == 0 ? 'a' : 'z', client->record->number);
-        size_t len = strlen(name) + LONG_KEY_PADDING;
+        size_t len = strlen(name) + padding;
         uint8_t *key = memset(arena_alloc(&client->arena, len), ' ', len);
-        memcpy(key, name, len - LONG_KEY_PADDING);
+        memcpy(key, name, len - padding);
         MUST_SUCCEED(txn_delete(client->txn, slice_of(key, len), &fatal));
     }
     return 0;
@@ -269,7 +272,7 @@ static int do_refresh(struct client *client, struct error *err)
 
 static int (*const statements[])(struct client *client, struct error *err) = {
     do_get,  do_scan,    do_lock_and_write, do_lock_and_write,  do_lock_and_write, do_write_unlocked,
-    do_idle, do_refresh, do_undone_writes,  do_write_long_keys,
+    do_idle, do_refresh, do_undone_writes,  do_write_far_apart,
 };
 
 /* ---- Operations ---- */
@@ -387,7 +390,7 @@ static int run_race_for_share(struct client *client, struct error *err)
     if (begin(client, err) < 0)
         return -1;
     if (pin(client, choice, true, TXN_WAIT, results, err) < 0 || do_write_unlocked(client, err) < 0 ||
-        (draw(client, 2) && do_write_long_keys(client, err) < 0) || begin(&rival, err) < 0) {
+        (draw(client, 2) && do_write_far_apart(client, err) < 0) || begin(&rival, err) < 0) {
         txn_rollback(client->txn);
         return -1;
     }

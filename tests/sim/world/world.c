@@ -11,7 +11,7 @@
  * needs what its cache holds. */
 const char *malloc_conf = "dirty_decay_ms:-1,oversize_threshold:0,lg_extent_max_active_fit:63,thp:always,"
                           "tcache_max:262144,tcache_gc_incr_bytes:1073741824,tcache_nslots_small_min:1024,"
-                          "tcache_nslots_small_max:2048,tcache_nslots_large:256";
+                          "tcache_nslots_small_max:2048";
 
 struct world *world_new(uint64_t seed)
 {
