@@ -113,7 +113,7 @@ class Lists(Workload):
     def read_all(self, client: Client, op: Operation) -> None:
         """A row that is gone counts as an empty list."""
         texts = {key: "" for _, key, _ in steps_of(self.history, "append", *Outcome)}
-        texts.update(client.rows("SELECT id, elements FROM lists"))
+        texts |= {key: text for key, text in client.rows("SELECT id, elements FROM lists")}
         op.steps += [("list", key, [int(word) for word in text.split()]) for key, text in texts.items()]
 
     def check(self) -> Iterator[str]:
