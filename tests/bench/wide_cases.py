@@ -51,7 +51,7 @@ TABLES = {
         "(name VARCHAR(64) COLLATE utf8mb4_unicode_ci PRIMARY KEY, email VARCHAR(80) COLLATE utf8mb4_general_ci, "
         "UNIQUE KEY (email))",
         "CONCAT('Näme ', MD5(i)), CONCAT(SHA1(i), '@example.com')",
-        0.5,
+        0.2,
     ),
     "indexed": Table(
         f"(id INT PRIMARY KEY, {listed('k{0} INT, KEY (k{0})', INDEXED_COLUMNS)})",
@@ -60,7 +60,8 @@ TABLES = {
     ),
     "parted": Table(
         "(id INT PRIMARY KEY, k INT NOT NULL, note CHAR(32), KEY (k)) PARTITION BY HASH (id) PARTITIONS 128",
-        f"i, {SCATTERED} % {{n}}, MD5(i)",
+        f"i, {SCATTERED} % ({{n}} DIV 5), MD5(i)",
+        0.2,
     ),
 }
 
@@ -85,8 +86,8 @@ def many(tables: str, statement: str, count: int = 1000, before: Text = "") -> C
     return Case(tables, lambda n: repeated(statement, count, n), before)
 
 
-def filling(table: str) -> Case:
-    return Case(table, f"INSERT INTO scratch SELECT * FROM {table}", copy_of(table, "FALSE"))
+def filling(table: str, rows: str = "TRUE") -> Case:
+    return Case(table, f"INSERT INTO scratch SELECT * FROM {table} WHERE {rows}", copy_of(table, "FALSE"))
 
 
 def changing(sql: Text, checked: str = "COUNT(*), SUM(amount)", rows: str = "id < {n} DIV 5") -> Case:
@@ -113,7 +114,7 @@ def queue_work(n: int) -> str:
     """Producers add jobs in tens, and a consumer takes the oldest one by one."""
     take = "SELECT id INTO @id FROM scratch ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED;"
     take += "DELETE FROM scratch WHERE id = @id;"
-    return f"INSERT INTO scratch (job) VALUES {listed('({0})', range(10))}; BEGIN; {take * 10} COMMIT;" * (n // 250)
+    return f"INSERT INTO scratch (job) VALUES {listed('({0})', range(10))}; BEGIN; {take * 10} COMMIT;" * (n // 1000)
 
 
 def some_keys(n: int) -> Sequence[int]:
@@ -277,15 +278,17 @@ CASES = {
     "ten-indexes-point": many("indexed", "SELECT id FROM indexed WHERE k3 = {key} AND k7 > 5 ORDER BY id"),
     "ten-indexes-update": Case("indexed", "UPDATE scratch SET k1 = k1 + 1, k2 = k2 + 1", copy_of("indexed")),
     "partitions-insert": filling("parted"),
-    "partitions-point": many("parted", "SELECT * FROM parted WHERE id = {key}"),
-    "partitions-index": many("parted", "SELECT COUNT(note) FROM parted WHERE k = {key}", 200),
-    "partitions-ordered": many("parted", "SELECT id FROM parted WHERE id > {key} ORDER BY id LIMIT 10", 200),
+    "partitions-point": many("parted", "SELECT * FROM parted WHERE id = {key} DIV 5"),
+    "partitions-index": many("parted", "SELECT COUNT(note) FROM parted WHERE k = {key} DIV 5", 200),
+    "partitions-ordered": many("parted", "SELECT id FROM parted WHERE id > {key} DIV 5 ORDER BY id LIMIT 10", 200),
     "partitions-scan": Case("parted", "SELECT COUNT(*), MAX(note) FROM parted"),
     # Large changes.
-    "insert-select": filling("orders"),
+    "insert-select": filling("orders", "id < {n} DIV 5"),
     "load-data": Case(
         "orders",
-        lambda n: "".join(f"{i}\t{i * 7919 % n}\tnew\t1.50\t2021-02-03 04:05:06\ta note of {i}\n" for i in range(n)),
+        lambda n: "".join(
+            f"{i}\t{i * 7919 % n}\tnew\t1.50\t2021-02-03 04:05:06\ta note of {i}\n" for i in range(n // 5)
+        ),
         NO_ORDERS,
         "mariadb {login} --local-infile -e \"LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE scratch\"",
     ),
