@@ -46,6 +46,8 @@ struct io {
     struct fiber *current_fiber;
     struct list waiting_fibers;
 
+    struct list unflushed_streams;
+    struct io_task flush;
     /* Streams borrow their buffers from here, so that an idle one holds none. */
     struct buf spare_buffers[IO_SPARE_BUFFERS_MAX];
     size_t spare_buffer_count;
@@ -63,13 +65,21 @@ void fiber_interrupt_all(struct io *io);
 
 /* ---- The network ---- */
 
+#define STREAM_SENDS_MAX 64
+
+struct stream_send {
+    struct io_stream *stream;
+    struct slice bytes;
+    size_t taken; /* if that is not all, stream_writable() or stream_end() follows */
+};
+
 struct net_backend {
     int (*listen)(struct io *io, const char *address, bool shared, struct io_listener **listener, struct error *err);
     void (*close_listener)(struct io_listener *listener);
     /* The stream starts `blocked`. */
     struct io_stream *(*connect)(struct io *io, const char *address);
-    /* Returns how much it took. If that is not all, stream_writable() or stream_end() follows. */
-    size_t (*send)(struct io_stream *stream, struct slice bytes);
+    /* The streams are distinct, and of one loop. */
+    void (*send)(struct stream_send *sends, size_t count);
     /* stream_wants_input() has become true. The backend notices by itself when it becomes false. */
     void (*resume_input)(struct io_stream *stream);
     /* Closes the connection and frees the stream. */
@@ -102,7 +112,8 @@ struct io_stream {
     bool blocked; /* the backend takes no output for now */
     struct buf output;
     size_t output_sent;
-    struct io_task flush;
+    struct list_link unflushed_link;
+    struct io_task tell_drained;
 
     /* With TLS, `input` holds plain text and `output` cipher text. */
     struct tls_session *tls;

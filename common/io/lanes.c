@@ -139,10 +139,16 @@ void lane_submit(struct lane *lane, struct io_job *job)
     pthread_mutex_unlock(&lane->mutex);
 
     if (has_free_thread) {
-        pthread_cond_signal(&lane->has_work);
+        lane->unsignalled_count++;
     } else if (lane->thread_count < lane->thread_count_max) {
         int failure = pthread_create(&lane->threads[lane->thread_count++], NULL, run_jobs, lane);
         if (failure != 0)
             PANIC("cannot start a thread: %s", strerror(failure));
     }
+}
+
+void lane_wake(struct lane *lane)
+{
+    for (; lane->unsignalled_count > 0; lane->unsignalled_count--)
+        pthread_cond_signal(&lane->has_work);
 }

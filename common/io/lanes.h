@@ -39,6 +39,7 @@ struct lane {
     size_t thread_count_max;
     size_t thread_count; /* threads start when they are first needed */
     pthread_t threads[LANE_THREADS_MAX];
+    size_t unsignalled_count; /* of jobs for which a thread is free */
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t has_work;
@@ -50,4 +51,6 @@ struct lane {
 void lane_init(struct lane *lane, const char *name, size_t thread_count_max, struct inbox *inbox);
 /* It must have no jobs. */
 void lane_fini(struct lane *lane);
+/* A sleeping thread takes the job only after lane_wake(). */
 void lane_submit(struct lane *lane, struct io_job *job);
+void lane_wake(struct lane *lane);

@@ -155,17 +155,25 @@ static void on_stream_ready(uv_poll_t *poll, int status, int events)
         stream_end(&socket->stream, ERR_CONNECTION_LOST, g_strerror(errno));
 }
 
-static size_t send_bytes(struct io_stream *stream, struct slice bytes)
+_Static_assert(STREAM_SENDS_MAX <= SEND_BATCH_MAX, "one call takes all the sends");
+
+static void send_bytes(struct stream_send *sends, size_t count)
 {
-    struct socket_stream *socket = socket_of(stream);
-    ssize_t sent = send(socket->watch->fd, bytes.data, bytes.len, MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
-        stream_end(stream, ERR_CONNECTION_LOST, g_strerror(errno));
-    } else if (sent < (ssize_t)bytes.len) {
-        socket->awaits_room = true;
-        update_watch(socket);
+    struct socket_write writes[STREAM_SENDS_MAX];
+    for (size_t i = 0; i < count; i++)
+        writes[i] = (struct socket_write){socket_of(sends[i].stream)->watch->fd, sends[i].bytes};
+    send_batch(&uv_io_of(sends[0].stream->io)->batcher, writes, count);
+    for (size_t i = 0; i < count; i++) {
+        struct socket_stream *socket = socket_of(sends[i].stream);
+        ssize_t result = writes[i].result;
+        sends[i].taken = result < 0 ? 0 : (size_t)result;
+        if (result < 0 && result != -EAGAIN && result != -EINTR) {
+            stream_end(&socket->stream, ERR_CONNECTION_LOST, g_strerror((int)-result));
+        } else if (sends[i].taken < sends[i].bytes.len) {
+            socket->awaits_room = true;
+            update_watch(socket);
+        }
     }
-    return sent < 0 ? 0 : (size_t)sent;
 }
 
 static void resume_input(struct io_stream *stream)

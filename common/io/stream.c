@@ -43,6 +43,17 @@ static void advance(struct io *io, struct buf *buffer, size_t *done, size_t coun
         return_buffer(io, buffer);
 }
 
+static void flush_all(struct io_task *task);
+
+static void schedule_flush(struct io_stream *stream)
+{
+    struct io *io = stream->io;
+    if (stream->unflushed_link.list == NULL)
+        list_append(&io->unflushed_streams, &stream->unflushed_link);
+    io->flush.run = flush_all;
+    io_defer(io, &io->flush, IO_PHASE_FLUSH);
+}
+
 static void destroy(struct io_stream *stream)
 {
     return_buffer(stream->io, &stream->input);
@@ -85,7 +96,7 @@ static bool decrypt(struct io_stream *stream, struct slice bytes)
     const char *failure =
         tls_session_open(stream->tls, bytes, borrow_buffer(stream->io, &stream->input), &stream->output);
     if (io_stream_backlog(stream) > 0)
-        io_defer(stream->io, &stream->flush, IO_PHASE_FLUSH);
+        schedule_flush(stream);
     if (failure != NULL)
         stream_end(stream, ERR_CONNECTION_LOST, failure);
     if (stream->input.len == 0)
@@ -143,37 +154,60 @@ static void encrypt_output(struct io_stream *stream)
         return_buffer(stream->io, &stream->unsealed_output);
 }
 
-static void send_output(struct io_stream *stream)
+/* Returns false if it has nothing that the backend would take. */
+static bool prepare_send(struct io_stream *stream, struct stream_send *send)
 {
     if (stream->tls != NULL)
         encrypt_output(stream);
-    struct slice unsent = slice_after(buf_slice(&stream->output), stream->output_sent);
-    size_t taken = 0;
-    if (unsent.len > 0 && !stream->blocked) {
-        taken = net(stream)->send(stream, unsent);
-        stream->blocked = taken < unsent.len;
-    }
-    advance(stream->io, &stream->output, &stream->output_sent, taken);
+    *send = (struct stream_send){stream, slice_after(buf_slice(&stream->output), stream->output_sent)};
+    if (send->bytes.len == 0)
+        advance(stream->io, &stream->output, &stream->output_sent, 0);
+    return send->bytes.len > 0 && !stream->blocked;
 }
 
-static void flush(struct io_task *task)
+static void tell_drained(struct io_task *task)
 {
-    struct io_stream *stream = CONTAINER_OF(task, struct io_stream, flush);
-    bool had_backlog = io_stream_backlog(stream) > 0;
-    send_output(stream);
-    if (had_backlog && io_stream_backlog(stream) == 0 && stream->handlers != NULL && stream->handlers->drained != NULL)
+    struct io_stream *stream = CONTAINER_OF(task, struct io_stream, tell_drained);
+    if (io_stream_backlog(stream) == 0)
         stream->handlers->drained(stream->owner);
+}
+
+static void send_prepared(struct io *io, struct stream_send *sends, size_t count)
+{
+    io->backend->net->send(sends, count);
+    for (size_t i = 0; i < count; i++) {
+        struct io_stream *stream = sends[i].stream;
+        stream->blocked = sends[i].taken < sends[i].bytes.len;
+        advance(io, &stream->output, &stream->output_sent, sends[i].taken);
+        if (!stream->blocked && stream->handlers != NULL && stream->handlers->drained != NULL)
+            io_defer(io, &stream->tell_drained, IO_PHASE_RUN);
+    }
+}
+
+static void flush_all(struct io_task *task)
+{
+    struct io *io = CONTAINER_OF(task, struct io, flush);
+    while (io->unflushed_streams.len > 0) {
+        struct stream_send sends[STREAM_SENDS_MAX];
+        size_t count = 0;
+        while (count < STREAM_SENDS_MAX && io->unflushed_streams.len > 0)
+            count += prepare_send(LIST_ITEM(list_pop(&io->unflushed_streams), struct io_stream, unflushed_link),
+                                  &sends[count]);
+        if (count > 0)
+            send_prepared(io, sends, count);
+    }
 }
 
 void stream_writable(struct io_stream *stream)
 {
     stream->blocked = false;
-    io_defer(stream->io, &stream->flush, IO_PHASE_FLUSH);
+    schedule_flush(stream);
 }
 
 void stream_init(struct io_stream *stream, struct io *io, const char *peer)
 {
-    *stream = (struct io_stream){.io = io, .peer = mem_strdup(peer), .notify.run = notify, .flush.run = flush};
+    *stream =
+        (struct io_stream){.io = io, .peer = mem_strdup(peer), .notify.run = notify, .tell_drained.run = tell_drained};
 }
 
 int io_listen(struct io *io, const char *address, bool shared, void (*accepted)(void *owner, struct io_stream *stream),
@@ -213,7 +247,7 @@ void io_stream_start(struct io_stream *stream, const struct io_stream_handlers *
 struct buf *io_stream_output(struct io_stream *stream)
 {
     if (!stream->blocked)
-        io_defer(stream->io, &stream->flush, IO_PHASE_FLUSH);
+        schedule_flush(stream);
     return borrow_buffer(stream->io, stream->tls != NULL ? &stream->unsealed_output : &stream->output);
 }
 
@@ -238,9 +272,12 @@ const char *io_stream_peer(const struct io_stream *stream)
 void io_stream_close(struct io_stream *stream)
 {
     stream->state = STREAM_CLOSED;
-    send_output(stream);
+    struct stream_send last;
+    if (prepare_send(stream, &last))
+        send_prepared(stream->io, &last, 1);
     io_task_cancel(&stream->notify);
-    io_task_cancel(&stream->flush);
+    io_task_cancel(&stream->tell_drained);
+    list_remove(&stream->unflushed_link);
     if (!stream->offering)
         destroy(stream);
 }

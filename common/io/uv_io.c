@@ -66,8 +66,16 @@ static void submit(struct io *io, enum io_lane lane, struct io_job *job)
     lane_submit(&uv_io_of(io)->lanes[lane], job);
 }
 
+/* Only once the turn is over: a thread that wakes may take the loop's processor, while peers wait for its output. */
+static void wake_lanes(struct uv_io *uv)
+{
+    for (size_t i = 0; i < IO_LANE_COUNT; i++)
+        lane_wake(&uv->lanes[i]);
+}
+
 static void await_jobs(struct io *io)
 {
+    wake_lanes(uv_io_of(io));
     struct inbox *inbox = &uv_io_of(io)->inbox;
     if (io->jobs_running > 0 && !io_has_tasks(io) && inbox_begin_sleep(inbox)) {
         poll(&(struct pollfd){.fd = inbox->wake_fd, .events = POLLIN}, 1, -1);
@@ -161,6 +169,7 @@ static void on_alarm(uv_timer_t *alarm)
 
 static void poll_events(struct uv_io *uv)
 {
+    wake_lanes(uv);
     uint64_t deadline_ms = timer_heap_deadline(&uv->io.timers);
     bool may_block = !io_has_tasks(&uv->io) && deadline_ms > uv->io.now_ms && inbox_begin_sleep(&uv->inbox);
     if (may_block && deadline_ms != NO_DEADLINE)
@@ -230,6 +239,7 @@ void uv_io_free(struct io *io)
     ASSERT(uv_loop_close(&uv->loop) == 0);
 
     inbox_fini(&uv->inbox);
+    send_batcher_fini(&uv->batcher);
     coroutine_pool_fini(&uv->stacks);
     io_fini(io);
     free(uv->read_buffer);

@@ -6,6 +6,7 @@
 #include "common/io/backend.h"
 #include "common/io/lanes.h"
 #include "common/io/lookup.h"
+#include "common/io/send_batch.h"
 
 #define READ_BUFFER_BYTES (256 * KIB)
 
@@ -27,6 +28,7 @@ struct uv_io {
     struct lookups lookups;
 
     uint8_t *read_buffer; /* for all streams */
+    struct send_batcher batcher;
 };
 
 static inline struct uv_io *uv_io_of(struct io *io)

@@ -300,7 +300,7 @@ static struct io_stream *connect_stream(struct io *io, const char *address)
     return stream;
 }
 
-static size_t send_bytes(struct io_stream *stream, struct slice bytes)
+static size_t send_one(struct io_stream *stream, struct slice bytes)
 {
     struct end *end = sim_of(stream)->end;
     if (end == NULL)
@@ -313,6 +313,12 @@ static size_t send_bytes(struct io_stream *stream, struct slice bytes)
     if (bytes.len > 0)
         transmit(end, PACKET_DATA, bytes);
     return bytes.len;
+}
+
+static void send_bytes(struct stream_send *sends, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sends[i].taken = send_one(sends[i].stream, sends[i].bytes);
 }
 
 static void resume_input(struct io_stream *stream)
