@@ -19,6 +19,7 @@
 #include "sqlnode/session/session.h"
 
 #define BOOTSTRAP_PAUSE_MS 50
+#define DEFAULT_THREADS_MAX 32
 
 /* One loop, with its own links to the cluster and its own share of the clients. */
 struct worker {
@@ -152,7 +153,7 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
     struct address address;
     if (address_parse(settings->listen, &address, err) < 0)
         return -1;
-    size_t count = settings->threads != 0 ? settings->threads : MAX(g_get_num_processors() / 2, 1);
+    size_t count = settings->threads != 0 ? settings->threads : MIN(g_get_num_processors(), DEFAULT_THREADS_MAX);
     struct sqlnode *node = MEM_NEW(struct sqlnode);
     node->host = session_host_new(io);
     node->host->memory.bytes_max =
