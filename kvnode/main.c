@@ -5,6 +5,10 @@
 #define FIELD(name) offsetof(struct kvnode_settings, name)
 #define TIB (MIB * MIB)
 
+/* Read by jemalloc. With one arena, what a flush frees on one thread serves the next buffer on another; and its own
+ * thread gives the rest back to the system even when the node is idle. */
+const char *malloc_conf = "narenas:1,background_thread:true,thp:always";
+
 static const struct option_spec options[] = {
     {"data", OPTION_TEXT, FIELD(data), NULL, "The data folder"},
     {"listen", OPTION_ADDRESS, FIELD(listen), "127.0.0.1:20160", "Where to listen"},

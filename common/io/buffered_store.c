@@ -2,7 +2,7 @@
  *
  * LevelDB's own write buffer keeps every change, and a random insert there costs several microseconds. This one keeps
  * only the last change of each key, and hands them over in order. A key that is put and deleted between two flushes,
- * as nearly every lock is, never reaches the disk. Lookups that go on to the disk are cached until the key changes. */
+ * as nearly every lock and old version is, never reaches the disk. Lookups that go on to the disk are cached. */
 #include <pthread.h>
 
 #include "common/base/mem.h"
@@ -13,6 +13,8 @@
 #define FLUSH_BATCH_BYTES (256 * KIB)
 #define SCATTERED_BYTES_MAX (64 * KIB)
 #define PREFETCHED_CHANGES 16
+/* A seek reads a block of every table, and a lookup mostly none. */
+#define KEYS_PER_SEEK_MIN 32
 
 /* Newest first. The second exists only while it is being flushed. */
 enum { LAYER_OPEN, LAYER_FLUSHING, LAYER_COUNT };
@@ -94,7 +96,7 @@ static void write_some(struct buffered_store *store, struct reader *batch, bool 
     }
     for (size_t i = 0; i < count; i++) {
         change_tree_put(tree, keys[i], values[i]);
-        lookup_cache_forget(&store->lookups, keys[i]);
+        lookup_cache_update(&store->lookups, keys[i], values[i]);
     }
 }
 
@@ -130,38 +132,67 @@ static enum store_fill fill(struct store *base)
     return bytes < 2 * store->buffer_bytes ? STORE_FULL : STORE_OVERFULL;
 }
 
-/* `cursor` is unplaced, or on the first key at or after a lower one than this. */
-static bool may_be_on_disk(struct store_cursor *cursor, bool *is_placed, struct slice key)
+/* Asks whether the disk has each of some rising keys. Mostly it has none near them, and one seek answers for many. */
+struct disk_probe {
+    struct store *disk;
+    struct store_cursor *cursor; /* unplaced, or on the first key at or after an earlier one */
+    bool is_placed;
+    size_t keys_before_seek;
+    struct arena arena;
+};
+
+static int probe_disk(struct disk_probe *probe, struct slice key, bool *is_there, struct error *err)
 {
-    if (!*is_placed || (cursor->on_key && slice_compare(cursor->key, key) < 0))
-        store_cursor_seek(cursor, key);
-    *is_placed = true;
-    return cursor->on_key && slice_equal(cursor->key, key);
+    struct store_cursor *cursor = probe->cursor;
+    probe->keys_before_seek -= probe->keys_before_seek > 0;
+    bool is_behind = !probe->is_placed || (cursor->on_key && slice_compare(cursor->key, key) < 0);
+    if (is_behind && probe->keys_before_seek > 0) {
+        struct slice value;
+        arena_reset(&probe->arena);
+        int result = store_get(probe->disk, NULL, key, &probe->arena, &value, err);
+        *is_there = result == 0 && value.data != NULL;
+        return result;
+    }
+    if (is_behind) {
+        probe->is_placed = true;
+        probe->keys_before_seek = KEYS_PER_SEEK_MIN;
+        if (!store_cursor_seek(cursor, key) && store_cursor_status(cursor, err) < 0)
+            return -1;
+    }
+    *is_there = cursor->on_key && slice_equal(cursor->key, key);
+    return 0;
+}
+
+static int add_change(struct disk_probe *probe, const struct tree_change *change, struct buf *batch, struct error *err)
+{
+    struct slice key = tree_change_key(change);
+    bool is_needed = true;
+    if (change->undoes_put && probe_disk(probe, key, &is_needed, err) < 0)
+        return -1;
+    if (!change->is_delete)
+        store_batch_put(batch, key, tree_change_value(change));
+    else if (is_needed)
+        store_batch_delete(batch, key);
+    return 0;
 }
 
 static int write_to_disk(struct store *disk, const struct change_tree *tree, struct error *err)
 {
-    struct store_cursor *cursor = store_cursor_new(disk, NULL, false);
-    bool is_placed = false;
+    struct disk_probe probe = {disk, store_cursor_new(disk, NULL, false)};
     struct buf batch = {0};
     struct change_walk walk = {tree->root};
     int result = 0;
     for (change_walk_seek(&walk, SLICE_NONE); walk.at != NULL && result == 0;) {
-        struct slice key = tree_change_key(walk.at);
-        if (!walk.at->is_delete)
-            store_batch_put(&batch, key, tree_change_value(walk.at));
-        else if (!walk.at->undoes_put || may_be_on_disk(cursor, &is_placed, key))
-            store_batch_delete(&batch, key);
+        result = add_change(&probe, walk.at, &batch, err);
         change_walk_next(&walk);
-        if (batch.len >= FLUSH_BATCH_BYTES || (walk.at == NULL && batch.len > 0)) {
+        if (result == 0 && (batch.len >= FLUSH_BATCH_BYTES || (walk.at == NULL && batch.len > 0))) {
             result = store_write(disk, buf_slice(&batch), err);
             batch.len = 0;
         }
     }
-    if (result == 0)
-        result = store_cursor_status(cursor, err);
     buf_fini(&batch);
-    store_cursor_free(cursor);
+    arena_fini(&probe.arena);
+    store_cursor_free(probe.cursor);
     return result;
 }
 

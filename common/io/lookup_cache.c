@@ -67,29 +67,50 @@ static uint64_t *find_slot(const struct lookup_cache *cache, struct slice key)
     return is_live && (*slot ^ hash) <= POSITION_MASK ? slot : NULL;
 }
 
+static struct record *record_at(const struct lookup_cache *cache, uint64_t position)
+{
+    return (void *)(cache->ring + position % cache->ring_bytes);
+}
+
+static size_t record_bytes(size_t key_len, size_t value_len)
+{
+    return (sizeof(struct record) + key_len + value_len + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static bool is_record_of(const struct record *record, struct slice key)
+{
+    return slice_equal(slice_of(record->bytes, record->key_len), key);
+}
+
+static void set_value(struct record *record, struct slice value)
+{
+    record->value_tag = value.data == NULL ? 0 : (uint32_t)value.len + 1;
+    if (value.len > 0)
+        memcpy(record->bytes + record->key_len, value.data, value.len);
+}
+
 bool lookup_cache_get(const struct lookup_cache *cache, struct slice key, struct slice *value)
 {
     const uint64_t *slot = find_slot(cache, key);
     if (slot == NULL)
         return false;
-    const struct record *record = (const void *)(cache->ring + position_of(*slot) % cache->ring_bytes);
+    const struct record *record = record_at(cache, position_of(*slot));
     *value = record->value_tag == 0 ? SLICE_NONE : slice_of(record->bytes + record->key_len, record->value_tag - 1);
-    return slice_equal(slice_of(record->bytes, record->key_len), key);
+    return is_record_of(record, key);
 }
 
 void lookup_cache_put(struct lookup_cache *cache, struct slice key, struct slice value)
 {
-    size_t bytes = (sizeof(struct record) + key.len + value.len + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    size_t bytes = record_bytes(key.len, value.len);
     if (bytes > cache->ring_bytes / RECORD_SHARE_MAX || key.len == 0)
         return;
     size_t room = cache->ring_bytes - cache->end % cache->ring_bytes;
     if (room < bytes)
         cache->end += room;
-    struct record *record = (void *)(cache->ring + cache->end % cache->ring_bytes);
-    *record = (struct record){(uint32_t)key.len, value.data == NULL ? 0 : (uint32_t)value.len + 1};
+    struct record *record = record_at(cache, cache->end);
+    record->key_len = (uint32_t)key.len;
     memcpy(record->bytes, key.data, key.len);
-    if (value.len > 0)
-        memcpy(record->bytes + key.len, value.data, value.len);
+    set_value(record, value);
     uint64_t hash = slice_hash(key);
     *slot_for(cache, hash) = (hash & ~POSITION_MASK) | cache->end / ALIGNMENT;
     cache->end += bytes;
@@ -100,9 +121,19 @@ void lookup_cache_prefetch(const struct lookup_cache *cache, struct slice key)
     __builtin_prefetch(bucket_for(cache, slice_hash(key)));
 }
 
-void lookup_cache_forget(struct lookup_cache *cache, struct slice key)
+/* A row that was read and then changed is likely to be read again. One that was just inserted is not. */
+void lookup_cache_update(struct lookup_cache *cache, struct slice key, struct slice value)
 {
     uint64_t *slot = find_slot(cache, key);
-    if (slot != NULL)
-        *slot = 0;
+    struct record *record = slot != NULL ? record_at(cache, position_of(*slot)) : NULL;
+    if (record == NULL || !is_record_of(record, key))
+        return;
+    bool was_present = record->value_tag != 0;
+    if (was_present && record_bytes(key.len, value.len) <= record_bytes(key.len, record->value_tag - 1)) {
+        set_value(record, value);
+        return;
+    }
+    *slot = 0;
+    if (was_present)
+        lookup_cache_put(cache, key, value);
 }

@@ -15,9 +15,10 @@ struct lookup_cache {
 void lookup_cache_init(struct lookup_cache *cache, size_t bytes);
 void lookup_cache_fini(struct lookup_cache *cache);
 
-/* `value` is valid until the next put, and has a NULL `data` for a key that is known to be absent. */
+/* `value` is valid until the next change, and has a NULL `data` for a key that is known to be absent. */
 bool lookup_cache_get(const struct lookup_cache *cache, struct slice key, struct slice *value);
 /* It may decline. */
 void lookup_cache_put(struct lookup_cache *cache, struct slice key, struct slice value);
 void lookup_cache_prefetch(const struct lookup_cache *cache, struct slice key);
-void lookup_cache_forget(struct lookup_cache *cache, struct slice key);
+/* The key has changed. The cache takes the new value, or forgets the key. */
+void lookup_cache_update(struct lookup_cache *cache, struct slice key, struct slice value);

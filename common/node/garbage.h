@@ -3,6 +3,8 @@
 
 #include "common/base/compiler.h"
 
+/* Each step of the horizon costs a write of the descriptor in every region that prunes. */
+#define HORIZON_STEP_MS 50
 #define HOLD_INTERVAL_MS 1000
 /* A sqlnode that is silent for a lifetime counts as dead, so this leaves room for a lost report or two. */
 #define GARBAGE_LIFE_MS_MIN (3 * HOLD_INTERVAL_MS)

@@ -5,7 +5,6 @@
 #include "common/io/stopwatch.h"
 #include "common/node/addresses.h"
 #include "common/node/tso.h"
-#include "proto/pd.pb-c.h"
 
 #define MEMBERS_MAX 16
 #define PROBE_INTERVAL_MS 10
@@ -38,7 +37,10 @@ struct pd_client {
     struct list tso_waiters; /* not yet asked for */
     struct io_task tso_task;
     bool is_fetching_tsos;
+    void (*fill_claim)(void *owner, Pd__Claim *claim);
+    void *claim_owner;
     uint64_t tso_seen;
+    uint64_t horizon_seen;
     uint64_t schema_version_seen;
     struct histogram tso_time;
 };
@@ -259,15 +261,21 @@ static void fetch_tsos(void *argument)
 
     struct arena arena = {0};
     Pd__TsoRequest request = PD__TSO_REQUEST__INIT;
+    Pd__Claim claim = PD__CLAIM__INIT;
     while (batch.len > 0) {
         struct error err;
         request.count = (uint32_t)batch.len;
+        if (pd->fill_claim != NULL) {
+            pd->fill_claim(pd->claim_owner, &claim);
+            request.claim = &claim;
+        }
         uint64_t deadline_ms = io_now_ms(pd->io) + TSO_BATCH_TIMEOUT_MS;
         uint64_t started_us = io_stopwatch_us(pd->io);
         const Pd__TsoResponse *response = pd_call(pd, RPC_PD_TSO, &request, deadline_ms, &arena, &err);
         histogram_observe(&pd->tso_time, io_stopwatch_us(pd->io) - started_us);
         if (response != NULL) {
             pd->tso_seen = MAX(pd->tso_seen, response->first_ts + (uint64_t)(request.count - 1) * TSO_STEP);
+            pd->horizon_seen = MAX(pd->horizon_seen, response->horizon_ts);
             pd->schema_version_seen = MAX(pd->schema_version_seen, response->schema_version);
         }
         /* Each waiter leaves at its own deadline. */
@@ -314,6 +322,11 @@ uint64_t pd_tso_seen(const struct pd_client *pd)
     return pd->tso_seen;
 }
 
+uint64_t pd_horizon_seen(const struct pd_client *pd)
+{
+    return pd->horizon_seen;
+}
+
 uint64_t pd_schema_version_seen(const struct pd_client *pd)
 {
     return pd->schema_version_seen;
@@ -332,6 +345,12 @@ struct pd_client *pd_client_new(struct io *io, struct rpc *rpc, const char *addr
         add_member(pd, members.items[i]);
     arena_fini(&arena);
     return pd;
+}
+
+void pd_client_set_claim(struct pd_client *pd, void (*fill)(void *owner, Pd__Claim *claim), void *owner)
+{
+    pd->fill_claim = fill;
+    pd->claim_owner = owner;
 }
 
 void pd_client_free(struct pd_client *pd)

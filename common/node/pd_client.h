@@ -3,6 +3,7 @@
 
 #include "common/base/histogram.h"
 #include "common/rpc/rpc.h"
+#include "proto/pd.pb-c.h"
 
 /* The counter that names stores, regions and replicas. */
 #define COUNTER_CLUSTER 0
@@ -14,6 +15,8 @@ struct pd_client;
 struct pd_client *pd_client_new(struct io *io, struct rpc *rpc, const char *addresses);
 /* After rpc_close() and io_drain(). */
 void pd_client_free(struct pd_client *pd);
+/* `fill` is called for each request for timestamps, once the fibers that it serves are known. */
+void pd_client_set_claim(struct pd_client *pd, void (*fill)(void *owner, Pd__Claim *claim), void *owner);
 
 /* All of these yield. They fail with ERR_PD_TIMEOUT, ERR_WRONG_CLUSTER, ERR_SHUTDOWN or pd's own refusal. */
 
@@ -30,6 +33,8 @@ struct tso {
 MUST_CHECK int pd_tso(struct pd_client *pd, uint64_t deadline_ms, struct tso *tso, struct error *err);
 /* The highest that pd_tso() has given. Does not yield. */
 uint64_t pd_tso_seen(const struct pd_client *pd);
+/* The highest horizon that has come with them. Does not yield. */
+uint64_t pd_horizon_seen(const struct pd_client *pd);
 /* The highest schema version that any timestamp has carried. Does not yield. */
 uint64_t pd_schema_version_seen(const struct pd_client *pd);
 

@@ -1,5 +1,6 @@
 /* The steps of garbage collection: clearing the way for a safe point, and deleting what lies below it. */
 #include "common/node/tso.h"
+#include "kvnode/mvcc/prune.h"
 #include "kvnode/mvcc/records.h"
 
 void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_ts)
@@ -30,18 +31,27 @@ void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_t
         if (lock->expiry_ms <= step->now_ms)
             slot_release(mvcc, slot, lock->stored.start_ts, step->now_ms);
     }
+    mvcc_raise_safe_point(mvcc, safe_ts);
 }
 
-uint64_t mvcc_begin_sweep(struct mvcc *mvcc)
+void mvcc_raise_safe_point(struct mvcc *mvcc, uint64_t safe_ts)
 {
+    mvcc->safe_ts = MAX(mvcc->safe_ts, safe_ts);
+    prune_forget(mvcc, safe_ts);
+}
+
+uint64_t mvcc_begin_sweep(struct mvcc *mvcc, uint64_t safe_ts)
+{
+    mvcc->sweep_ts = safe_ts;
     mvcc->unswept_ts = 0;
-    return roster_begin_sweep(mvcc);
+    uint64_t limit_ts = roster_begin_sweep(mvcc);
+    return MIN(safe_ts, limit_ts);
 }
 
 void mvcc_end_sweep(struct mvcc *mvcc, const struct garbage_walk *walk)
 {
     roster_end_sweep(mvcc);
-    mvcc->garbage_ts = earliest_garbage_ts(mvcc->unswept_ts, walk->has_younger ? mvcc->safe_ts + 1 : 0);
+    mvcc->garbage_ts = earliest_garbage_ts(mvcc->unswept_ts, walk->has_younger ? mvcc->sweep_ts + 1 : 0);
 }
 
 static void shrink(struct range_size *size, struct range_size deleted)
@@ -68,7 +78,7 @@ static int collect_candidate(struct mvcc *mvcc, const struct garbage_candidate *
     const struct key_slot *slot = slot_find(mvcc, candidate->key);
     if (stored.commit_ts != candidate->commit_ts || older.commit_ts != 0 ||
         (slot != NULL && slot->newest_change != NULL)) {
-        records_note_garbage(mvcc, mvcc->safe_ts + 1);
+        records_note_garbage(mvcc, mvcc->sweep_ts + 1);
         return 0;
     }
     if (candidate->companion.len > 0)

@@ -1,6 +1,4 @@
 kvnode_sources += files(
-  'collect.c', 'pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'roster.c', 'stage.c', 'table.c',
-  'tidy.c', 'voids.c',
-  'collect.c', 'pessimistic.c', 'prewrite.c', 'read.c', 'records.c', 'resolve.c', 'roster.c', 'share.c', 'stage.c',
-  'table.c', 'tidy.c',
+  'collect.c', 'pessimistic.c', 'prewrite.c', 'prune.c', 'read.c', 'records.c', 'resolve.c', 'roster.c', 'share.c',
+  'stage.c', 'table.c', 'tidy.c', 'voids.c',
 )

@@ -55,7 +55,9 @@ struct mvcc {
     uint64_t read_mark;     /* no snapshot above it has read here */
     bool knows_read_mark;   /* M4 */
     uint64_t written_batch; /* the store has all up to it */
-    uint64_t safe_ts;       /* M8; the owner sets and raises it */
+    uint64_t safe_ts;       /* M8; the owner sets it at first */
+    uint64_t sweep_ts;      /* the safe point of the last sweep in this term, which pruning may since have passed */
+    uint64_t horizon_ts;    /* the owner raises it; see prune.h */
     uint64_t garbage_ts;    /* with every batch so far; the owner sets it at first */
     bool is_roster_changed; /* by the open batch, which must store it */
     struct voids voids;
@@ -65,6 +67,7 @@ struct mvcc {
     struct engine engine;
     struct arena scratch;
     struct buf staging;
+    struct buf overwrites; /* for pruning, oldest first */
     struct keymap slots;
     struct roster roster;
     struct list changes;     /* unwritten, oldest first */
@@ -279,15 +282,20 @@ MUST_CHECK int mvcc_tidy(struct step *step, struct key_range range, struct error
 
 /* ---- Garbage collection ---- */
 
-/* VERDICT_LOCKED while the range has a prewrite lock below `safe_ts`. It counts as a read at `safe_ts`, so whatever is
- * prewritten here afterwards commits above that. */
+/* VERDICT_LOCKED while the range has a prewrite lock below `safe_ts`. Then it raises the safe point, which the owner
+ * stores before it answers, so that no such lock comes later. It counts as a read there too, so whatever is prewritten
+ * here afterwards commits above it. */
 void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_ts);
 
-/* These enclose a walk over the whole region, whose view has every batch from before the first call. That
- * follows the raising of `safe_ts`, and returns the highest safe point that the walk may use. */
-uint64_t mvcc_begin_sweep(struct mvcc *mvcc);
+/* Adds to the open batch the deletes of versions that the horizon has passed. */
+void mvcc_prune(struct mvcc *mvcc);
+
+/* Before any walk, whose view must have every batch from before this call. */
+void mvcc_raise_safe_point(struct mvcc *mvcc, uint64_t safe_ts);
+/* These enclose a walk over the whole region. The first returns the highest safe point that the walk may use. */
+uint64_t mvcc_begin_sweep(struct mvcc *mvcc, uint64_t safe_ts);
 void mvcc_end_sweep(struct mvcc *mvcc, const struct garbage_walk *walk);
-/* Adds a page to the open batch. `safe_ts` must be raised first. It may fail after a part of the page. */
+/* Adds a page to the open batch. It may fail after a part of the page. */
 MUST_CHECK int mvcc_collect(struct mvcc *mvcc, const struct garbage_page *page, struct error *err);
 
 /* ---- Waiting ---- */

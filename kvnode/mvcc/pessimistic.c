@@ -106,14 +106,6 @@ static int lock_and_read(struct step *step, const struct lock_claim *claim, stru
     return records_put_value(newest.ts, newest.version.value, values, err);
 }
 
-static bool is_worth_walking(struct key_list keys)
-{
-    bool is_rising = keys.len >= WALKED_KEYS_MIN;
-    for (size_t i = 1; is_rising && i < keys.len; i++)
-        is_rising = slice_compare(keys.items[i - 1], keys.items[i]) < 0;
-    return is_rising;
-}
-
 int mvcc_lock(struct step *step, const struct lock_claim *claim, struct key_list keys, struct buf *values,
               struct error *err)
 {
@@ -122,7 +114,7 @@ int mvcc_lock(struct step *step, const struct lock_claim *claim, struct key_list
         return 0;
     mvcc->read_mark = MAX(mvcc->read_mark, claim->start_ts); /* M9 */
     make_room(mvcc, step->now_ms);
-    if (!claim->is_shared && is_worth_walking(keys))
+    if (!claim->is_shared && records_are_worth_walking(keys))
         engine_begin_walk(&mvcc->engine);
     int result = 0;
     for (size_t i = 0; i < keys.len && result == 0 && step->verdict == VERDICT_DONE; i++) {

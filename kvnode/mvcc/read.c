@@ -25,26 +25,36 @@ static bool refuses_snapshot(struct step *step, const struct snapshot *snapshot)
            (own_ts != 0 && (step_is_too_old(step, own_ts) || roster_disowns(step, own_ts)));
 }
 
+static int get_key(struct step *step, const struct snapshot *snapshot, struct slice key, struct buf *values,
+                   struct error *err)
+{
+    struct key_ref ref = key_ref_of(step, key);
+    if (ref.slot != NULL && blocks_reader(ref.slot->lock, snapshot))
+        return step_blocked_by(step, ref.slot);
+    struct reading reading;
+    if (records_version(step, ref, snapshot, &reading, err) < 0)
+        return -1;
+    if (reading.holder != NULL)
+        return step_blocked_by_stream(step, reading.holder, ref.key);
+    return records_put_value(reading.version.commit_ts, reading.version.value, values, err);
+}
+
 int mvcc_get(struct step *step, const struct snapshot *snapshot, struct key_list keys, struct buf *values,
              struct error *err)
 {
+    struct mvcc *mvcc = step->mvcc;
     if (refuses_snapshot(step, snapshot))
         return 0;
-    raise_read_mark(step->mvcc, snapshot->read_ts);
-    for (size_t i = 0; i < keys.len; i++) {
-        struct key_ref ref = key_ref_of(step, keys.items[i]);
-        if (ref.slot != NULL && blocks_reader(ref.slot->lock, snapshot))
-            return step_blocked_by(step, ref.slot);
-        struct reading reading;
-        if (records_version(step, ref, snapshot, &reading, err) < 0)
-            return -1;
-        if (reading.holder != NULL)
-            return step_blocked_by_stream(step, reading.holder, ref.key);
-        if (records_put_value(reading.version.commit_ts, reading.version.value, values, err) < 0)
-            return -1;
-        arena_reset(&step->mvcc->scratch);
+    raise_read_mark(mvcc, snapshot->read_ts);
+    if (records_are_worth_walking(keys))
+        engine_begin_walk(&mvcc->engine);
+    int result = 0;
+    for (size_t i = 0; i < keys.len && result == 0 && step->verdict == VERDICT_DONE; i++) {
+        result = get_key(step, snapshot, keys.items[i], values, err);
+        arena_reset(&mvcc->scratch);
     }
-    return 0;
+    engine_end_walk(&mvcc->engine);
+    return result;
 }
 
 static bool may_see_staged(const struct mvcc *mvcc, const struct snapshot *snapshot, uint64_t start_ts)

@@ -1,9 +1,18 @@
 #include "kvnode/mvcc/records.h"
 
 #include "common/node/tso.h"
+#include "kvnode/mvcc/prune.h"
 #include "kvnode/mvcc/share.h"
 
 #define VALUES_BYTES_MAX (48 * MIB)
+
+bool records_are_worth_walking(struct key_list keys)
+{
+    bool is_rising = keys.len >= WALKED_KEYS_MIN;
+    for (size_t i = 1; is_rising && i < keys.len; i++)
+        is_rising = slice_compare(keys.items[i - 1], keys.items[i]) < 0;
+    return is_rising;
+}
 
 static const struct change *newest_change(struct key_ref ref)
 {
@@ -238,6 +247,7 @@ void records_commit(struct step *step, struct key_ref ref, enum mutation_kind ki
         return;
     }
     engine_put_version(&mvcc->engine, ref.key, version, replaced, &mvcc->writes);
+    prune_note_overwrite(mvcc, ref.key, version, replaced);
     mvcc->size.bytes += version_bytes(ref.key, version);
     count_rows(mvcc, version, replaced);
     end_on_key(step, ref, CHANGE_VERSION, version);

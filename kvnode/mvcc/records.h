@@ -7,6 +7,8 @@
 /* Fewer do not repay a cursor's first seek. */
 #define WALKED_KEYS_MIN 200
 
+bool records_are_worth_walking(struct key_list keys);
+
 /* A key, with its slot or NULL. */
 struct key_ref {
     struct slice key;

@@ -145,7 +145,7 @@ void roster_end_sweep(struct mvcc *mvcc)
 {
     FOR_EACH_STREAM(stream, &mvcc->roster)
     {
-        records_note_garbage(mvcc, MAX(due_ts(stream), mvcc->safe_ts + 1));
+        records_note_garbage(mvcc, MAX(due_ts(stream), mvcc->sweep_ts + 1));
     }
 }
 

@@ -285,6 +285,7 @@ void mvcc_give_up(struct mvcc *mvcc, struct key_range range)
         slot = next;
     }
     roster_wake_all(mvcc);
+    buf_fini(&mvcc->overwrites);
 }
 
 void mvcc_close(struct mvcc *mvcc)

@@ -201,6 +201,8 @@ static void propose(struct io_task *task)
     struct buf *encoded = &region->regions->encoded;
     struct batch *batch = leader->open;
     struct error err;
+    if (leader->state == LEADER_SERVING)
+        mvcc_prune(&leader->mvcc);
     encode_entry(leader, batch, encoded);
     int result = raft_group_propose(region->group, buf_slice(encoded), &batch->proposal, &err);
     if (encoded->capacity > KEPT_ENCODED_BYTES_MAX)

@@ -24,13 +24,15 @@ static void execute_clear_locks(struct command *command, struct leader *leader, 
 {
     const struct garbage_command *garbage = CONTAINER_OF(command, struct garbage_command, command);
     mvcc_clear_locks(step, garbage->range, garbage->safe_ts);
+    if (step->verdict == VERDICT_DONE)
+        step->rests_on = leader_flush(leader);
     Kv__StatusResponse response = KV__STATUS_RESPONSE__INIT;
     command_conclude(command, leader, step, 0, &response, NULL);
 }
 
 void kv_handle_clear_locks(void *owner, struct rpc_request *request)
 {
-    static const struct command_type type = {&kv__status_response__descriptor, false, execute_clear_locks};
+    static const struct command_type type = {&kv__status_response__descriptor, true, execute_clear_locks};
     start(&type, owner, request);
 }
 

@@ -88,7 +88,7 @@ static void finish(struct scan_command *scan, const struct error *err)
     }
     struct key_void found;
     if (leader != NULL && scan->void_claim != 0 && scanner_found_void(&scan->scanner, &found))
-        voids_confirm(&leader->mvcc.voids, scan->void_claim, &found, leader->mvcc.safe_ts);
+        voids_confirm(&leader->mvcc.voids, scan->void_claim, &found, leader->mvcc.sweep_ts);
     scanner_fini(&scan->scanner);
     command_reply(command, scan->consumer->end(scan, &page));
 }

@@ -95,11 +95,13 @@ static void execute_prewrite(struct command *command, struct leader *leader, str
     prewrite->issued_ts = command->service->regions->issued_ts;
     prewrite->bar = bar_for(command, leader->region, prewrite);
 
+    const Kv__PrewriteRequest *asked = command->request->message;
+    leader->mvcc.horizon_ts = MAX(leader->mvcc.horizon_ts, asked->horizon_ts);
+
     struct prewritten done;
     struct error err;
     int result = mvcc_prewrite(step, prewrite, &done, &err);
     if (step->has_written) {
-        const Kv__PrewriteRequest *asked = command->request->message;
         struct regions *regions = command->service->regions;
         leader->traffic.written_keys += prewrite->mutation_count;
         leader->traffic.written_bytes += asked->mutations.len;
@@ -157,6 +159,8 @@ void kv_handle_prewrite(void *owner, struct rpc_request *request)
         prewrite->floor_ts = command_timestamp(command, asked->floor_ts);
         command_require(command, asked->floor_ts >= asked->start_ts, "its floor_ts is below its start_ts");
     }
+    if (asked->horizon_ts != 0)
+        command_timestamp(command, asked->horizon_ts);
     prewrite->secondaries = pack_secondaries(command, asked);
     unpack_mutations(command, slice_of_bytes(asked->mutations), prewrite);
     command->waiter_ts = asked->start_ts;

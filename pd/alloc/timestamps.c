@@ -36,15 +36,19 @@ static void keep_limit_ahead(struct timestamps *timestamps, uint64_t clock_ms)
     timestamps->limit_mark = ledger_mark(timestamps->ledger);
 }
 
-int timestamps_take(struct timestamps *timestamps, uint32_t count, struct tso *first, struct error *err)
+struct tso timestamps_take(struct timestamps *timestamps, uint32_t count)
 {
     uint64_t clock_ms = io_wall_us(timestamps->io) / 1000;
     /* Both are read at one moment: a schema version must never be newer than the snapshot that it comes with. */
-    first->ts = MAX(timestamps->next_ts, tso_from_ms(clock_ms));
-    first->schema_version = timestamps->schema_version;
-    timestamps->next_ts = first->ts + (uint64_t)count * TSO_STEP;
+    struct tso first = {MAX(timestamps->next_ts, tso_from_ms(clock_ms)), timestamps->schema_version};
+    timestamps->next_ts = first.ts + (uint64_t)count * TSO_STEP;
     timestamps->issued_count += count;
     keep_limit_ahead(timestamps, clock_ms);
+    return first;
+}
+
+int timestamps_cover(struct timestamps *timestamps, struct error *err)
+{
     return timestamps->next_ts <= timestamps->durable_limit_ts ? 0 : ledger_sync(timestamps->ledger, err);
 }
 

@@ -22,8 +22,9 @@ struct timestamps {
 
 void timestamps_init(struct timestamps *timestamps, struct io *io, struct ledger *ledger);
 
-/* The first of `count`. Yields only when the limit has to move first. */
-MUST_CHECK int timestamps_take(struct timestamps *timestamps, uint32_t count, struct tso *first, struct error *err);
+/* The first of `count`. Hand them out only after timestamps_cover(), which yields when the limit has to move first. */
+struct tso timestamps_take(struct timestamps *timestamps, uint32_t count);
+MUST_CHECK int timestamps_cover(struct timestamps *timestamps, struct error *err);
 
 /* Raises the schema version that timestamps carry. Yields. */
 MUST_CHECK int timestamps_publish_schema(struct timestamps *timestamps, uint64_t schema_version, struct error *err);

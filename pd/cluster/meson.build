@@ -1,1 +1,1 @@
-pd_sources += files('map.c', 'safe_point.c', 'waits.c', 'writes.c')
+pd_sources += files('horizon.c', 'map.c', 'safe_point.c', 'waits.c', 'writes.c')

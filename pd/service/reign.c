@@ -91,6 +91,7 @@ struct reign *reign_new(struct io *io, struct rpc *rpc, struct ledger *ledger, c
     struct reign *reign = MEM_NEW(struct reign);
     *reign = (struct reign){io, rpc, ledger, options->roster, .tick.fire = on_tick};
     timestamps_init(&reign->timestamps, io, ledger);
+    reign->horizon.unsettled_ts = reign->timestamps.limit_ts;
     watch_init(&reign->watch, io_now_ms(io));
     counters_init(&reign->counters, ledger);
     ledger_for_each(ledger, RECORD_STORE, &meta__store__descriptor, load_store, reign);
@@ -117,6 +118,7 @@ void reign_free(struct reign *reign)
     io_timer_stop(reign->io, &reign->tick);
     watch_fini(&reign->watch);
     safe_point_fini(&reign->safe_point);
+    horizon_fini(&reign->horizon);
     waits_fini(&reign->waits);
     schedule_fini(&reign->schedule);
     map_fini(&reign->map);

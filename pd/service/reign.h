@@ -3,6 +3,7 @@
 
 #include "pd/alloc/counters.h"
 #include "pd/alloc/timestamps.h"
+#include "pd/cluster/horizon.h"
 #include "pd/cluster/safe_point.h"
 #include "pd/cluster/waits.h"
 #include "pd/dashboard/watch.h"
@@ -31,6 +32,7 @@ struct reign {
     uint64_t coming_ids_mark;
     struct waits waits;
     struct safe_point safe_point;
+    struct horizon horizon;
     struct watch watch;
     struct io_timer tick;
 };

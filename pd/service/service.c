@@ -51,13 +51,15 @@ static int issue_tsos(struct reign *reign, struct rpc_request *request, struct e
     const Pd__TsoRequest *asked = request->message;
     if (asked->count == 0 || asked->count > TSO_BATCH_MAX)
         return error_set(err, ERR_BAD_REQUEST, "a request is for 1 to %d timestamps", TSO_BATCH_MAX);
-    struct tso first;
-    if (timestamps_take(&reign->timestamps, asked->count, &first, err) < 0)
-        return -1;
+    struct tso first = timestamps_take(&reign->timestamps, asked->count);
+    if (asked->claim != NULL)
+        horizon_hear(&reign->horizon, asked->claim, reign->timestamps.next_ts - TSO_STEP);
+    horizon_advance(&reign->horizon, first.ts, reign->safe_point.released_ts, io_now_ms(reign->io));
     Pd__TsoResponse response = PD__TSO_RESPONSE__INIT;
     response.first_ts = first.ts;
     response.schema_version = first.schema_version;
-    return reply(request, &response);
+    response.horizon_ts = asked->claim != NULL ? reign->horizon.ts : 0;
+    return timestamps_cover(&reign->timestamps, err) < 0 ? -1 : reply(request, &response);
 }
 
 static int publish_schema(struct reign *reign, struct rpc_request *request, struct error *err)
@@ -208,6 +210,8 @@ static int hold_safe_point(struct reign *reign, struct rpc_request *request, str
 {
     Pd__HoldResponse response = PD__HOLD_RESPONSE__INIT;
     safe_point_hear_holder(&reign->safe_point, request->message, io_now_ms(reign->io), &response);
+    if (response.safe_ts != 0 && horizon_awaits(&reign->horizon, reign->safe_point.released_ts, response.safe_ts))
+        response.has_garbage = true;
     return reply(request, &response);
 }
 

@@ -16,6 +16,7 @@ struct kv_client *kv_client_new(struct io *io, struct rpc *rpc, struct pd_client
 
 void kv_client_free(struct kv_client *client)
 {
+    claim_stop(client);
     route_cache_fini(&client->routes);
     buf_fini(&client->packed);
     free(client);

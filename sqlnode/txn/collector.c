@@ -87,7 +87,7 @@ static int report(struct collector *collector, struct arena *arena, struct error
     struct io *io = kv_client_io(collector->client);
     struct pd_client *pd = kv_client_pd(collector->client);
     uint64_t deadline_ms = io_now_ms(io) + DISPATCH_PATIENCE_MS;
-    /* Fibers get their timestamps, and run, in order. So a transaction that is not open yet will start above this. */
+    /* A transaction that is not open yet will start above this. */
     struct tso now;
     if (pd_tso(pd, deadline_ms, &now, err) < 0)
         return -1;
@@ -128,5 +128,6 @@ void collector_start(struct collector *collector)
 {
     struct io *io = kv_client_io(collector->client);
     collector->id = io_random(io);
+    claim_start(collector->client, collector->id);
     fiber_spawn(io, keep_reporting, collector);
 }

@@ -154,6 +154,7 @@ static int send_prewrite(struct batch *batch, struct error *err)
     request.mutations = bytes_of(buf_slice(packed));
     request.ttl_ms = LOCK_TTL_MS;
     request.floor_ts = committer->floor_ts;
+    request.horizon_ts = pd_horizon_seen(txn->client->routes.pd);
     request.checks_exactly = txn->has_read_uncommitted;
     if (batch->span.end - batch->span.first == batch->dispatch->key_count && txn->stream == NULL) {
         request.mode = KV__COMMIT_MODE__ONE_PHASE;
@@ -282,6 +283,7 @@ static int learn_outcome(struct committer *committer, struct error *err)
         if (fate.kind == FATE_ROLLED_BACK && !fate.is_collected)
             return finish_failed(committer);
     }
+    claim_note_unsettled(txn->client, txn->start_ts);
     return error_set(err, ERR_OUTCOME_UNKNOWN, "The outcome of the commit is unknown: %s", err->message);
 }
 

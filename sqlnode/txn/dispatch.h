@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/io/fiber.h"
+#include "sqlnode/txn/claim.h"
 #include "sqlnode/txn/client.h"
 #include "sqlnode/txn/route.h"
 #include "sqlnode/txn/stats.h"
@@ -15,7 +16,8 @@
 
 struct kv_client {
     struct route_cache routes;
-    struct list open_txns; /* until their clean-up has ended */
+    struct list open_txns; /* from before they have a timestamp until their clean-up has ended */
+    struct claim claim;
     struct budget *budget;
     struct buf packed; /* for building a request; its contents do not last over a yield */
     struct kv_stats stats;

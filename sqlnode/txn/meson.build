@@ -1,4 +1,5 @@
 txn_sources = files(
+  'claim.c',
   'client.c',
   'collector.c',
   'commit.c',

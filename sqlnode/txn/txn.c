@@ -11,40 +11,43 @@ static int fetch_tso(struct kv_client *client, struct tso *tso, struct error *er
     return pd_tso(client->routes.pd, io_now_ms(client->routes.io) + DISPATCH_PATIENCE_MS, tso, err);
 }
 
-int txn_begin(struct kv_client *client, const struct txn_options *options, struct txn **txn, struct error *err)
-{
-    struct tso tso;
-    if (fetch_tso(client, &tso, err) < 0)
-        return -1;
-    *txn = mem_alloc(sizeof(**txn));
-    **txn = (struct txn){
-        .buffer = buffer_new(),
-        .memory.budget = client->budget,
-        .client = client,
-        .options = *options,
-        .references = 1,
-        .start_ts = tso.ts,
-        .snapshot_ts = tso.ts,
-        .current_ts = tso.ts,
-        .newest_tso = tso.ts,
-        .schema_version = tso.schema_version,
-    };
-    if (options->buffer_bytes == 0)
-        (*txn)->options.buffer_bytes = TXN_BUFFER_BYTES;
-    list_append(&client->open_txns, &(*txn)->open_link);
-    txn_set_lock_wait(*txn, options->lock_wait_ms);
-    return 0;
-}
-
 static void release(struct txn *txn)
 {
     if (--txn->references > 0)
         return;
     list_remove(&txn->open_link);
+    claim_note_end(txn->client);
     budget_charge(&txn->memory, 0);
     buffer_release(txn->buffer);
     txn_stream_free(txn->stream);
     free(txn);
+}
+
+int txn_begin(struct kv_client *client, const struct txn_options *options, struct txn **begun, struct error *err)
+{
+    /* It is open while it waits, so the request for its timestamp already claims it. */
+    struct txn *txn = mem_alloc(sizeof(*txn));
+    *txn = (struct txn){
+        .buffer = buffer_new(),
+        .memory.budget = client->budget,
+        .client = client,
+        .options = *options,
+        .references = 1,
+        .start_ts = pd_tso_seen(client->routes.pd),
+    };
+    list_append(&client->open_txns, &txn->open_link);
+    struct tso tso;
+    if (fetch_tso(client, &tso, err) < 0) {
+        release(txn);
+        return -1;
+    }
+    txn->start_ts = txn->snapshot_ts = txn->current_ts = txn->newest_tso = tso.ts;
+    txn->schema_version = tso.schema_version;
+    if (options->buffer_bytes == 0)
+        txn->options.buffer_bytes = TXN_BUFFER_BYTES;
+    txn_set_lock_wait(txn, options->lock_wait_ms);
+    *begun = txn;
+    return 0;
 }
 
 uint64_t txn_start_ts(const struct txn *txn)
@@ -399,8 +402,11 @@ static void clean_up(void *argument)
     struct error err;
     if ((txn->stream != NULL && cleanup->key_count > 0 && txn_stream_end(txn, &err) < 0) ||
         resolve_keys(&resolver, cleanup->action, cleanup->commit_ts, cleanup->keys, cleanup->key_count, &err) < 0 ||
-        (holds_store_locks(txn) && unlock_all(txn, &resolver, &err) < 0))
+        (holds_store_locks(txn) && unlock_all(txn, &resolver, &err) < 0)) {
         io_log(kv_client_io(txn->client), LOG_DEBUG, "transaction %lu leaves locks: %s", txn->start_ts, err.message);
+        if (resolver.is_decided)
+            claim_note_unsettled(txn->client, txn->start_ts);
+    }
     release(txn);
 }
 

@@ -43,7 +43,7 @@ struct txn_options {
 };
 
 /* Takes the start timestamp. Yields. */
-MUST_CHECK int txn_begin(struct kv_client *client, const struct txn_options *options, struct txn **txn,
+MUST_CHECK int txn_begin(struct kv_client *client, const struct txn_options *options, struct txn **begun,
                          struct error *err);
 /* Yields, and frees the transaction whatever the outcome. After a failure nothing is committed, except with
  * ERR_OUTCOME_UNKNOWN, which must never reach a client as a failure. Conflicts are ERR_DUP_ENTRY (see txn_insert),

@@ -54,6 +54,11 @@ BUGS = {
         "ledger_put_number(counters->ledger, RECORD_COUNTER, counter_id,"
         " counter_id == 0 ? counter->last_taken : batch.last_taken);",
     ),
+    "horizon-passes-a-snapshot": Bug(
+        "pd/cluster/horizon.c",
+        "if (!is_unsettled(horizon, released_ts))",
+        "if (true)",
+    ),
     "commit-below-a-read": Bug(
         "kvnode/mvcc/prewrite.c",
         "MAX(MAX(check->bound_ts, prewrite->floor_ts), mvcc->read_mark)",

@@ -10,6 +10,7 @@
 #define DEFAULT_SEEDS 2
 #define FAULTY_MS 25000
 #define REPLAY_EVERY 16
+#define PRUNING_ONLY_LIFE_MS 600000 /* longer than a run */
 #define DISK_BYTES ((uint64_t)64 << 30)
 #define HALT_DELAY_MS 200   /* for a failed job to report */
 #define DRIFT_PPM_MAX 45000 /* two clocks then differ by nearly the tenth that leases allow */
@@ -319,7 +320,7 @@ static uint64_t run_once(uint64_t seed, bool needs_hash)
     shape.policy.merge_after_s = rng_below(&shaping, 3);
     shape.log_bytes_max = rng_below(&shaping, 2) ? 80 * KIB : 0;
     shape.region_bytes = rng_below(&shaping, 4) == 0 ? 64 * KIB : 0;
-    shape.life_ms = seed % 2 == 1 ? GARBAGE_LIFE_MS_MIN : 0;
+    shape.life_ms = seed % 2 == 1 ? GARBAGE_LIFE_MS_MIN : seed % 4 == 2 ? PRUNING_ONLY_LIFE_MS : 0;
     struct cluster *cluster = cluster_new(seed, shape);
     if (!needs_hash)
         world_stop_hashing(cluster->world);
@@ -347,7 +348,8 @@ static uint64_t run_once(uint64_t seed, bool needs_hash)
     workload_read_back(&workload);
     history_check(&workload.history);
     size_t round_count = cluster->round_count;
-    if (shape.life_ms != 0)
+    workload_end_archiving(&workload);
+    if (shape.life_ms == GARBAGE_LIFE_MS_MIN)
         workload_await_collection(&workload);
 
     size_t outcome_counts[OUTCOME_ACKNOWLEDGED + 1] = {0};

@@ -316,12 +316,15 @@ static int begin(struct client *client, struct error *err)
     return 0;
 }
 
-static bool is_expected(enum error_code code)
+static bool is_expected(const struct workload *workload, enum error_code code)
 {
+    /* Only a sqlnode that was out of touch for a lifetime may lose a snapshot. */
+    if (code == ERR_SNAPSHOT_COLLECTED)
+        return workload->cluster->shape.life_ms == GARBAGE_LIFE_MS_MIN;
     const enum error_code expected[] = {
         ERR_DEADLOCK,        ERR_WRITE_CONFLICT, ERR_DUP_ENTRY,   ERR_LOCK_WAIT_TIMEOUT,
         ERR_LOCK_NOWAIT,     ERR_SCHEMA_CHANGED, ERR_UNAVAILABLE, ERR_PD_TIMEOUT,
-        ERR_OUTCOME_UNKNOWN, ERR_SHUTDOWN,       ERR_DISK_FULL,   ERR_SNAPSHOT_COLLECTED,
+        ERR_OUTCOME_UNKNOWN, ERR_SHUTDOWN,       ERR_DISK_FULL,
     };
     for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
         if (expected[i] == code)
@@ -332,7 +335,8 @@ static bool is_expected(enum error_code code)
 
 static void expect_allowed(const struct client *client, const struct error *err)
 {
-    EXPECT(is_expected(err->code), "%s got error %d: %s", client->member->name, err->code, err->message);
+    EXPECT(is_expected(client->workload, err->code), "%s got error %d: %s", client->member->name, err->code,
+           err->message);
     io_log(client->member->io, LOG_DEBUG, "client error %d: %s", err->code, err->message);
 }
 
@@ -501,6 +505,14 @@ static void append_reversed(struct history *history, struct version_records from
         VEC_PUSH(&history->arena, to, from.items[--from.len]);
 }
 
+/* Before the first write, or an old version could be pruned unseen. */
+static void hold_from_the_start(void *argument)
+{
+    struct workload *workload = argument;
+    MUST_SUCCEED(
+        txn_begin(workload->cluster->observer.client, &(struct txn_options){0}, &workload->archive_hold, &fatal));
+}
+
 static void keep_archiving(void *argument)
 {
     struct workload *workload = argument;
@@ -517,8 +529,7 @@ static void keep_archiving(void *argument)
             append_reversed(&workload->history, versions, &workload->archive[key]);
         }
         arena_fini(&arena);
-        if (workload->archive_hold != NULL)
-            txn_rollback(workload->archive_hold);
+        txn_rollback(workload->archive_hold);
         workload->archive_hold = hold;
         MUST_SUCCEED(fiber_sleep(observer->io, ARCHIVE_PAUSE_MS, &fatal));
     }
@@ -541,6 +552,8 @@ static void start_clients(struct member *member, bool is_up, void *owner)
 void workload_start(struct workload *workload)
 {
     struct cluster *cluster = workload->cluster;
+    if (cluster->shape.life_ms != 0)
+        member_run(&cluster->observer, hold_from_the_start, workload);
     cluster->sqlnode_changed = start_clients;
     cluster->owner = workload;
     for (size_t i = 0; i < cluster->shape.counts[ROLE_SQL]; i++)
@@ -594,11 +607,16 @@ void workload_read_back(struct workload *workload)
     member_run(&workload->cluster->observer, read_back, workload);
 }
 
+void workload_end_archiving(struct workload *workload)
+{
+    if (workload->archive_hold != NULL)
+        txn_rollback(workload->archive_hold);
+    workload->archive_hold = NULL;
+}
+
 void workload_await_collection(struct workload *workload)
 {
     struct cluster *cluster = workload->cluster;
-    txn_rollback(workload->archive_hold);
-    workload->archive_hold = NULL;
     cluster_heal(cluster);
     uint64_t deadline_ms = world_now_ms(cluster->world) + CLUSTER_PATIENCE_MS;
     for (size_t i = 0; i < cluster->shape.counts[ROLE_KV]; i++) {

@@ -30,5 +30,7 @@ void workload_start(struct workload *workload);
 void workload_finish(struct workload *workload);
 /* Runs the world to fill in `history.versions` from the stores, anew. */
 void workload_read_back(struct workload *workload);
+/* After the last read_back: lets old versions go. */
+void workload_end_archiving(struct workload *workload);
 /* After that: runs the world until the stores hold no garbage and no lock. */
 void workload_await_collection(struct workload *workload);

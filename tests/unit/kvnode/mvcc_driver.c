@@ -373,12 +373,9 @@ static int run_clear(struct mvcc_driver *driver)
 
 static int run_sweep(struct mvcc_driver *driver)
 {
-    driver->mvcc.safe_ts = number(driver, "safe", 0);
-    uint64_t walked_ts = GARBAGE_ALL;
-    if (!flag(driver, "dropped")) {
-        uint64_t limit_ts = mvcc_begin_sweep(&driver->mvcc);
-        walked_ts = MIN(driver->mvcc.safe_ts, limit_ts);
-    }
+    uint64_t safe_ts = number(driver, "safe", 0);
+    mvcc_raise_safe_point(&driver->mvcc, safe_ts);
+    uint64_t walked_ts = flag(driver, "dropped") ? GARBAGE_ALL : mvcc_begin_sweep(&driver->mvcc, safe_ts);
     driver->step.has_written = driver->mvcc.is_roster_changed;
     garbage_walk_init(&driver->walk, driver->store.store, (struct key_range){0}, walked_ts);
     return 0;
