@@ -11,6 +11,7 @@
 #include "kvnode/region/orders.h"
 #include "kvnode/region/upkeep.h"
 #include "kvnode/service/service.h"
+#include "kvnode/succession.h"
 
 #define REGION_BYTES_DEFAULT (96 * MIB)
 #define JOIN_TIMEOUT_MS 5000
@@ -81,6 +82,12 @@ static void take_part(void *argument)
     io_halt(kvnode->io, &err);
 }
 
+static void retire_replaced_store(void *argument)
+{
+    struct kvnode *kvnode = argument;
+    succession_retire(kvnode->io, kvnode->regions.pd, kvnode->folder.replaced_id);
+}
+
 static const char *or_else(const char *text, const char *otherwise)
 {
     return text != NULL && text[0] != '\0' ? text : otherwise;
@@ -104,6 +111,8 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
     if (data_folder_open(&kvnode->folder, io, settings->data, "kvnode", err) < 0)
         return -1;
     kvnode->has_folder = true;
+    if (succession_set_aside(&kvnode->folder, err) < 0)
+        return -1;
     struct store_options options = {.block_cache_bytes = settings->cache_bytes / 2,
                                     .lookup_cache_bytes = settings->cache_bytes / 2,
                                     .buffer_bytes = settings->buffer_bytes};
@@ -124,6 +133,8 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
     upkeep_start(regions);
     sweeper_start(regions);
     fiber_spawn(io, take_part, kvnode);
+    if (kvnode->folder.replaced_id != 0)
+        fiber_spawn(io, retire_replaced_store, kvnode);
     return 0;
 }
 

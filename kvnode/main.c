@@ -1,6 +1,7 @@
 #include "common/node/monitor.h"
 #include "common/node/program.h"
 #include "kvnode/kvnode.h"
+#include "kvnode/salvage.h"
 
 #define FIELD(name) offsetof(struct kvnode_settings, name)
 #define TIB (MIB * MIB)
@@ -35,6 +36,11 @@ static int start(struct io *io, const void *settings, void **node, struct error 
     return result;
 }
 
+static int salvage(struct io *io, const void *settings, struct error *err)
+{
+    return salvage_run(io, settings, err);
+}
+
 static void hand_over(void *node)
 {
     kvnode_hand_over(node);
@@ -57,6 +63,7 @@ int main(int argc, char **argv)
         .start = start,
         .stop = stop,
         .hand_over = hand_over,
+        .salvage = salvage,
     };
     return program_main(&program, argc, argv);
 }

@@ -10,13 +10,15 @@
 #define CALL_TIMEOUT_MS 5000
 #define CHECKSUM_WAIT_MS 20000
 #define PATIENCE_MS 30000
+#define ELECTION_PATIENCE_MS 4000 /* enough for a caller that tries again */
 #define RETRY_MS 100
 
 struct comparer {
     struct io *io;
     struct rpc *rpc;
     struct pd_client *pd;
-    struct buf next_key; /* the regions before it are done */
+    uint64_t absent_store_id; /* unless 0, only its regions are compared, and it is not asked */
+    struct buf next_key;      /* the regions before it are done */
 
     /* Of one try. */
     struct arena arena;
@@ -88,18 +90,32 @@ static enum replicas_verdict judge(const struct comparison *comparison)
     return verdict;
 }
 
+static bool is_of_interest(const struct comparer *comparer)
+{
+    for (size_t i = 0; i < comparer->region->n_replicas; i++) {
+        if (comparer->region->replicas[i]->store_id == comparer->absent_store_id)
+            return true;
+    }
+    return comparer->absent_store_id == 0;
+}
+
 static int try_region(struct comparer *comparer, struct comparison *comparison, struct error *err)
 {
     arena_reset(&comparer->arena);
     Kv__GetChecksumRequest request = KV__GET_CHECKSUM_REQUEST__INIT;
     request.checksum_id = io_random(comparer->io) | 1;
     request.wait_ms = CHECKSUM_WAIT_MS;
-    if (find_region(comparer, err) < 0 || start_checksum(comparer, request.checksum_id, err) < 0)
+    if (find_region(comparer, err) < 0)
         return -1;
     *comparison = (struct comparison){comparer->region->id};
+    if (!is_of_interest(comparer))
+        return 0;
+    if (start_checksum(comparer, request.checksum_id, err) < 0)
+        return -1;
     for (size_t i = 0; i < comparer->region->n_replicas; i++) {
         const Meta__Replica *replica = comparer->region->replicas[i];
-        if (!replica->is_voter)
+        comparison->voter_count += replica->is_voter;
+        if (!replica->is_voter || replica->store_id == comparer->absent_store_id)
             continue;
         struct replica_answer *answer = &comparison->answers[comparison->answer_count++];
         answer->store_id = replica->store_id;
@@ -114,7 +130,8 @@ static int try_region(struct comparer *comparer, struct comparison *comparison, 
 
 static int compare_region(struct comparer *comparer, struct comparison *comparison, struct error *err)
 {
-    uint64_t deadline_ms = io_now_ms(comparer->io) + PATIENCE_MS;
+    uint64_t deadline_ms =
+        io_now_ms(comparer->io) + (comparer->absent_store_id != 0 ? ELECTION_PATIENCE_MS : PATIENCE_MS);
     while (try_region(comparer, comparison, err) < 0) {
         if (err->code == ERR_PD_TIMEOUT)
             return -1;
@@ -126,25 +143,52 @@ static int compare_region(struct comparer *comparer, struct comparison *comparis
     return 0;
 }
 
-int compare_replicas(struct io *io, struct rpc *rpc, struct pd_client *pd,
-                     void (*visit)(void *owner, const struct comparison *comparison), void *owner, struct error *err)
+static int check_majority(const struct comparison *comparison, struct error *err)
 {
-    struct comparer comparer = {io, rpc, pd};
+    size_t sound_count = 0;
+    for (size_t i = 0; i < comparison->answer_count; i++)
+        sound_count += comparison->answers[i].error.code == ERR_NONE;
+    if (comparison->verdict == REPLICAS_DAMAGED)
+        return error_set(err, ERR_UNAVAILABLE, "another replica of region %" PRIu64 " is damaged",
+                         comparison->region_id);
+    if (sound_count <= comparison->voter_count / 2)
+        return error_set(err, ERR_UNAVAILABLE, "too few other replicas of region %" PRIu64 " answer",
+                         comparison->region_id);
+    return 0;
+}
+
+static int compare_all(struct comparer *comparer, void (*visit)(void *owner, const struct comparison *comparison),
+                       void *owner, struct error *err)
+{
     int result;
     do {
         struct comparison comparison;
-        result = compare_region(&comparer, &comparison, err);
+        result = compare_region(comparer, &comparison, err);
         /* A replica may have moved meanwhile, or restarted and met the entry again on a store that was further on.
          * Real damage stays. */
         if (result == 0 && comparison.verdict != REPLICAS_EQUAL)
-            result = compare_region(&comparer, &comparison, err);
+            result = compare_region(comparer, &comparison, err);
+        if (result == 0 && comparer->absent_store_id != 0 && is_of_interest(comparer))
+            result = check_majority(&comparison, err);
         if (result < 0)
             break;
-        visit(owner, &comparison);
-        comparer.next_key.len = 0;
-        buf_put(&comparer.next_key, slice_of_bytes(comparer.region->end_key));
-    } while (comparer.next_key.len > 0);
-    buf_fini(&comparer.next_key);
-    arena_fini(&comparer.arena);
+        if (visit != NULL)
+            visit(owner, &comparison);
+        comparer->next_key.len = 0;
+        buf_put(&comparer->next_key, slice_of_bytes(comparer->region->end_key));
+    } while (comparer->next_key.len > 0);
+    buf_fini(&comparer->next_key);
+    arena_fini(&comparer->arena);
     return result;
+}
+
+int compare_replicas(struct io *io, struct rpc *rpc, struct pd_client *pd,
+                     void (*visit)(void *owner, const struct comparison *comparison), void *owner, struct error *err)
+{
+    return compare_all(&(struct comparer){io, rpc, pd}, visit, owner, err);
+}
+
+int compare_without_store(struct io *io, struct rpc *rpc, struct pd_client *pd, uint64_t store_id, struct error *err)
+{
+    return compare_all(&(struct comparer){io, rpc, pd, store_id}, NULL, NULL, err);
 }

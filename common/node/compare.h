@@ -22,6 +22,7 @@ struct comparison {
     enum replicas_verdict verdict;
     struct replica_answer answers[GROUP_MEMBERS_MAX]; /* of the voters */
     size_t answer_count;
+    size_t voter_count;
 };
 
 /* Visits the regions in key order, one at a time, while they go on serving. Yields. Fails if pd does not answer, or
@@ -29,3 +30,8 @@ struct comparison {
 MUST_CHECK int compare_replicas(struct io *io, struct rpc *rpc, struct pd_client *pd,
                                 void (*visit)(void *owner, const struct comparison *comparison), void *owner,
                                 struct error *err);
+
+/* The same for the regions that have a replica on a store that is down. Fails with ERR_UNAVAILABLE at the first where a
+ * replica is damaged, or where the equal ones are no majority. */
+MUST_CHECK int compare_without_store(struct io *io, struct rpc *rpc, struct pd_client *pd, uint64_t store_id,
+                                     struct error *err);

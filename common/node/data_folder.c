@@ -30,6 +30,8 @@ static int read_identity(struct data_folder *folder, const char *path, struct bu
         !read_number(identity, "node", &folder->node_id))
         return error_set(err, ERR_CORRUPT, "%s is damaged", path);
     folder->has_log = g_key_file_get_boolean(identity, GROUP, "log", NULL);
+    folder->replaced_id = g_key_file_get_uint64(identity, GROUP, "replaced", NULL);
+    folder->has_replaced_files = g_key_file_get_boolean(identity, GROUP, "replaced_files", NULL);
     if (strcmp(role, folder->role) != 0)
         return error_set(err, ERR_BAD_OPTION, "%s holds the data of a %s, not of a %s", folder->path, role,
                          folder->role);
@@ -79,10 +81,13 @@ int data_folder_open(struct data_folder *folder, struct io *io, const char *path
 int data_folder_save(struct data_folder *folder, struct error *err)
 {
     g_autofree char *path = g_build_filename(folder->path, DATA_FOLDER_IDENTITY, NULL);
-    g_autofree char *text =
-        g_strdup_printf("[" GROUP "]\nformat=%d\nrole=%s\ncluster=%" PRIu64 "\nnode=%" PRIu64 "\nlog=%d\n",
-                        DATA_FORMAT_VERSION, folder->role, folder->cluster_id, folder->node_id, folder->has_log);
-    return file_replace(folder->io, path, slice_of_string(text), err);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "[" GROUP "]\nformat=%d\nrole=%s\ncluster=%" PRIu64 "\nnode=%" PRIu64 "\nlog=%d\n",
+                    DATA_FORMAT_VERSION, folder->role, folder->cluster_id, folder->node_id, folder->has_log);
+    if (folder->replaced_id != 0)
+        g_string_append_printf(text, "replaced=%" PRIu64 "\nreplaced_files=%d\n", folder->replaced_id,
+                               folder->has_replaced_files);
+    return file_replace(folder->io, path, slice_of_string(text->str), err);
 }
 
 int data_folder_note_log(struct data_folder *folder, struct error *err)

@@ -10,9 +10,11 @@
 
 struct data_folder {
     char *path;
-    uint64_t cluster_id; /* 0 until saved */
-    uint64_t node_id;    /* likewise */
-    bool has_log;        /* a Raft log was made here, so a missing one has been lost */
+    uint64_t cluster_id;     /* 0 until saved */
+    uint64_t node_id;        /* likewise */
+    bool has_log;            /* a Raft log was made here, so a missing one has been lost */
+    uint64_t replaced_id;    /* of the damaged node that last had this folder; 0 if none */
+    bool has_replaced_files; /* that node's files have yet to be moved aside */
 
     struct io *io;
     const char *role;
@@ -23,7 +25,7 @@ struct data_folder {
  * another role wrote or that holds other files (ERR_BAD_OPTION), or whose format is unknown (ERR_UNKNOWN_FORMAT). */
 MUST_CHECK int data_folder_open(struct data_folder *folder, struct io *io, const char *path, const char *role,
                                 struct error *err);
-/* Makes both ids durable. Blocks. */
+/* Makes the record durable. Blocks. */
 MUST_CHECK int data_folder_save(struct data_folder *folder, struct error *err);
 /* Call it once the Raft log exists, and before the node sends anything. May block. */
 MUST_CHECK int data_folder_note_log(struct data_folder *folder, struct error *err);

@@ -14,6 +14,7 @@
 #include "common/node/config_file.h"
 
 #define AWAITING_ROOM_VARIABLE "SHOAL_AWAITING_ROOM"
+#define DAMAGE_VARIABLE "SHOAL_HALTED_OVER_DAMAGE"
 #define ROOM_RETRY_S 2
 
 static const char *const placeholders[] = {
@@ -180,6 +181,17 @@ static void restart_if_disk_is_full(void *argv, const struct error *reason)
     execvpe(((char **)argv)[0], argv, environment);
 }
 
+/* Other threads still use the damaged files, so salvage is left to a fresh process. Nothing on disk records the damage:
+ * a node that is started by hand tries its data again, since its vote may be needed. */
+static void restart_if_damaged_or_full(void *argv, const struct error *reason)
+{
+    restart_if_disk_is_full(argv, reason);
+    if (reason->code != ERR_CORRUPT)
+        return;
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), DAMAGE_VARIABLE, "1", true);
+    execvpe(((char **)argv)[0], argv, environment);
+}
+
 struct farewell {
     const struct program *program;
     struct io *io;
@@ -199,7 +211,7 @@ static int run_node(const struct program *program, const void *settings, char **
     if (uv_io_new(&io, err) < 0)
         return -1;
     uv_io_stop_on_signals(io);
-    uv_io_on_halt(io, restart_if_disk_is_full, argv);
+    uv_io_on_halt(io, program->salvage != NULL ? restart_if_damaged_or_full : restart_if_disk_is_full, argv);
     void *node;
     int result =
         program_use_tls(io, tls_folder_of(program, settings), err) < 0 ? -1 : program->start(io, settings, &node, err);
@@ -208,6 +220,7 @@ static int run_node(const struct program *program, const void *settings, char **
         /* Not once its peers answer: they may be waiting for this very start to return. */
         sd_notify(0, "READY=1");
         uv_io_run(io);
+        uv_io_on_halt(io, NULL, NULL); /* a fresh process would not know that it is to stop */
         sd_notify(0, "STOPPING=1");
         io_log(io, LOG_INFO, "%s is stopping", program->name);
         struct farewell farewell = {program, io, node};
@@ -222,20 +235,54 @@ static int run_node(const struct program *program, const void *settings, char **
     return result;
 }
 
+/* Returns whether to start the node again. If not, it clears `*status` where a signal was the reason. */
+static bool salvage(const struct program *program, const void *settings, int *status)
+{
+    struct io *io;
+    struct error err;
+    int result = uv_io_new(&io, &err);
+    if (result == 0) {
+        uv_io_stop_on_signals(io);
+        io_log(io, LOG_WARNING, "the data is damaged; asking whether its peers can rebuild it");
+        sd_notify(0, "READY=1"); /* the wait has no bound */
+        result =
+            program_use_tls(io, tls_folder_of(program, settings), &err) < 0 ? -1 : program->salvage(io, settings, &err);
+        if (uv_io_last_signal(io) != 0)
+            *status = EXIT_SUCCESS;
+        tls_free(io_cluster_tls(io));
+        uv_io_free(io);
+    }
+    if (result < 0 && *status != EXIT_SUCCESS)
+        fprintf(stderr, "%s: the damaged data stays as it is: %s\n", program->name, err.message);
+    return result == 0 && *status != EXIT_SUCCESS;
+}
+
+/* Returns the exit status. */
+static int run_and_salvage(const struct program *program, const void *settings, char **argv)
+{
+    bool has_halted = program->salvage != NULL && g_getenv(DAMAGE_VARIABLE) != NULL;
+    g_unsetenv(DAMAGE_VARIABLE);
+    int status = EXIT_HALTED;
+    if (has_halted && !salvage(program, settings, &status))
+        return status;
+    for (struct error err; run_node(program, settings, argv, &err) < 0;) {
+        fprintf(stderr, "%s: %s\n", program->name, err.message);
+        restart_if_disk_is_full(argv, &err);
+        status = EXIT_FAILURE;
+        if (err.code != ERR_CORRUPT || program->salvage == NULL || !salvage(program, settings, &status))
+            return status;
+    }
+    return EXIT_SUCCESS;
+}
+
 int program_main(const struct program *program, int argc, char **argv)
 {
     struct arena arena = {0};
-    struct error err;
     g_auto(GStrv) whole_argv = g_strdupv(argv); /* parsing takes the flags out */
     if (g_getenv(AWAITING_ROOM_VARIABLE) != NULL)
         sleep(ROOM_RETRY_S);
     const void *settings = program_parse(program, argc, argv, &arena);
-    int status = settings == NULL ? EXIT_BAD_USAGE : EXIT_SUCCESS;
-    if (settings != NULL && run_node(program, settings, whole_argv, &err) < 0) {
-        fprintf(stderr, "%s: %s\n", program->name, err.message);
-        restart_if_disk_is_full(whole_argv, &err);
-        status = EXIT_FAILURE;
-    }
+    int status = settings == NULL ? EXIT_BAD_USAGE : run_and_salvage(program, settings, whole_argv);
     arena_fini(&arena);
     return status;
 }

@@ -44,6 +44,9 @@ struct program {
     void (*stop)(void *node);
     /* Optional: on SIGTERM it runs first, on a fiber. Another signal cuts it short. */
     void (*hand_over)(void *node);
+    /* Optional: after a start or a halt with ERR_CORRUPT, it gets a loop of its own to run. If it succeeds, the node is
+     * started again. */
+    int (*salvage)(struct io *io, const void *settings, struct error *err);
 };
 
 #define EXIT_BAD_USAGE 2
@@ -57,5 +60,6 @@ MUST_CHECK void *program_parse(const struct program *program, int argc, char **a
  * io_cluster_tls() once those have closed. */
 MUST_CHECK int program_use_tls(struct io *io, const char *folder, struct error *err);
 
-/* Returns the exit status: 0 after a signal, 1 if the node could not start, 2 for a bad command line. */
+/* Returns the exit status: 0 after a signal, 1 if the node could not start, 2 for a bad command line, 3 after a halt.
+ */
 int program_main(const struct program *program, int argc, char **argv);

@@ -17,8 +17,6 @@
 #define AUDITED_REPLICAS_MAX 256
 #define TRAFFIC_SAMPLE_MS 1000
 #define SPACE_INTERVAL_MS 400
-/* Kept free for the log, for compactions and for deletes: this much, or a quarter of a small disk. */
-#define RESERVED_BYTES (256 * MIB)
 
 /* ---- Disk space. A heartbeat never waits for the disk. ---- */
 
@@ -39,7 +37,7 @@ static void take_space(struct io_job *job)
     heartbeat->is_asking_space = false;
 
     struct regions *regions = heartbeat->regions;
-    bool is_full = heartbeat->space.available_bytes < MIN(RESERVED_BYTES, heartbeat->space.capacity_bytes / 4);
+    bool is_full = heartbeat->space.available_bytes < disk_reserved_bytes(heartbeat->space.capacity_bytes);
     if (is_full && !regions->is_disk_full)
         io_log(regions->io, LOG_ERROR, "the disk of %s is nearly full, so new rows are refused", heartbeat->folder);
     else if (!is_full && regions->is_disk_full)

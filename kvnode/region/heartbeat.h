@@ -28,6 +28,12 @@ struct heartbeat {
     } space, fresh_space;
 };
 
+/* Kept free for the log, for compactions and for deletes. */
+static inline uint64_t disk_reserved_bytes(uint64_t capacity_bytes)
+{
+    return MIN(256 * MIB, capacity_bytes / 4);
+}
+
 /* Yields until the node stops (ERR_SHUTDOWN), pd turns out to be of another cluster or version, or it has removed this
  * store. */
 void heartbeat_run(struct heartbeat *heartbeat, struct error *reason);

@@ -14,6 +14,7 @@ import pytest
 
 from harness.cluster import is_running, wait_for
 from harness.ctl import ctl, run_ctl, store_of
+from harness.loop_disk import frozen, on_loop_disk
 from harness.monitor import await_health, samples
 from harness.syncs import FaultySyncs
 
@@ -92,19 +93,134 @@ def test_torn_log_tails_are_dropped(start_cluster):
         table.verify()
 
 
-def test_damage_inside_the_log_is_refused(start_cluster):
+def damage_log(node):
+    node.kill()
+    frames = log_frames(node)
+    invert_byte(*frames[len(frames) // 2])
+
+
+def await_log(node, text):
+    wait_for(lambda: text in node.last_run(), f"{node.name} to say '{text}'")
+
+
+def contents_of(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def damaged_copies(node):
+    return sorted(path.name for path in folder_of(node).glob("damaged-*"))
+
+
+def await_rebuilding(cluster, node, old_id):
+    wait_for(lambda: f"damaged store {old_id} have been rebuilt" in node.log.read_text(), "the new replicas")
+    store_ids = {store["id"] for store in ctl(cluster, "stores")}
+    assert len(store_ids) == 3 and old_id not in store_ids
+    replicas = ctl(cluster, "check")
+    assert {replica["verdict"] for replica in replicas} == {"equal"}
+    assert {replica["store"] for replica in replicas} == store_ids
+
+
+def test_store_with_a_damaged_log_is_rebuilt(start_cluster):
     cluster = start_cluster()
-    victim = cluster.role("kvnode")[0]
+    victim, other, _ = cluster.role("kvnode")
+    with cluster.connect() as client:
+        table = Table(client)
+        client.execute("SPLIT TABLE t BETWEEN (0) AND (3000) REGIONS 3")
+        table.insert(50)
+        old_id = store_of(cluster, victim)["id"]
+        damage_log(victim)
+        damaged_log = contents_of(folder_of(victim) / "raft")
+        victim.start()
+        await_log(victim, "joined the cluster")
+        assert "is damaged in segment" in victim.last_run()
+
+        # The new store goes on with the work after a crash.
+        victim.kill()
+        victim.start()
+        table.insert(5)
+        await_rebuilding(cluster, victim, old_id)
+        assert contents_of(folder_of(victim) / f"damaged-{old_id}/raft") == damaged_log
+        other.kill()
+        table.insert()
+        table.verify()
+
+
+def test_damaged_store_waits_for_pd_and_for_its_peers(start_cluster):
+    cluster = start_cluster()
+    victim, other, _ = cluster.role("kvnode")
+    [pd] = cluster.role("pd")
     with cluster.connect() as client:
         table = Table(client)
         table.insert(50)
-        victim.kill()
-        frames = log_frames(victim)
-        invert_byte(*frames[len(frames) // 2])
-        done = subprocess.run(victim.argv, capture_output=True, text=True, timeout=30)
-        assert done.returncode == 1 and "is damaged in segment" in done.stderr, done.stderr
-        table.insert()
+        old_id = store_of(cluster, victim)["id"]
+        damage_log(victim)
+        other.kill()
+        pd.kill()
+        victim.start()
+        await_log(victim, "cannot be replaced yet")
+        pd.start()
+        await_log(victim, "too few other stores are up")
+        assert damaged_copies(victim) == []
+        other.start()
+        await_rebuilding(cluster, victim, old_id)
         table.verify()
+
+
+def test_two_damaged_stores_keep_their_data(start_cluster):
+    cluster = start_cluster()
+    victims = cluster.role("kvnode")[:2]
+    with cluster.connect() as client:
+        Table(client).insert(50)
+    for victim in victims:
+        damage_log(victim)
+    logs = [contents_of(folder_of(victim) / "raft") for victim in victims]
+    for victim in victims:
+        victim.start()
+    for victim in victims:
+        await_log(victim, "too few other stores are up")
+    for victim, log in zip(victims, logs):
+        victim.send(signal.SIGTERM)
+        assert victim.restarted.wait(30) == 0
+        assert contents_of(folder_of(victim) / "raft") == log and damaged_copies(victim) == []
+
+
+def test_damaged_folders_that_are_not_replaced(start_cluster):
+    cluster = start_cluster()
+    victim = cluster.role("kvnode")[0]
+    with cluster.connect() as client:
+        Table(client).insert(50)
+    damage_log(victim)
+    folder = folder_of(victim)
+    identity = (folder / "IDENTITY").read_text()
+
+    def refusal(changed_identity):
+        (folder / "IDENTITY").write_text(changed_identity)
+        done = subprocess.run(victim.argv, capture_output=True, text=True, timeout=30)
+        assert done.returncode == 1 and (folder / "IDENTITY").read_text() == changed_identity, done.stderr
+        return done.stderr
+
+    assert "cluster" in refusal(re.sub(r"cluster=\d+", "cluster=2", identity)).partition("stays as it is")[2]
+    assert "format version 99" in refusal(re.sub(r"format=\d+", "format=99", identity))
+    assert "IDENTITY is damaged" in refusal(identity.replace("node=", "nod="))
+    assert damaged_copies(victim) == []
+    for name in ("damaged-98", "damaged-99"):
+        (folder / name).mkdir()
+    assert "damaged 2 times before" in refusal(identity)
+
+
+def test_damaged_store_waits_for_room(start_cluster):
+    cluster = start_cluster()
+    victim = cluster.role("kvnode")[0]
+    with cluster.connect() as client:
+        Table(client).insert(50)
+    old_id = store_of(cluster, victim)["id"]
+    damage_log(victim)
+    ballast = folder_of(victim) / "ballast"
+    ballast.write_bytes(bytes(50 << 20))
+    disk = start_on_small_disk(victim, "64m")
+    await_log(victim, "MiB free beside the damaged files")
+    (disk / "data/ballast").unlink()
+    await_rebuilding(cluster, victim, old_id)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
@@ -159,10 +275,17 @@ def test_damaged_table_file_is_never_served(start_cluster):
         return node.restarted.poll() == EXIT_HALTED
 
     wait_for(has_halted, "the halt")
-    assert "checksum mismatch" in node.last_run()
+    assert "checksum mismatch" in node.last_run() and "no region can do without it" in node.last_run()
 
 
-def test_damaged_store_is_found_and_rebuilt(start_cluster):
+def restart_with_damaged_table(node, row):
+    node.kill(signal.SIGTERM)
+    assert damage_table_files(node, row) > 0
+    node.start()
+    await_log(node, "has started")
+
+
+def test_store_with_a_damaged_table_file_is_rebuilt(start_cluster):
     cluster = start_cluster("--log-size", "64K")
     victim, other, _ = cluster.role("kvnode")
     with cluster.connect() as client:
@@ -170,27 +293,45 @@ def test_damaged_store_is_found_and_rebuilt(start_cluster):
         table.insert(100, size=5000)
         assert {replica["verdict"] for replica in ctl(cluster, "check")} == {"equal"}
         old_id = store_of(cluster, victim)["id"]
-        victim.kill(signal.SIGTERM)
-        assert damage_table_files(victim, table.rows[2]) > 0
-        victim.start()
+        restart_with_damaged_table(victim, table.rows[2])
 
         # It cannot read its data, or has already halted over it.
-        wait_for(lambda: "has started" in victim.last_run(), "the restart")
         check = run_ctl(cluster, "check", "--format=json")
         assert check.returncode == 1
         assert {replica["store"] for replica in json.loads(check.stdout) if replica["error"]} == {old_id}
-        table.verify()
 
-        victim.kill()
-        shutil.rmtree(folder_of(victim))
-        victim.start()
-        wait_for(lambda: run_ctl(cluster, "remove", old_id).returncode == 0, "the removal")
-        replicas = ctl(cluster, "check")
-        assert {replica["verdict"] for replica in replicas} == {"equal"}
-        assert len({replica["store"] for replica in replicas} - {old_id}) == 3
+        def has_halted():
+            run_ctl(cluster, "transfer", ctl(cluster, "regions")[-1]["id"], old_id)
+            table.verify()
+            return "halting" in victim.last_run()
+
+        wait_for(has_halted, "a read of the damaged block")
+        await_rebuilding(cluster, victim, old_id)
+        assert "checksum mismatch" in victim.last_run() and damaged_copies(victim) == [f"damaged-{old_id}"]
         other.kill()
         table.insert()
         table.verify()
+
+
+def test_damage_that_a_peer_has_not_noticed_stops_the_replacement(start_cluster):
+    cluster = start_cluster("--log-size", "64K")
+    victim, other, _ = cluster.role("kvnode")
+    with cluster.connect() as client:
+        table = Table(client)
+        table.insert(100, size=5000)
+    other.kill(signal.SIGTERM)
+    victim.kill()
+    assert damage_table_files(other, table.rows[2]) > 0
+    invert_byte(folder_of(victim) / "raft/checkpoint", 20)
+    other.start()
+    victim.start()
+
+    def is_refused():
+        """The peer halts instead of answering if it comes to lead the region."""
+        return "another replica of region" in victim.last_run() or "too few other stores" in other.last_run()
+
+    wait_for(is_refused, "the refusal")
+    assert damaged_copies(victim) == damaged_copies(other) == []
 
 
 @pytest.mark.parametrize("role", ["pd", "kvnode"])
@@ -203,7 +344,7 @@ def test_failed_sync_stops_the_node(start_cluster, role):
         with syncs.failing():
             wait_for(lambda: table.insert() or not is_running(victim.pid), "the halt")
         assert victim.restarted.wait() == EXIT_HALTED
-        assert "Input/output error" in victim.last_run()
+        assert "Input/output error" in victim.last_run() and "damaged" not in victim.last_run()
 
         victim.start()
         cluster.role(role)[1].kill()
@@ -211,15 +352,25 @@ def test_failed_sync_stops_the_node(start_cluster, role):
         table.verify()
 
 
-def test_stalled_store_gives_up_its_leaders_and_gets_them_back(start_cluster):
+def test_stalled_syncs(start_cluster):
     cluster = start_cluster()
     victim = cluster.role("kvnode")[0]
-    syncs = FaultySyncs(victim)
+    check_leaders_leave_and_return(cluster, victim, FaultySyncs(victim).stalled())
+
+
+def test_frozen_file_system(start_cluster):
+    cluster = start_cluster()
+    victim = cluster.role("kvnode")[0]
+    with on_loop_disk(victim) as disk:
+        check_leaders_leave_and_return(cluster, victim, frozen(disk))
+
+
+def check_leaders_leave_and_return(cluster, victim, stall):
     with cluster.connect() as client:
         table = Table(client)
         client.execute("SPLIT TABLE t BETWEEN (0) AND (6000) REGIONS 6")
         wait_for(lambda: store_of(cluster, victim)["leaders"] > 0, "leaders on the store")
-        with syncs.stalled():
+        with stall:
             wait_for(lambda: table.insert() or store_of(cluster, victim)["leaders"] == 0, "the leaders to leave")
             await_health(victim, 503, "the disk has stalled")
             assert samples(victim.http)["raft_disk_stalled"] == 1
@@ -229,7 +380,7 @@ def test_stalled_store_gives_up_its_leaders_and_gets_them_back(start_cluster):
         table.verify()
 
 
-def move_to_small_disk(node, size):
+def start_on_small_disk(node, size):
     """Restarts the node on a tmpfs that only it can see. Returns our way to that."""
     if subprocess.run(["unshare", "-Urm", "true"]).returncode != 0:
         pytest.skip("this system allows no mount namespace")
@@ -241,14 +392,14 @@ def move_to_small_disk(node, size):
     node.argv[node.argv.index("--data") + 1] = str(disk / "data")
     node.argv = ["unshare", "-Urm", "sh", "-c", script, "sh", str(disk), str(old_folder), *node.argv]
     node.start()
-    wait_for(lambda: "has started" in node.last_run(), "the restart")
     return Path(f"/proc/{node.pid}/root{disk}")
 
 
 def test_full_disk(start_cluster):
     cluster = start_cluster("--kv", "1", "--log-size", "1M")
     [node] = cluster.role("kvnode")
-    disk = move_to_small_disk(node, "64m")
+    disk = start_on_small_disk(node, "64m")
+    await_log(node, "has started")
     filler = disk / "filler"
     with cluster.connect() as client:
         table = Table(client)
