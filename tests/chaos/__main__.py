@@ -21,6 +21,7 @@ import pymysql
 
 from chaos import timeline
 from chaos.checkers import check_errors
+from chaos.drains import Drains
 from chaos.faults import FAULTS
 from chaos.history import Operation, Outcome
 from chaos.hosts import SQL_PORT, Host, Site, enter_own_namespaces, running_site, try_connect
@@ -28,6 +29,8 @@ from chaos.workloads import WORKLOADS, Workload
 from harness.cluster import CLIENT_ERRORS, Client, is_running, wait_for
 from harness.ctl import run_ctl
 
+KVNODE_COUNT = 4  # one more than a region needs, so that any can be drained
+FAULTS_PER_DRAIN_MAX = 20
 CLIENTS_PER_SQLNODE = 2
 THINK_SECONDS = 0.02
 FAULT_SECONDS = (1.0, 5.0)
@@ -39,6 +42,7 @@ class Trial:
         self.site = site
         self.workloads = workloads
         self.random = Random(seed)
+        self.drains = Drains(site.cluster, Random(seed))
         self.origin = time.monotonic()
         self.stopping = threading.Event()
         self.faults: list[timeline.Span] = []
@@ -89,7 +93,7 @@ class Trial:
             time.sleep(self.random.uniform(0, 2))
             if self.now() > end:
                 return
-            with FAULTS[kind](self.site, self.random) as label:
+            with self.drains.turn(), FAULTS[kind](self.site, self.random) as label:
                 start = self.now()
                 print(f"{start:7.1f} s  {label}", flush=True)
                 time.sleep(self.random.uniform(*FAULT_SECONDS))
@@ -157,14 +161,16 @@ def main() -> int:
     folder = (arguments.out or Path(tempfile.mkdtemp(prefix="shoal-chaos-"))).resolve()
     print(f"seed {arguments.seed}; the timeline will be {folder / 'timeline.svg'}", flush=True)
     workloads = [WORKLOADS[name] for name in arguments.workloads]
-    with running_site(folder) as site:
+    with running_site(folder, KVNODE_COUNT) as site:
         trial = Trial(site, workloads, arguments.seed)
         try:
             trial.run(arguments.faults, arguments.seconds)
             trial.compare_replicas(folder)
         finally:
             trial.save(folder)
-    return 0 if all([report(workload) for workload in workloads]) else 1
+    print(f"{trial.drains.emptied_count} stores were drained during {len(trial.faults)} faults")
+    have_replicas_moved = trial.drains.emptied_count >= len(trial.faults) // FAULTS_PER_DRAIN_MAX
+    return 0 if all([*map(report, workloads), have_replicas_moved]) else 1
 
 
 if __name__ == "__main__":

@@ -105,13 +105,14 @@ def make_node(role: str, name: str, host: Host, folder: Path, pds: str) -> Node:
 
 
 @contextlib.contextmanager
-def running_site(folder: Path) -> Iterator[Site]:
-    """Three pds, three kvnodes and two sqlnodes."""
+def running_site(folder: Path, kvnode_count: int = 3) -> Iterator[Site]:
+    """Three pds, the kvnodes and two sqlnodes."""
     if os.getpid() != 1:
         raise RuntimeError("call enter_own_namespaces() first")
     run("ip link add hub up type bridge")
     subprocess.run([PROGRAMS / "shoal", "cert", "--dir", folder / "tls"], stdout=subprocess.DEVNULL, check=True)
-    roles = {f"{role}{i + 1}": role for role, count in (("pd", 3), ("kvnode", 3), ("sqlnode", 2)) for i in range(count)}
+    counts = {"pd": 3, "kvnode": kvnode_count, "sqlnode": 2}
+    roles = {f"{role}{i + 1}": role for role, count in counts.items() for i in range(count)}
     hosts = {name: add_host(number) for number, name in enumerate(roles, 1)}
     pds = ",".join(f"{hosts[name].ip}:{PD_PORT}" for name, role in roles.items() if role == "pd")
     cluster = Cluster(folder, SQL_PORT)

@@ -11,10 +11,13 @@ from typing import Any
 from harness.cluster import Cluster, Node, wait_for
 
 
-def run_ctl(cluster: Cluster, *words: object) -> subprocess.CompletedProcess[str]:
+def ctl_command(cluster: Cluster, *words: object) -> list[str]:
     members = ",".join(node.addr for node in cluster.role("pd"))
-    command = [str(cluster.programs / "shoal"), "ctl", "--pd", members, *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+    return [str(cluster.programs / "shoal"), "ctl", "--pd", members, *map(str, words)]
+
+
+def run_ctl(cluster: Cluster, *words: object) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(ctl_command(cluster, *words), capture_output=True, text=True, timeout=120)
 
 
 def ctl(cluster: Cluster, *words: object) -> Any:
