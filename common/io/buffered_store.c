@@ -132,10 +132,10 @@ static enum store_fill fill(struct store *base)
     return bytes < 2 * store->buffer_bytes ? STORE_FULL : STORE_OVERFULL;
 }
 
-/* Asks whether the disk has each of some rising keys. Mostly it has none near them, and one seek answers for many. */
+/* Asks whether the disk has each of some falling keys. Mostly it has none near them, and one seek answers for many. */
 struct disk_probe {
     struct store *disk;
-    struct store_cursor *cursor; /* unplaced, or on the first key at or after an earlier one */
+    struct store_cursor *cursor; /* unplaced, or on the last key before an earlier one */
     bool is_placed;
     size_t keys_before_seek;
     struct arena arena;
@@ -145,22 +145,20 @@ static int probe_disk(struct disk_probe *probe, struct slice key, bool *is_there
 {
     struct store_cursor *cursor = probe->cursor;
     probe->keys_before_seek -= probe->keys_before_seek > 0;
-    bool is_behind = !probe->is_placed || (cursor->on_key && slice_compare(cursor->key, key) < 0);
-    if (is_behind && probe->keys_before_seek > 0) {
-        struct slice value;
-        arena_reset(&probe->arena);
-        int result = store_get(probe->disk, NULL, key, &probe->arena, &value, err);
-        *is_there = result == 0 && value.data != NULL;
-        return result;
-    }
-    if (is_behind) {
-        probe->is_placed = true;
-        probe->keys_before_seek = KEYS_PER_SEEK_MIN;
-        if (!store_cursor_seek(cursor, key) && store_cursor_status(cursor, err) < 0)
-            return -1;
-    }
-    *is_there = cursor->on_key && slice_equal(cursor->key, key);
-    return 0;
+    int order = !probe->is_placed ? 1 : !cursor->on_key ? -1 : slice_compare(cursor->key, key);
+    *is_there = order == 0;
+    if (order <= 0)
+        return 0;
+    struct slice value;
+    arena_reset(&probe->arena);
+    if (store_get(probe->disk, NULL, key, &probe->arena, &value, err) < 0)
+        return -1;
+    *is_there = value.data != NULL;
+    if (probe->keys_before_seek > 0 || key.len == 0)
+        return 0;
+    probe->is_placed = true;
+    probe->keys_before_seek = KEYS_PER_SEEK_MIN;
+    return store_cursor_seek_before(cursor, key) ? 0 : store_cursor_status(cursor, err);
 }
 
 static int add_change(struct disk_probe *probe, const struct tree_change *change, struct buf *batch, struct error *err)
@@ -176,15 +174,16 @@ static int add_change(struct disk_probe *probe, const struct tree_change *change
     return 0;
 }
 
+/* From the last key down: LevelDB's skip list then finds each place at its head, with a third of the comparisons. */
 static int write_to_disk(struct store *disk, const struct change_tree *tree, struct error *err)
 {
     struct disk_probe probe = {disk, store_cursor_new(disk, NULL, false)};
     struct buf batch = {0};
     struct change_walk walk = {tree->root};
     int result = 0;
-    for (change_walk_seek(&walk, SLICE_NONE); walk.at != NULL && result == 0;) {
+    for (change_walk_seek_before(&walk, SLICE_NONE); walk.at != NULL && result == 0;) {
         result = add_change(&probe, walk.at, &batch, err);
-        change_walk_next(&walk);
+        change_walk_prev(&walk);
         if (result == 0 && (batch.len >= FLUSH_BATCH_BYTES || (walk.at == NULL && batch.len > 0))) {
             result = store_write(disk, buf_slice(&batch), err);
             batch.len = 0;

@@ -311,8 +311,9 @@ static void descend(struct change_walk *walk, bool to_last)
         push(walk, node, index);
     }
     walk->at = node->keys[index];
-    if (!to_last && index + PREFETCH_DISTANCE < node->count)
-        __builtin_prefetch(node->keys[index + PREFETCH_DISTANCE]);
+    size_t ahead = to_last ? index - PREFETCH_DISTANCE : index + PREFETCH_DISTANCE;
+    if (ahead < node->count)
+        __builtin_prefetch(node->keys[ahead]);
 }
 
 void change_walk_next(struct change_walk *walk)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/io/backend.h"
+#include "common/io/background.h"
 
 int inbox_init(struct inbox *inbox, struct error *err)
 {
@@ -90,6 +91,8 @@ static void *run_jobs(void *argument)
 {
     struct lane *lane = argument;
     pthread_setname_np(pthread_self(), lane->name);
+    if (lane->is_background)
+        thread_set_background(true);
     pthread_mutex_lock(&lane->mutex);
     while (!lane->closing) {
         struct io_job *job = LIST_ITEM(list_pop(&lane->jobs), struct io_job, link);
@@ -108,10 +111,11 @@ static void *run_jobs(void *argument)
     return NULL;
 }
 
-void lane_init(struct lane *lane, const char *name, size_t thread_count_max, struct inbox *inbox)
+void lane_init(struct lane *lane, const char *name, size_t thread_count_max, bool is_background, struct inbox *inbox)
 {
     ASSERT(thread_count_max <= LANE_THREADS_MAX);
     *lane = (struct lane){.name = name,
+                          .is_background = is_background,
                           .inbox = inbox,
                           .thread_count_max = thread_count_max,
                           .mutex = PTHREAD_MUTEX_INITIALIZER,

@@ -35,6 +35,7 @@ void inbox_deliver(struct inbox *inbox, struct io *io);
 
 struct lane {
     const char *name;
+    bool is_background; /* see background.h */
     struct inbox *inbox;
     size_t thread_count_max;
     size_t thread_count; /* threads start when they are first needed */
@@ -48,7 +49,7 @@ struct lane {
     bool closing;
 };
 
-void lane_init(struct lane *lane, const char *name, size_t thread_count_max, struct inbox *inbox);
+void lane_init(struct lane *lane, const char *name, size_t thread_count_max, bool is_background, struct inbox *inbox);
 /* It must have no jobs. */
 void lane_fini(struct lane *lane);
 /* A sleeping thread takes the job only after lane_wake(). */

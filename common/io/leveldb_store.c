@@ -3,6 +3,7 @@
 #include <leveldb/c.h>
 
 #include "common/base/mem.h"
+#include "common/io/background.h"
 #include "common/io/leveldb_tuning.h"
 #include "common/io/uv_loop.h"
 
@@ -124,7 +125,12 @@ static bool have_one_in_common(const struct folder_names *a, const struct folder
 static int open_database(struct level_store *store, const leveldb_options_t *options, struct error *err)
 {
     char *failure = NULL;
+    /* LevelDB's one thread inherits from whichever first needs it, so an empty compaction starts it here. */
+    thread_set_background(true);
     store->db = leveldb_open(options, store->path, &failure);
+    if (store->db != NULL)
+        leveldb_compact_range(store->db, "", 0, "", 0);
+    thread_set_background(false);
     return check(store, failure, err);
 }
 

@@ -140,9 +140,9 @@ int uv_io_new(struct io **io, struct error *err)
     uv->io.log_level = g_strcmp0(getenv("SHOAL_LOG"), "debug") == 0 ? LOG_DEBUG : LOG_INFO;
     uv->io.stacks = &uv->stacks;
     uv->read_buffer = mem_alloc(READ_BUFFER_BYTES);
-    lane_init(&uv->lanes[IO_LANE_LOG], "shoal-log", 1, &uv->inbox);
-    lane_init(&uv->lanes[IO_LANE_STORE], "shoal-store", 1, &uv->inbox);
-    lane_init(&uv->lanes[IO_LANE_BACKGROUND], "shoal-jobs", LANE_THREADS_MAX, &uv->inbox);
+    lane_init(&uv->lanes[IO_LANE_LOG], "shoal-log", 1, false, &uv->inbox);
+    lane_init(&uv->lanes[IO_LANE_STORE], "shoal-store", 1, true, &uv->inbox);
+    lane_init(&uv->lanes[IO_LANE_BACKGROUND], "shoal-jobs", LANE_THREADS_MAX, true, &uv->inbox);
 
     uv_timer_init(&uv->loop, &uv->alarm);
     if (uv_poll_init(&uv->loop, &uv->inbox_poll, uv->inbox.wake_fd) < 0)
