@@ -54,6 +54,7 @@ struct cluster {
     size_t round_count;       /* of garbage collection, that had something to do */
     struct key_range dropped; /* to be erased, unless `dropped_ts` is 0 */
     uint64_t dropped_ts;
+    struct member *wiped; /* the kvnode that has lost its disk, if one has */
 
     /* Optional: runs whenever a sqlnode other than the observer starts, or is about to stop. */
     void (*sqlnode_changed)(struct member *member, bool is_up, void *owner);

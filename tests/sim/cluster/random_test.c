@@ -213,15 +213,51 @@ static void lose_store(struct cluster *cluster)
     world_run_for(cluster->world, cluster->shape.policy.repair_after_s * 1000 + draw(cluster, 1000));
 }
 
-/* pd may well refuse, or not answer. */
+/* Once in a run, so the other stores have all that they ever acknowledged. Later faults hit the rebuilding. */
+static void lose_disk(struct cluster *cluster)
+{
+    if (cluster->wiped != NULL)
+        return;
+    cluster_heal(cluster);
+    cluster->wiped = draw_member(cluster, ROLE_KV);
+    sim_node_stop(cluster->wiped->node, SIM_POWER_CUT);
+    sim_disk_wipe(cluster->wiped->node);
+    world_run_for(cluster->world, draw(cluster, 500));
+    member_start(cluster->wiped);
+}
+
+static bool is_at_wiped_node(const struct cluster *cluster, const Pd__StoreStatus *status)
+{
+    return cluster->wiped != NULL && strcmp(status->store->address, cluster->wiped->address) == 0;
+}
+
+/* Until then a comparison would wait for the lost store in every region. */
+static void await_rebuilding(struct cluster *cluster)
+{
+    struct census census = {0};
+    uint64_t deadline_ms = world_now_ms(cluster->world) + CLUSTER_PATIENCE_MS;
+    for (bool is_rebuilt = cluster->wiped == NULL; !is_rebuilt;) {
+        EXPECT(world_now_ms(cluster->world) < deadline_ms, "the replicas of a lost disk are not rebuilt");
+        world_run_for(cluster->world, 200);
+        census_take(&census, cluster);
+        is_rebuilt = true;
+        for (size_t i = 0; i < census.stores->n_stores; i++) {
+            const Pd__StoreStatus *status = census.stores->stores[i];
+            is_rebuilt &= !is_at_wiped_node(cluster, status) || status->is_up || status->replica_count == 0;
+        }
+    }
+    arena_fini(&census.arena);
+}
+
+/* pd may well refuse, or not answer. It takes a lost store for up a while longer, and would let its heir be drained. */
 static void drain_or_resume(struct cluster *cluster)
 {
     struct arena arena = {0};
     struct error err;
     Pd__Empty empty = PD__EMPTY__INIT;
     const Pd__StoresResponse *listed = ask_pd(cluster, RPC_PD_GET_STORES, &empty, &arena, &err);
-    if (listed != NULL) {
-        const Pd__StoreStatus *status = listed->stores[draw(cluster, listed->n_stores)];
+    const Pd__StoreStatus *status = listed != NULL ? listed->stores[draw(cluster, listed->n_stores)] : NULL;
+    if (status != NULL && !is_at_wiped_node(cluster, status)) {
         Pd__StoreRole role =
             status->role == PD__STORE_ROLE__SERVING ? PD__STORE_ROLE__DRAINING : PD__STORE_ROLE__SERVING;
         EXPECT(ask_for_role(cluster, status->store->id, role, &err) == 0 || err.code == ERR_BAD_REQUEST ||
@@ -251,6 +287,7 @@ static void (*const faults[])(struct cluster *cluster) = {
     lose_store,
     drain_or_resume,
     cut_power_to_slow_disks,
+    lose_disk,
 };
 
 /* Each run leaves some kinds out, so that the others go deeper. */
@@ -329,6 +366,7 @@ static uint64_t run_once(uint64_t seed, bool needs_hash)
     workload.pause_ms_max = 10 + draw(cluster, 100);
     workload_start(&workload);
     inject_faults(cluster);
+    await_rebuilding(cluster);
     EXPECT(cluster_compare_replicas(cluster).of[REPLICAS_DAMAGED] == 0, "replicas differ under load");
     workload_finish(&workload);
 
