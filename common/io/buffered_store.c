@@ -9,12 +9,9 @@
 #include "common/io/backend.h"
 #include "common/io/change_tree.h"
 #include "common/io/lookup_cache.h"
+#include "common/io/tree_flush.h"
 
-#define FLUSH_BATCH_BYTES (256 * KIB)
 #define SCATTERED_BYTES_MAX (64 * KIB)
-#define PREFETCHED_CHANGES 16
-/* A seek reads a block of every table, and a lookup mostly none. */
-#define KEYS_PER_SEEK_MIN 32
 
 /* Newest first. The second exists only while it is being flushed. */
 enum { LAYER_OPEN, LAYER_FLUSHING, LAYER_COUNT };
@@ -86,18 +83,17 @@ static void close_store(struct store *base)
 static void write_some(struct buffered_store *store, struct reader *batch, bool is_scattered)
 {
     struct change_tree *tree = &store->layers[LAYER_OPEN]->tree;
-    struct slice keys[PREFETCHED_CHANGES];
-    struct slice values[PREFETCHED_CHANGES];
+    struct slice keys[CHANGE_TREE_PREFETCH_MAX];
+    struct slice values[CHANGE_TREE_PREFETCH_MAX];
     size_t count = 0;
-    for (; count < PREFETCHED_CHANGES && store_batch_next(batch, &keys[count], &values[count]); count++) {
+    for (; count < CHANGE_TREE_PREFETCH_MAX && store_batch_next(batch, &keys[count], &values[count]); count++)
         lookup_cache_prefetch(&store->lookups, keys[count]);
-        if (is_scattered)
-            change_tree_prefetch(tree, keys[count]);
-    }
-    for (size_t i = 0; i < count; i++) {
+    if (is_scattered)
+        change_tree_prefetch(tree, keys, count);
+    for (size_t i = 0; i < count; i++)
         change_tree_put(tree, keys[i], values[i]);
+    for (size_t i = 0; i < count; i++)
         lookup_cache_update(&store->lookups, keys[i], values[i]);
-    }
 }
 
 static int write_batch(struct store *base, struct slice batch, struct error *err)
@@ -132,69 +128,6 @@ static enum store_fill fill(struct store *base)
     return bytes < 2 * store->buffer_bytes ? STORE_FULL : STORE_OVERFULL;
 }
 
-/* Asks whether the disk has each of some falling keys. Mostly it has none near them, and one seek answers for many. */
-struct disk_probe {
-    struct store *disk;
-    struct store_cursor *cursor; /* unplaced, or on the last key before an earlier one */
-    bool is_placed;
-    size_t keys_before_seek;
-    struct arena arena;
-};
-
-static int probe_disk(struct disk_probe *probe, struct slice key, bool *is_there, struct error *err)
-{
-    struct store_cursor *cursor = probe->cursor;
-    probe->keys_before_seek -= probe->keys_before_seek > 0;
-    int order = !probe->is_placed ? 1 : !cursor->on_key ? -1 : slice_compare(cursor->key, key);
-    *is_there = order == 0;
-    if (order <= 0)
-        return 0;
-    struct slice value;
-    arena_reset(&probe->arena);
-    if (store_get(probe->disk, NULL, key, &probe->arena, &value, err) < 0)
-        return -1;
-    *is_there = value.data != NULL;
-    if (probe->keys_before_seek > 0 || key.len == 0)
-        return 0;
-    probe->is_placed = true;
-    probe->keys_before_seek = KEYS_PER_SEEK_MIN;
-    return store_cursor_seek_before(cursor, key) ? 0 : store_cursor_status(cursor, err);
-}
-
-static int add_change(struct disk_probe *probe, const struct tree_change *change, struct buf *batch, struct error *err)
-{
-    struct slice key = tree_change_key(change);
-    bool is_needed = true;
-    if (change->undoes_put && probe_disk(probe, key, &is_needed, err) < 0)
-        return -1;
-    if (!change->is_delete)
-        store_batch_put(batch, key, tree_change_value(change));
-    else if (is_needed)
-        store_batch_delete(batch, key);
-    return 0;
-}
-
-/* From the last key down: LevelDB's skip list then finds each place at its head, with a third of the comparisons. */
-static int write_to_disk(struct store *disk, const struct change_tree *tree, struct error *err)
-{
-    struct disk_probe probe = {disk, store_cursor_new(disk, NULL, false)};
-    struct buf batch = {0};
-    struct change_walk walk = {tree->root};
-    int result = 0;
-    for (change_walk_seek_before(&walk, SLICE_NONE); walk.at != NULL && result == 0;) {
-        result = add_change(&probe, walk.at, &batch, err);
-        change_walk_prev(&walk);
-        if (result == 0 && (batch.len >= FLUSH_BATCH_BYTES || (walk.at == NULL && batch.len > 0))) {
-            result = store_write(disk, buf_slice(&batch), err);
-            batch.len = 0;
-        }
-    }
-    buf_fini(&batch);
-    arena_fini(&probe.arena);
-    store_cursor_free(probe.cursor);
-    return result;
-}
-
 static int flush(struct store *base, struct error *err)
 {
     struct buffered_store *store = buffered_of(base);
@@ -206,7 +139,7 @@ static int flush(struct store *base, struct error *err)
     }
     struct layer *layer = store->layers[LAYER_FLUSHING];
     pthread_mutex_unlock(&store->mutex);
-    if (write_to_disk(store->disk, &layer->tree, err) < 0)
+    if (tree_flush(&layer->tree, store->disk, err) < 0)
         return -1;
 
     pthread_mutex_lock(&store->mutex);

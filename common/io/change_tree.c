@@ -52,11 +52,11 @@ static size_t search(const struct tree_node *node, struct slice key, bool *is_fo
 {
     uint64_t head = head_of(key, node->prefix_len);
     size_t low = 0;
-    size_t high = 0;
-    for (size_t i = 0; i < node->count; i++) {
+    for (size_t i = 0; i < node->count; i++)
         low += node->heads[i] < head;
-        high += node->heads[i] <= head;
-    }
+    size_t high = low;
+    while (high < node->count && node->heads[high] == head)
+        high++;
     while (low < high) {
         size_t middle = (low + high) / 2;
         int order = slice_compare(tree_change_key(node->keys[middle]), key);
@@ -254,13 +254,20 @@ static struct tree_node *own_leaf_for(struct change_tree *tree, struct slice key
     return node;
 }
 
-void change_tree_prefetch(const struct change_tree *tree, struct slice key)
+/* Level by level, so that the keys wait for memory together. */
+void change_tree_prefetch(const struct change_tree *tree, const struct slice *keys, size_t count)
 {
-    const struct tree_node *node = tree->root;
-    for (size_t level = 0; level < tree->inner_levels; level++)
-        node = node->children[child_index(node, key)];
-    for (size_t offset = 0; node != NULL && offset < sizeof(*node); offset += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)node + offset);
+    ASSERT(count <= CHANGE_TREE_PREFETCH_MAX);
+    const struct tree_node *nodes[CHANGE_TREE_PREFETCH_MAX];
+    for (size_t level = 0; level < tree->inner_levels; level++) {
+        size_t child_bytes = node_bytes(level + 1 == tree->inner_levels);
+        for (size_t i = 0; i < count; i++) {
+            const struct tree_node *node = level == 0 ? tree->root : nodes[i];
+            nodes[i] = node->children[child_index(node, keys[i])];
+            for (size_t offset = 0; offset < child_bytes; offset += CACHE_LINE_BYTES)
+                __builtin_prefetch((const char *)nodes[i] + offset);
+        }
+    }
 }
 
 void change_tree_put(struct change_tree *tree, struct slice key, struct slice value)
@@ -282,6 +289,7 @@ void change_tree_put(struct change_tree *tree, struct slice key, struct slice va
     }
     struct tree_change *replaced = leaf->keys[index];
     change->undoes_put = change->is_delete && (!replaced->is_delete || replaced->undoes_put);
+    tree->has_undone_puts |= change->undoes_put;
     leaf->keys[index] = change;
     retire(tree, replaced, change_bytes(replaced));
 }

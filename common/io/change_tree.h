@@ -6,6 +6,7 @@
 #include "common/base/buf.h"
 
 #define CHANGE_TREE_DEPTH_MAX 12
+#define CHANGE_TREE_PREFETCH_MAX 16
 
 struct tree_change {
     uint32_t key_len;
@@ -34,6 +35,7 @@ struct change_tree {
     size_t inner_levels;
     size_t bytes; /* of memory */
     size_t snapshot_count;
+    bool has_undone_puts;
 
     /* The rest is private. */
     uint64_t generation; /* a snapshot may have any node of an earlier one */
@@ -44,8 +46,8 @@ struct change_tree {
 
 /* It must have no snapshots. */
 void change_tree_fini(struct change_tree *tree);
-/* Starts loading the memory that a put of the key will need. */
-void change_tree_prefetch(const struct change_tree *tree, struct slice key);
+/* Starts loading the memory that puts of the keys will need. */
+void change_tree_prefetch(const struct change_tree *tree, const struct slice *keys, size_t count);
 /* A NULL `value.data` is a delete. */
 void change_tree_put(struct change_tree *tree, struct slice key, struct slice value);
 
