@@ -82,8 +82,13 @@ static int do_get(struct client *client, struct error *err)
     struct slice values[KEYS_AT_ONCE_MAX];
     if (txn_get(client->txn, view, choice.names, choice.count, &client->arena, values, err) < 0)
         return -1;
-    for (size_t i = 0; i < choice.count; i++)
-        note_read(client, view, choice.keys[i], value_in(values[i]), true);
+    for (size_t i = 0; i < choice.count; i++) {
+        /* Staging forgets what a lock has read. The key is then read as a scan reads it, at the statement's timestamp.
+         */
+        value_id value = value_in(values[i]);
+        bool is_forgotten = client->txn->stream != NULL && value != client->record->keys[choice.keys[i]].pinned;
+        note_read(client, view, choice.keys[i], value, !is_forgotten);
+    }
     return 0;
 }
 
