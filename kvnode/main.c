@@ -21,7 +21,7 @@ static const struct option_spec options[] = {
     {"zone", OPTION_TEXT, FIELD(zone), "", "A label for this store's failure zone"},
     {"cache-size", OPTION_BYTES, FIELD(cache_bytes), "96M", "Memory for caching the store's rows and blocks", MIB, TIB},
     {"write-buffer-size", OPTION_BYTES, FIELD(buffer_bytes), "48M",
-     "Writes gather in memory up to this; a flush takes up to three times as much", 64 * KIB, 512 * MIB},
+     "Writes gather in memory up to this; a flush takes up to four times as much", 64 * KIB, 512 * MIB},
     {"log-size", OPTION_BYTES, FIELD(log_bytes_max), "128M", "The Raft log is trimmed to about this", 64 * KIB, TIB},
     {"region-size", OPTION_BYTES, FIELD(region_bytes), "96M", "A larger region is split in two", 4 * KIB, TIB},
     HTTP_OPTION(FIELD(http), KVNODE_HTTP_PORT),

@@ -1,5 +1,4 @@
-common_sources += files('addresses.c', 'compare.c', 'pd_client.c')
-common_sources += files('config_file.c', 'data_folder.c', 'program.c', 'text_file.c')
-common_sources += files('addresses.c', 'compare.c', 'pd_client.c')
-common_sources += files('data_folder.c', 'program.c')
-common_sources += files('metrics.c', 'monitor.c', 'raft_metrics.c')
+common_sources += files(
+  'addresses.c', 'compare.c', 'config_file.c', 'data_folder.c', 'metrics.c', 'monitor.c', 'pd_client.c', 'program.c',
+  'raft_metrics.c', 'text_file.c',
+)

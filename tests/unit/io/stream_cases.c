@@ -99,6 +99,58 @@ RIG_TEST(a_slow_reader_gets_every_byte)
     pair_close(&pair);
 }
 
+#define CROWD 70 /* more than one system call takes */
+
+struct crowd {
+    struct side servers[CROWD];
+    size_t count;
+};
+
+static void join_crowd(void *owner, struct io_stream *stream)
+{
+    struct crowd *crowd = owner;
+    side_start(&crowd->servers[crowd->count++], stream);
+}
+
+RIG_TEST(streams_that_send_in_one_turn_fare_each_on_its_own)
+{
+    enum { SLOW = 3, GONE = 5 };
+    const size_t slow_bytes = 16 * MIB;
+    struct crowd crowd = {0};
+    struct side clients[CROWD] = {0};
+    struct io_listener *listener;
+    RIG_OK(rig, io_listen(rig->io, rig->address, false, join_crowd, &crowd, &listener, &rig->err));
+    for (size_t i = 0; i < CROWD; i++) {
+        side_start(&clients[i], io_connect(rig->io, rig->address));
+        RIG_AWAIT(rig, crowd.count > i);
+    }
+    io_stream_pause(clients[SLOW].stream, true);
+    io_stream_pause(crowd.servers[GONE].stream, true); /* so only a write can learn of the end */
+    side_close(&clients[GONE]);
+    memset(buf_extend(io_stream_output(crowd.servers[SLOW].stream), slow_bytes), 's', slow_bytes);
+
+    size_t rounds = 0;
+    for (; crowd.servers[GONE].ending == ERR_NONE; rounds++) {
+        ck_assert_uint_lt(rounds, 1000);
+        for (size_t i = 0; i < CROWD; i++)
+            buf_put_byte(io_stream_output(crowd.servers[i].stream), (uint8_t)i);
+        RIG_AWAIT(rig, clients[CROWD - 1].received.len > rounds);
+    }
+    ck_assert_uint_gt(io_stream_backlog(crowd.servers[SLOW].stream), 0);
+    io_stream_pause(clients[SLOW].stream, false);
+    for (size_t i = 0; i < CROWD; i++) {
+        const struct buf *received = &clients[i].received;
+        RIG_AWAIT(rig, received->len == (i == GONE ? 0 : rounds) + (i == SLOW ? slow_bytes : 0));
+        ck_assert(i == GONE || (received->data[received->len - 1] == i && crowd.servers[i].ending == ERR_NONE));
+    }
+    for (size_t i = 0; i < CROWD; i++) {
+        side_close(&clients[i]);
+        side_close(&crowd.servers[i]);
+        buf_fini(&clients[i].received);
+    }
+    io_listener_close(listener);
+}
+
 RIG_TEST(input_left_at_a_pause_comes_before_the_end)
 {
     struct pair pair = {.server = {.record_bytes = 2, .pauses_after_each = true}};
@@ -196,6 +248,7 @@ RIG_TEST(a_connection_waits_while_descriptors_are_short)
 void add_stream_tests(TCase *tests)
 {
     add_on_both(tests, a_slow_reader_gets_every_byte);
+    add_on_real(tests, streams_that_send_in_one_turn_fare_each_on_its_own);
     add_on_both(tests, input_left_at_a_pause_comes_before_the_end);
     add_on_both(tests, a_handler_may_close_its_stream);
     add_on_both(tests, a_failed_dial_is_reported_later);
