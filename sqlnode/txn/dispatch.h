@@ -71,6 +71,8 @@ struct batch {
 
     uint64_t blocked_since_ms; /* for lock waits; these two are zeroed when a batch is done */
     unsigned blocked_count;
+    uint64_t holder_ts; /* of the first lock that it last met */
+    uint64_t holder_met_ms;
 
     struct route *route;
     ProtobufCBinaryData only_key; /* spares a point read the arena */

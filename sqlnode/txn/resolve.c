@@ -257,9 +257,22 @@ static int resolve_holder(struct batch *batch, const Kv__Lock *lock, bool force,
     return is_refused ? resolve_keys(&resolver, action, fate.commit_ts, &key, 1, err) : -1;
 }
 
+/* A new leader gives each lock a whole lifetime, so in a region that keeps moving or merging none would ever expire. */
+static bool has_outwaited(struct batch *batch, const Kv__Lock *lock)
+{
+    uint64_t now_ms = io_now_ms(kv_client_io(batch->dispatch->client));
+    if (batch->holder_ts != lock->start_ts) {
+        batch->holder_ts = lock->start_ts;
+        batch->holder_met_ms = now_ms;
+    }
+    return now_ms - batch->holder_met_ms >= LOCK_TTL_MS;
+}
+
 int resolve_dead_locks(struct batch *batch, Kv__Refusal *refusal, struct error *err)
 {
     size_t count = refusal->n_locks;
+    if (count > 0 && has_outwaited(batch, refusal->locks[0]))
+        refusal->locks[0]->is_expired = true;
     refusal->n_locks = 0;
     bool is_running = true;
     uint64_t holder_ts = 0;
