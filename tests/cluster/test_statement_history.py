@@ -42,7 +42,9 @@ def file_up_to(client, marker):
     client.execute("SET long_query_time = 0, min_examined_row_limit = 0")
     client.execute(f"DO '{marker}'")
     path = Path(client.value("SELECT @@slow_query_log_file"))
-    return wait_for(lambda: path.exists() and marker in (text := path.read_text()) and text, "the slow log")
+    return wait_for(
+        lambda: path.exists() and f"DO '{marker}';\n" in (text := path.read_text()) and text, "the slow log"
+    )
 
 
 @pytest.fixture
