@@ -1,5 +1,6 @@
 #include "pd/monitor.h"
 
+#include "common/node/tso.h"
 #include <glib.h>
 #include <inttypes.h>
 
@@ -105,6 +106,8 @@ static void write_metrics(void *node, struct metrics *metrics)
         return;
     metrics_counter(metrics, "pd_timestamps_total", (double)reign->timestamps.issued_count,
                     "Timestamps issued since this member began to lead.");
+    metrics_gauge(metrics, "pd_horizon_timestamp_seconds", (double)tso_ms(reign->horizon.ts) / 1000,
+                  "Versions that were overwritten before this time may be pruned; 0 until it first moves.");
     metrics_gauge(metrics, "pd_waiting_transactions", (double)reign->waits.waiters.len,
                   "Transactions that have lately waited for another's lock.");
     write_stores(reign, metrics);

@@ -17,9 +17,11 @@
 #include "sqlnode/mysql/server.h"
 #include "sqlnode/session/peers.h"
 #include "sqlnode/session/session.h"
+#include "sqlnode/txn/claim.h"
 
 #define BOOTSTRAP_PAUSE_MS 50
 #define DEFAULT_THREADS_MAX 32
+#define FAREWELL_MS 500
 
 /* One loop, with its own links to the cluster and its own share of the clients. */
 struct worker {
@@ -113,10 +115,22 @@ static int add_worker(struct sqlnode *node, struct io *io, const struct sqlnode_
     return mysql_server_new(worker->loop, settings->listen, is_shared, node->client_tls, &worker->server, err);
 }
 
+/* Otherwise its locks would stand until they expire, and its claim would hold up pruning for a whole round. */
+static void end_transactions(void *argument)
+{
+    struct worker *worker = argument;
+    claim_withdraw(worker->kv, io_now_ms(worker->io) + FAREWELL_MS);
+    uv_io_stop(worker->io);
+}
+
 static void close_worker(struct worker *worker)
 {
     if (worker->server != NULL)
         mysql_server_close(worker->server);
+    if (pd_tso_seen(worker->pd) != 0) {
+        fiber_spawn(worker->io, end_transactions, worker);
+        uv_io_run(worker->io);
+    }
     rpc_close(worker->rpc);
     io_drain(worker->io);
 }

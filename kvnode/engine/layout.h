@@ -12,6 +12,7 @@
  * walks one record a row, and neither slows down with the number of versions. An overwrite moves the old version to
  * the history. A commit that only locked a key leaves its versions alone: it writes the guard, with which later
  * writers conflict, and an outcome, which tells the transaction's fate. A rollback writes only an outcome.
+ * The commit of a streamed transaction's primary writes one too.
  *
  * sealed() cuts a key into groups of 8 bytes, padded with zeros, each followed by its count of real bytes, or by 9
  * if more groups follow. It keeps the order, and no sealed key is a prefix of another. Timestamps in keys are

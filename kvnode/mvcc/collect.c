@@ -31,21 +31,20 @@ void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_t
         if (lock->expiry_ms <= step->now_ms)
             slot_release(mvcc, slot, lock->stored.start_ts, step->now_ms);
     }
-    mvcc_raise_safe_point(mvcc, safe_ts);
+    mvcc->safe_ts = MAX(mvcc->safe_ts, safe_ts);
 }
 
-void mvcc_raise_safe_point(struct mvcc *mvcc, uint64_t safe_ts)
+void mvcc_prepare_walk(struct mvcc *mvcc, uint64_t safe_ts)
 {
     mvcc->safe_ts = MAX(mvcc->safe_ts, safe_ts);
+    mvcc->sweep_ts = MAX(mvcc->sweep_ts, safe_ts);
     prune_forget(mvcc, safe_ts);
 }
 
-uint64_t mvcc_begin_sweep(struct mvcc *mvcc, uint64_t safe_ts)
+uint64_t mvcc_begin_sweep(struct mvcc *mvcc)
 {
-    mvcc->sweep_ts = safe_ts;
     mvcc->unswept_ts = 0;
-    uint64_t limit_ts = roster_begin_sweep(mvcc);
-    return MIN(safe_ts, limit_ts);
+    return roster_begin_sweep(mvcc);
 }
 
 void mvcc_end_sweep(struct mvcc *mvcc, const struct garbage_walk *walk)

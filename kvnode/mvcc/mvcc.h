@@ -56,7 +56,7 @@ struct mvcc {
     bool knows_read_mark;   /* M4 */
     uint64_t written_batch; /* the store has all up to it */
     uint64_t safe_ts;       /* M8; the owner sets it at first */
-    uint64_t sweep_ts;      /* the safe point of the last sweep in this term, which pruning may since have passed */
+    uint64_t sweep_ts;      /* the highest safe point of this term's sweeps; every region has been cleared below it */
     uint64_t horizon_ts;    /* the owner raises it; see prune.h */
     uint64_t garbage_ts;    /* with every batch so far; the owner sets it at first */
     bool is_roster_changed; /* by the open batch, which must store it */
@@ -205,6 +205,7 @@ struct resolution {
     enum resolve_action action;
     uint64_t commit_ts;
     struct key_list keys;
+    bool is_streamed; /* N3 of prune.h */
 };
 
 /* The keys on which the transaction has a lock, in the step's arena. */
@@ -290,10 +291,10 @@ void mvcc_clear_locks(struct step *step, struct key_range range, uint64_t safe_t
 /* Adds to the open batch the deletes of versions that the horizon has passed. */
 void mvcc_prune(struct mvcc *mvcc);
 
-/* Before any walk, whose view must have every batch from before this call. */
-void mvcc_raise_safe_point(struct mvcc *mvcc, uint64_t safe_ts);
+/* With a safe point that pd has released, before any walk. That walk's view must have every earlier batch. */
+void mvcc_prepare_walk(struct mvcc *mvcc, uint64_t safe_ts);
 /* These enclose a walk over the whole region. The first returns the highest safe point that the walk may use. */
-uint64_t mvcc_begin_sweep(struct mvcc *mvcc, uint64_t safe_ts);
+uint64_t mvcc_begin_sweep(struct mvcc *mvcc);
 void mvcc_end_sweep(struct mvcc *mvcc, const struct garbage_walk *walk);
 /* Adds a page to the open batch. It may fail after a part of the page. */
 MUST_CHECK int mvcc_collect(struct mvcc *mvcc, const struct garbage_page *page, struct error *err);

@@ -4,7 +4,9 @@
  * The leader only remembers what it has lately overwritten. Whatever it forgets is left to a sweep.
  *
  * N1. The safe point is raised to the horizon in the batch that deletes.
- * N2. The version under a tombstone stays, since it leads the sweep to that tombstone (L4). */
+ * N2. The version under a tombstone stays, since it leads the sweep to that tombstone (L4).
+ * N3. A streamed transaction's coordinator does not reach the parts of a split that have none of its keys. They ask its
+ *     primary later, so that commit also leaves an outcome, which only a sweep deletes. */
 #pragma once
 
 #include "kvnode/mvcc/mvcc.h"

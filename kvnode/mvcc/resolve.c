@@ -91,6 +91,10 @@ static int commit_key(struct step *step, const struct resolution *resolution, st
     if (stored.kind == MUTATION_SHARE && share_raise_guard(step, ref.key, resolution->commit_ts, err) < 0)
         return -1;
     struct version version = {resolution->start_ts, resolution->commit_ts, stored.value};
+    if (resolution->is_streamed && mutation_writes(stored.kind)) {
+        engine_put_outcome(&step->mvcc->engine, ref.key, version.start_ts, version.commit_ts, &step->mvcc->writes);
+        records_note_garbage(step->mvcc, version.commit_ts);
+    }
     records_commit(step, ref, stored.kind, &version, &newest.version);
     arena_reset(&step->mvcc->scratch);
     return 0;

@@ -131,7 +131,7 @@ uint64_t roster_begin_sweep(struct mvcc *mvcc)
     uint64_t limit_ts = UINT64_MAX;
     FOR_EACH_STREAM(stream, &mvcc->roster)
     {
-        if ((stream->state == STREAM_COMMITTED || stream->is_erased) && due_ts(stream) <= mvcc->safe_ts) {
+        if ((stream->state == STREAM_COMMITTED || stream->is_erased) && due_ts(stream) <= mvcc->sweep_ts) {
             roster_drop(mvcc, stream);
             mvcc->is_roster_changed = true;
         } else if (!stream->is_erased) {

@@ -117,8 +117,9 @@ static int tidy_key(struct walk *walk, struct key_ref ref, const struct version 
     if (stream == NULL || !stream->is_being_tidied)
         return 0;
     if (stream->state == STREAM_COMMITTED) {
-        /* S3 needs no write below the safe point, where the key may be in a dropped range that is being erased. */
-        if (stream->commit_ts > walk->step->mvcc->safe_ts)
+        /* S3 needs no write below a sweep's safe point, where the key may be in a dropped range that is being erased.
+         */
+        if (stream->commit_ts > walk->step->mvcc->sweep_ts)
             records_settle(walk->step, ref, staged, stream->commit_ts);
         return 0;
     }

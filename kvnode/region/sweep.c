@@ -113,14 +113,15 @@ static int run(struct sweep *sweep, bool *is_done, struct error *err)
     if (await_turn(sweep, err) < 0)
         return -1;
     struct mvcc *mvcc = &sweep->leader->mvcc;
-    mvcc_raise_safe_point(mvcc, sweep->safe_ts); /* S2 */
-    uint64_t walked_ts = sweep->is_dropped ? GARBAGE_ALL : mvcc_begin_sweep(mvcc, sweep->safe_ts);
+    mvcc_prepare_walk(mvcc, sweep->safe_ts); /* S2 */
+    uint64_t limit_ts = sweep->is_dropped ? 0 : mvcc_begin_sweep(mvcc);
     sweep->batch = leader_flush(sweep->leader);
     if (await_turn(sweep, err) < 0) /* S3 */
         return -1;
 
     sweep->size_before = sweep->leader->mvcc.size;
-    garbage_walk_init(&sweep->walk, sweep->regions->store, sweep->range, walked_ts);
+    garbage_walk_init(&sweep->walk, sweep->regions->store, sweep->range,
+                      sweep->is_dropped ? GARBAGE_ALL : MIN(sweep->safe_ts, limit_ts));
     int result;
     do
         result = delete_page(sweep, err);

@@ -195,6 +195,7 @@ void kv_handle_resolve(void *owner, struct rpc_request *request)
     struct command *command = &resolve->command;
     struct resolution *resolution = &resolve->resolution;
     resolution->start_ts = command_timestamp(command, asked->start_ts);
+    resolution->is_streamed = asked->is_streamed;
     resolution->action = (enum resolve_action)asked->action;
     command_require(command, (unsigned)asked->action <= RESOLVE_UNLOCK, "its action is unknown");
     if (resolution->action == RESOLVE_COMMIT) {

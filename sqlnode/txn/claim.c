@@ -3,6 +3,8 @@
 #include "common/node/garbage.h"
 #include "sqlnode/txn/state.h"
 
+#define POLL_MS 2
+
 /* Timestamps are granted in the order of asking, so the first transaction is the oldest. */
 static void fill_claim(void *owner, Pd__Claim *message)
 {
@@ -15,14 +17,24 @@ static void fill_claim(void *owner, Pd__Claim *message)
     message->unsettled_ts = client->claim.unsettled_ts;
 }
 
-static void withdraw(void *argument)
+void claim_withdraw(struct kv_client *client, uint64_t deadline_ms)
 {
-    struct kv_client *client = argument;
     struct io *io = kv_client_io(client);
     struct tso unused;
     struct error err;
-    if (pd_tso(kv_client_pd(client), io_now_ms(io) + HOLD_INTERVAL_MS, &unused, &err) < 0)
+    while (client->open_txns.len > 0 && io_now_ms(io) < deadline_ms) {
+        if (fiber_sleep(io, POLL_MS, &err) < 0)
+            return;
+    }
+    if (pd_tso(kv_client_pd(client), deadline_ms, &unused, &err) < 0)
         io_log(io, LOG_DEBUG, "cannot withdraw the claim on the horizon: %s", err.message);
+}
+
+static void withdraw(void *argument)
+{
+    struct kv_client *client = argument;
+    if (client->open_txns.len == 0)
+        claim_withdraw(client, io_now_ms(kv_client_io(client)) + HOLD_INTERVAL_MS);
 }
 
 /* A loop that has fallen idle would otherwise hold the horizon until its collector next reports. */

@@ -14,6 +14,8 @@ struct claim {
 };
 
 void claim_start(struct kv_client *client, uint64_t loop_id);
+/* Yields until its transactions have ended and pd knows that, or until the deadline. */
+void claim_withdraw(struct kv_client *client, uint64_t deadline_ms);
 void claim_stop(struct kv_client *client);
 /* Before the transaction leaves the open ones, if it may have left prewrite locks or staged writes. */
 void claim_note_unsettled(struct kv_client *client, uint64_t start_ts);

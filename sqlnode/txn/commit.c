@@ -295,7 +295,10 @@ static int commit_primary(struct committer *committer, struct error *err)
     if (txn_fetch_tso(txn, &commit_ts, err) < 0)
         return finish_failed(committer);
     bool is_in_doubt;
-    struct resolver resolver = {.client = txn->client, .start_ts = txn->start_ts, .is_in_doubt = &is_in_doubt};
+    struct resolver resolver = {.client = txn->client,
+                                .start_ts = txn->start_ts,
+                                .is_streamed = txn->stream != NULL,
+                                .is_in_doubt = &is_in_doubt};
     if (resolve_keys(&resolver, KV__RESOLVE_REQUEST__ACTION__COMMIT, commit_ts, &txn->primary->node.key, 1, err) == 0)
         return finish_committed(committer, commit_ts);
     if (err->code == ERR_WRITE_CONFLICT) {

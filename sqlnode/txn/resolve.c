@@ -61,6 +61,7 @@ static struct ending ending_for(const struct resolver *resolver, Kv__ResolveRequ
     ending.request.action = action;
     ending.request.commit_ts = commit_ts;
     ending.request.is_decided = resolver->is_decided;
+    ending.request.is_streamed = resolver->is_streamed;
     return ending;
 }
 

@@ -27,6 +27,7 @@ struct resolver {
     uint64_t patience_ms;
     const _Atomic bool *interrupted;
     bool is_decided;   /* the transaction is known to have committed */
+    bool is_streamed;  /* for committing its primary */
     bool *is_in_doubt; /* optional: resolve_keys() says whether a call went unanswered */
 };
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import wait_for
+from harness.monitor import samples
 
 ROWS = 1000
 ROW_BYTES = 4000
@@ -91,6 +92,26 @@ def test_a_snapshot_that_its_sqlnode_could_not_hold_is_refused(start_cluster):
         finally:
             cluster.role("sqlnode")[1].send(signal.SIGCONT)
         assert reader.error("SELECT * FROM lost") == 9006
+
+
+def test_pruning_waits_for_a_transaction_but_not_for_a_stopped_sqlnode(start_cluster):
+    cluster = start_cluster("--sql", "2")
+
+    def horizon():
+        return samples(cluster.pd_leader().http)["shoal_pd_horizon_timestamp_seconds"]
+
+    with cluster.connect(0) as writer, cluster.connect(1) as reader:
+        writer.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
+        writer.execute("INSERT INTO t VALUES (1, 0)")
+        reader.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+        begun = time.time()
+        while time.time() < begun + 0.5:
+            writer.execute("UPDATE t SET v = v + 1")
+        assert 0 < horizon() <= begun
+        assert reader.value("SELECT v FROM t") == 0
+        cluster.role("sqlnode")[1].kill(signal.SIGTERM)
+        stopped = time.time()
+        wait_for(lambda: horizon() > stopped, "the horizon to move on")
 
 
 @pytest.mark.parametrize("text", ["", "2s", "10", "1s1m", "-5m", "1.5h", "9999999999h", "5m "])

@@ -270,6 +270,7 @@ static int run_resolve(struct mvcc_driver *driver)
                                                 : RESOLVE_ROLL_BACK,
         .commit_ts = number(driver, "at", 0),
         .keys = keys_of(driver),
+        .is_streamed = flag(driver, "streamed"),
     };
     if (resolution.keys.len == 0)
         resolution.keys = mvcc_locked_keys(&driver->step, resolution.start_ts);
@@ -371,11 +372,23 @@ static int run_clear(struct mvcc_driver *driver)
     return 0;
 }
 
+static int run_prune(struct mvcc_driver *driver)
+{
+    driver->mvcc.horizon_ts = number(driver, "horizon", 0);
+    mvcc_prune(&driver->mvcc);
+    driver->step.has_written = driver->mvcc.writes.len > 0;
+    return 0;
+}
+
 static int run_sweep(struct mvcc_driver *driver)
 {
     uint64_t safe_ts = number(driver, "safe", 0);
-    mvcc_raise_safe_point(&driver->mvcc, safe_ts);
-    uint64_t walked_ts = flag(driver, "dropped") ? GARBAGE_ALL : mvcc_begin_sweep(&driver->mvcc, safe_ts);
+    mvcc_prepare_walk(&driver->mvcc, safe_ts);
+    uint64_t walked_ts = GARBAGE_ALL;
+    if (!flag(driver, "dropped")) {
+        uint64_t limit_ts = mvcc_begin_sweep(&driver->mvcc);
+        walked_ts = MIN(safe_ts, limit_ts);
+    }
     driver->step.has_written = driver->mvcc.is_roster_changed;
     garbage_walk_init(&driver->walk, driver->store.store, (struct key_range){0}, walked_ts);
     return 0;
@@ -475,7 +488,7 @@ static int dispatch(struct mvcc_driver *driver)
         {"elect", run_elect},      {"mark", run_mark},        {"split", run_split},    {"sleep", run_sleep},
         {"show", run_show},        {"clear", run_clear},      {"sweep", run_sweep},    {"collect", run_collect},
         {"stage", run_stage},      {"undo", run_undo},        {"seal", run_advance},   {"decide", run_advance},
-        {"tidy", run_tidy},
+        {"tidy", run_tidy},        {"prune", run_prune},
     };
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
         if (strcmp(driver->words[0], commands[i].name) == 0)
