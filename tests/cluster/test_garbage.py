@@ -98,7 +98,7 @@ def test_pruning_waits_for_a_transaction_but_not_for_a_stopped_sqlnode(start_clu
     cluster = start_cluster("--sql", "2")
 
     def horizon():
-        return samples(cluster.pd_leader().http)["shoal_pd_horizon_timestamp_seconds"]
+        return samples(cluster.pd_leader().http)["pd_horizon_timestamp_seconds"]
 
     with cluster.connect(0) as writer, cluster.connect(1) as reader:
         writer.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
