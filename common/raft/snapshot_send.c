@@ -164,15 +164,22 @@ static void send_queued(void *argument)
     host->snapshot_senders--;
 }
 
+/* A joiner must not replay an entry from before its time that absorbs a group, since it does not have that group. And
+ * were the entry that adds it lost, no later membership might ever tell it to give up its data. */
+static bool may_join_now(const struct raft_group *group, const struct follower *follower)
+{
+    const struct group_member *member = group_members_on_node(&group->applied.members, follower->member.node_id);
+    return group->applied.index >= group->lead.term_start && member != NULL &&
+           member->replica_id == follower->member.replica_id;
+}
+
 void snapshot_send(struct raft_group *group, struct follower *follower)
 {
     struct raft_host *host = group->host;
     if (follower->is_getting_snapshot || io_now_ms(host->io) < follower->snapshot_retry_ms ||
         !leader_may_feed(group, follower))
         return;
-    /* A joiner must not replay an entry from before its time that absorbs a group, since it does not have that group.
-     */
-    if (!follower->member.is_voter && group->applied.index < group->lead.term_start)
+    if (!follower->member.is_voter && !may_join_now(group, follower))
         return;
     follower->is_getting_snapshot = true;
 

@@ -247,8 +247,8 @@ bool map_is_complete(const struct map *map)
     return map->regions.len > 0 && next.len == 0;
 }
 
-/* Reports are of committed memberships. A replica gets its data no earlier than the membership just before the one
- * that adds it, so a later one without it is final: replica ids are not used twice. */
+/* Reports are of committed memberships. A replica gets its data only once the membership that adds it has
+ * committed, so a later one without it is final: replica ids are not used twice. */
 bool map_has_dropped(const struct map *map, const Pd__HeldReplica *held)
 {
     const struct map_region *region = map_region(map, held->region_id);

@@ -79,7 +79,7 @@ const Pd__StoreStatus *census_store(const struct census *census, const struct me
 }
 
 /* NULL if there is none. */
-static const char *find_unrest(const struct census *census, struct cluster *cluster)
+static const char *find_unrest(struct census *census, struct cluster *cluster)
 {
     if (census->moves->n_moves > 0)
         return "a move is under way";
@@ -95,7 +95,9 @@ static const char *find_unrest(const struct census *census, struct cluster *clus
         if (!sim_node_is_up(member->node))
             continue;
         if (status == NULL || kvnode_replica_count(member->kvnode) != status->replica_count)
-            return "a store holds other replicas than pd has for it";
+            return arena_printf(&census->arena, "%s holds %zu replicas, and pd has %lu for it", member->name,
+                                kvnode_replica_count(member->kvnode),
+                                status != NULL ? (uint64_t)status->replica_count : 0);
         live_count += status->replica_count;
     }
     return live_count == census->regions.len * replicas_per_region ? NULL : "a store that is down has replicas";

@@ -35,6 +35,24 @@ static void change_members(struct cluster *cluster, struct group_members members
     world_run_for(cluster->world, 500);
 }
 
+START_TEST(a_standby_gets_no_data_until_its_joining_has_committed)
+{
+    struct cluster *cluster = cluster_founded(1, 4, 3, 0);
+    cluster_write(cluster, 0, 0);
+    struct test_node *leader = cluster_await_leader(cluster, 0, 100)->node;
+    for (size_t i = 0; i < 3; i++) {
+        if (&cluster->nodes[i] != leader)
+            sim_net_isolate(cluster->nodes[i].sim);
+    }
+    change_members(cluster, members_of(4, 3), ERR_NONE);
+    ck_assert(node_shard(&cluster->nodes[3], 0) == NULL);
+    sim_net_heal(cluster->world);
+    world_run_for(cluster->world, 1000);
+    ck_assert(node_shard(&cluster->nodes[3], 0) != NULL);
+    finish(cluster);
+}
+END_TEST
+
 START_TEST(founders_that_start_apart_elect_at_once)
 {
     struct cluster *cluster = cluster_new(1, 3, 0);
@@ -380,6 +398,7 @@ END_TEST
 
 void add_host_cases(TCase *tests)
 {
+    tcase_add_test(tests, a_standby_gets_no_data_until_its_joining_has_committed);
     tcase_add_loop_test(tests, founders_that_start_apart_elect_at_once, 0, 3);
     tcase_add_loop_test(tests, groups_of_one_and_two_survive_a_power_cut, 1, 3);
     tcase_add_test(tests, a_child_is_led_at_once_and_reopened_without_its_parents_leader);
