@@ -13,7 +13,7 @@ static const struct option_spec options[] = {
      "The certificate chain that clients are shown; omit for a self-signed one"},
     {"sql-key", OPTION_TEXT, FIELD(sql_key), "", "Its private key"},
     {"slow-log", OPTION_TEXT, FIELD(slow_log), "", "A file for slow statements, in MySQL's format"},
-    {"threads", OPTION_NUMBER, FIELD(threads), "", "Threads that serve clients; omit for one to a core, up to 32", 1, 256},
+    {"threads", OPTION_NUMBER, FIELD(threads), "", "Threads for clients; omit for one to a core, up to 32", 1, 256},
     {"memory-limit", OPTION_BYTES, FIELD(memory_bytes_max), "",
      "For all requests, queries and transactions together; omit for half the machine's memory", 16 * MIB, MIB *MIB},
     HTTP_OPTION(FIELD(http), SQLNODE_HTTP_PORT),
@@ -30,7 +30,7 @@ static int start(struct io *io, const void *settings, void **node, struct error 
 
 static void stop(void *node)
 {
-    sqlnode_stop(node);
+    sqlnode_retire(node);
 }
 
 int main(int argc, char **argv)

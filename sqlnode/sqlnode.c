@@ -123,11 +123,11 @@ static void end_transactions(void *argument)
     uv_io_stop(worker->io);
 }
 
-static void close_worker(struct worker *worker)
+static void close_worker(struct worker *worker, bool may_wait)
 {
     if (worker->server != NULL)
         mysql_server_close(worker->server);
-    if (pd_tso_seen(worker->pd) != 0) {
+    if (may_wait && pd_tso_seen(worker->pd) != 0) {
         fiber_spawn(worker->io, end_transactions, worker);
         uv_io_run(worker->io);
     }
@@ -139,7 +139,7 @@ static void *run_worker(void *argument)
 {
     struct worker *worker = argument;
     uv_io_run(worker->io);
-    close_worker(worker);
+    close_worker(worker, true);
     return NULL;
 }
 
@@ -198,7 +198,7 @@ int sqlnode_start(struct io *io, const struct sqlnode_settings *settings, struct
     return 0;
 }
 
-void sqlnode_stop(struct sqlnode *node)
+static void stop(struct sqlnode *node, bool may_wait)
 {
     http_server_close(node->monitor.server);
     /* All at once, since busy loops would slow down the one that is draining. */
@@ -209,7 +209,7 @@ void sqlnode_stop(struct sqlnode *node)
     /* Loops post to each other, so none is freed until all have stopped, and taken in what was posted last. */
     for (struct worker *worker = node->workers; worker < node->workers + node->worker_count; worker++) {
         if (worker->thread == NULL)
-            close_worker(worker);
+            close_worker(worker, may_wait);
         else
             g_thread_join(worker->thread);
     }
@@ -232,4 +232,14 @@ void sqlnode_stop(struct sqlnode *node)
     arena_fini(&node->arena);
     free(node->workers);
     free(node);
+}
+
+void sqlnode_stop(struct sqlnode *node)
+{
+    stop(node, false);
+}
+
+void sqlnode_retire(struct sqlnode *node)
+{
+    stop(node, true);
 }

@@ -31,8 +31,13 @@ struct uv_io {
     struct send_batcher batcher;
 };
 
+extern const struct net_backend socket_backend;
+extern const struct file_backend posix_file_backend;
+extern const struct store_backend leveldb_backend;
+
 static inline struct uv_io *uv_io_of(struct io *io)
 {
+    ASSERT(io->backend->net == &socket_backend);
     return CONTAINER_OF(io, struct uv_io, io);
 }
 
@@ -41,7 +46,3 @@ void uv_io_begin_turn(struct uv_io *uv);
 
 /* A descriptor of an accepted socket that outlives its stream, or -1. */
 int socket_duplicate(struct io_stream *stream);
-
-extern const struct net_backend socket_backend;
-extern const struct file_backend posix_file_backend;
-extern const struct store_backend leveldb_backend;
