@@ -20,13 +20,15 @@ add_project_link_arguments('-Wl,--as-needed', language: 'c')
 
 root_include = include_directories('.')
 
-# Static, so that common/io/leveldb_tuning.c can take over two of its calls.
+# Static, so that common/io/leveldb_tuning.c can take over some of its calls.
 leveldb = declare_dependency(
   dependencies: [
     cc.find_library('leveldb', static: true), cc.find_library('snappy'), cc.find_library('stdc++'), dependency('libisal'),
   ],
   link_args: [
     '-Wl,--wrap=_ZN7leveldb6crc32c6ExtendEjPKcm', '-Wl,--wrap=_ZN7leveldb7Version11UpdateStatsERKNS0_8GetStatsE',
+    '-Wl,--wrap=_ZN7leveldb7Version26PickLevelForMemTableOutputERKNS_5SliceES3_',
+    '-Wl,--wrap=_ZN7leveldb10Compaction16ShouldStopBeforeERKNS_5SliceE',
   ],
 )
 

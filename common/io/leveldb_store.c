@@ -4,15 +4,16 @@
 
 #include "common/base/mem.h"
 #include "common/io/background.h"
+#include "common/io/leveldb_filter.h"
 #include "common/io/leveldb_tuning.h"
 #include "common/io/uv_loop.h"
 
-#define BLOOM_BITS_PER_KEY 10
 /* Scans and compactions pay for each block, and a table's index stays in memory. */
 #define BLOCK_BYTES (16 * KIB)
 #define CACHE_BYTES_DEFAULT (8 * MIB)
 #define WRITE_BUFFER_BYTES_MIN (4 * MIB)
 #define CHECKPOINT_TRIES_MAX 100
+#define THREAD_NAME_BYTES 16
 #define TABLE_BYTES_MIN (2 * MIB)
 #define TABLE_BYTES_MAX (32 * MIB)
 
@@ -126,11 +127,15 @@ static int open_database(struct level_store *store, const leveldb_options_t *opt
 {
     char *failure = NULL;
     /* LevelDB's one thread inherits from whichever first needs it, so an empty compaction starts it here. */
+    char own_name[THREAD_NAME_BYTES];
+    pthread_getname_np(pthread_self(), own_name, sizeof(own_name));
+    pthread_setname_np(pthread_self(), "shoal-compact");
     thread_set_background(true);
     store->db = leveldb_open(options, store->path, &failure);
     if (store->db != NULL)
         leveldb_compact_range(store->db, "", 0, "", 0);
     thread_set_background(false);
+    pthread_setname_np(pthread_self(), own_name);
     return check(store, failure, err);
 }
 
@@ -173,7 +178,7 @@ static int open_store(struct io *io, const char *path, const struct store_option
         .path = mem_strdup(path),
         .cache =
             leveldb_cache_create_lru(sizes->block_cache_bytes != 0 ? sizes->block_cache_bytes : CACHE_BYTES_DEFAULT),
-        .filter = leveldb_filterpolicy_create_bloom(BLOOM_BITS_PER_KEY),
+        .filter = leveldb_filter_new(),
         .read_newest = read_options_new(NULL, false),
         .write_unsynced = leveldb_writeoptions_create(),
     };

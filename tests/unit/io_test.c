@@ -79,4 +79,5 @@ void add_tests(TCase *tests)
     add_stream_tests(tests);
     add_storage_tests(tests);
     add_buffer_tests(tests);
+    add_table_tests(tests);
 }

@@ -4,7 +4,9 @@ unit_tests = {
   'catalog': [sqlnode],
   'dashboard': [kvnode, pd],
   'hotspot': [sqlnode],
-  'io': [sim_world, declare_dependency(sources: files('io/loop_cases.c', 'io/storage_cases.c', 'io/buffer_cases.c', 'io/stream_cases.c'))],
+  'io': [sim_world, declare_dependency(
+    sources: files('io/buffer_cases.c', 'io/loop_cases.c', 'io/storage_cases.c', 'io/stream_cases.c', 'io/table_cases.c'),
+  )],
   'kvnode': [kvnode, sim_world, declare_dependency(
     sources: files(
       'kvnode/boundary_cases.c', 'kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/mvcc_driver.c',

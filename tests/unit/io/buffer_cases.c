@@ -1,15 +1,14 @@
 /* The store with its buffer, against an array. */
-#include <glib.h>
 #include <stdio.h>
 
 #include "common/base/rng.h"
-#include "common/io/file.h"
 #include "common/io/store.h"
 #include "tests/unit/io/rig.h"
 
 #define KEY_COUNT 2500
 #define VIEW_COUNT 4
 #define ROUND_COUNT 400
+#define LARGE_BATCH_BYTES (80 * KIB)
 
 /* A key's value is its number in `values`, as text; 0 is absent. */
 struct contents {
@@ -77,6 +76,11 @@ static void write_some(struct model *model)
         else
             store_batch_delete(&batch, model->keys[i]);
     }
+    /* A large batch takes another way into the tree. Repeating its changes alters nothing. */
+    struct slice once = slice_clone(buf_slice(&batch));
+    for (bool is_large = rng_below(&model->rng, 4) == 0; is_large && once.len > 0 && batch.len < LARGE_BATCH_BYTES;)
+        buf_put(&batch, once);
+    slice_free(once);
     RIG_OK(model->rig, store_write(model->store, buf_slice(&batch), &model->rig->err));
     buf_fini(&batch);
 }
@@ -181,73 +185,7 @@ RIG_TEST(reads_and_views_are_right_while_the_buffer_fills_and_flushes)
     store_close(model->store);
 }
 
-static void make_table(struct rig *rig, struct store *store, struct buf *batch)
-{
-    RIG_OK(rig, store_write(store, buf_slice(batch), &rig->err));
-    buf_fini(batch);
-    RIG_OK(rig, store_flush(store, &rig->err));
-    RIG_OK(rig, store_checkpoint(store, &rig->err));
-}
-
-static size_t count_tables(struct rig *rig)
-{
-    struct folder_names names;
-    RIG_OK(rig, folder_list(rig->io, rig_path(rig, "store"), &rig->arena, &names, &rig->err));
-    size_t count = 0;
-    for (size_t i = 0; i < names.len; i++)
-        count += g_str_has_suffix(names.items[i], ".ldb");
-    return count;
-}
-
-RIG_TEST(a_key_that_is_put_and_deleted_between_flushes_reaches_no_table)
-{
-    struct store *store = open_store(rig, MIB);
-    struct buf batch = {0};
-    store_batch_put(&batch, SLICE_LITERAL("lock"), SLICE_LITERAL("short-lived"));
-    store_batch_delete(&batch, SLICE_LITERAL("lock"));
-    make_table(rig, store, &batch);
-    ck_assert_uint_eq(count_tables(rig), 0);
-    store_close(store);
-}
-
-/* It fails if the linker has not taken over LevelDB's call. */
-RIG_TEST(lookups_set_off_no_compaction)
-{
-    struct store *store = open_store(rig, 0);
-    struct buf batch = {0};
-    for (size_t i = 0; i < 2; i++) {
-        store_batch_put(&batch, SLICE_LITERAL("a"), SLICE_NONE);
-        store_batch_put(&batch, SLICE_LITERAL("z"), SLICE_NONE);
-        make_table(rig, store, &batch);
-    }
-    struct slice value;
-    for (size_t i = 0; i < 1000; i++)
-        ck_assert(store_get(store, NULL, SLICE_LITERAL("m"), &rig->arena, &value, &rig->err) == 0);
-    RIG_OK(rig, store_checkpoint(store, &rig->err)); /* it queues behind any compaction */
-    ck_assert_uint_eq(count_tables(rig), 2);
-    store_close(store);
-}
-
-/* LevelDB's own function, which its other files no longer call. */
-uint32_t portable_crc(uint32_t crc, const void *bytes, size_t len) __asm__("__real__ZN7leveldb6crc32c6ExtendEjPKcm");
-uint32_t tuned_crc(uint32_t crc, const void *bytes, size_t len) __asm__("__wrap__ZN7leveldb6crc32c6ExtendEjPKcm");
-
-START_TEST(the_fast_checksum_is_the_one_of_leveldb)
-{
-    uint8_t bytes[5000];
-    struct rng rng = {1};
-    for (size_t i = 0; i < sizeof(bytes); i++)
-        bytes[i] = (uint8_t)rng_below(&rng, 256);
-    for (size_t len = 0; len < sizeof(bytes) - 8; len += 1 + len / 16)
-        ck_assert_uint_eq(tuned_crc((uint32_t)len, bytes + len % 8, len),
-                          portable_crc((uint32_t)len, bytes + len % 8, len));
-}
-END_TEST
-
 void add_buffer_tests(TCase *tests)
 {
     add_on_both(tests, reads_and_views_are_right_while_the_buffer_fills_and_flushes);
-    add_on_real(tests, a_key_that_is_put_and_deleted_between_flushes_reaches_no_table);
-    add_on_real(tests, lookups_set_off_no_compaction);
-    tcase_add_test(tests, the_fast_checksum_is_the_one_of_leveldb);
 }

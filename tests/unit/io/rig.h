@@ -50,3 +50,4 @@ void add_loop_tests(TCase *tests);
 void add_stream_tests(TCase *tests);
 void add_storage_tests(TCase *tests);
 void add_buffer_tests(TCase *tests);
+void add_table_tests(TCase *tests);

@@ -211,6 +211,23 @@ RIG_TEST(a_cursor_stops_at_a_damaged_block)
     store_close(store);
 }
 
+/* A lookup fails exactly if it reads the damaged block. */
+RIG_TEST(the_filter_spares_most_lookups_of_absent_keys_a_read)
+{
+    store_close(open_filled_store(rig));
+    damage_files(rig, "*.ldb", 8000);
+    struct store *store = open_store(rig);
+    size_t present_reads = 0, absent_reads = 0;
+    for (size_t number = 0; number < KEY_COUNT; number++) {
+        struct slice value;
+        bool has_read = store_get(store, NULL, key_of(rig, number), &rig->arena, &value, &rig->err) < 0;
+        *(number % 2 == 0 ? &present_reads : &absent_reads) += has_read;
+    }
+    ck_assert_uint_gt(present_reads, 500);
+    ck_assert_uint_lt(absent_reads, present_reads / 40);
+    store_close(store);
+}
+
 RIG_TEST(a_data_folder_has_one_owner)
 {
     const char *path = rig_path(rig, "data");
@@ -244,4 +261,5 @@ void add_storage_tests(TCase *tests)
     add_on_real(tests, a_torn_log_costs_only_what_came_after_the_checkpoint);
     add_on_real(tests, a_damaged_manifest_is_refused_and_nothing_is_removed);
     add_on_real(tests, a_cursor_stops_at_a_damaged_block);
+    add_on_real(tests, the_filter_spares_most_lookups_of_absent_keys_a_read);
 }
