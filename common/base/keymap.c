@@ -42,17 +42,31 @@ static void rotate_up(struct keymap *map, struct keymap_node *node)
         inner->parent = parent;
 }
 
+static bool follows_latest(const struct keymap *map, struct slice key)
+{
+    return map->latest != NULL && compare(key, map->latest->key) > 0 &&
+           (map->after_latest == NULL || compare(key, map->after_latest->key) < 0);
+}
+
 struct keymap_node *keymap_insert(struct keymap *map, struct keymap_node *node)
 {
-    struct keymap_node *parent = NULL;
+    struct keymap_node *parent = NULL, *successor = NULL;
     struct keymap_node **link = &map->root;
+    if (follows_latest(map, node->key)) {
+        successor = map->after_latest;
+        parent = map->latest->children[RIGHT] == NULL ? map->latest : successor;
+        link = &parent->children[parent == map->latest ? RIGHT : LEFT];
+    }
     while (*link != NULL) {
         parent = *link;
         int order = compare(node->key, parent->key);
         if (order == 0)
             return parent;
+        successor = order < 0 ? parent : successor;
         link = &parent->children[order > 0];
     }
+    map->latest = node;
+    map->after_latest = successor;
     *node = (struct keymap_node){.key = node->key, .parent = parent, .priority = rng_next(&map->priorities)};
     *link = node;
     while (node->parent != NULL && node->priority > node->parent->priority)
@@ -63,6 +77,10 @@ struct keymap_node *keymap_insert(struct keymap *map, struct keymap_node *node)
 
 void keymap_remove(struct keymap *map, struct keymap_node *node)
 {
+    if (node == map->latest)
+        map->latest = NULL;
+    else if (node == map->after_latest)
+        map->after_latest = keymap_next(node);
     while (node->children[LEFT] != NULL && node->children[RIGHT] != NULL)
         rotate_up(map, node->children[node->children[RIGHT]->priority > node->children[LEFT]->priority]);
     struct keymap_node *child = node->children[node->children[LEFT] == NULL];
@@ -89,7 +107,7 @@ static struct keymap_node *nearest(const struct keymap *map, struct slice key, e
 
 struct keymap_node *keymap_get(const struct keymap *map, struct slice key)
 {
-    struct keymap_node *node = map->root;
+    struct keymap_node *node = follows_latest(map, key) ? NULL : map->root;
     for (int order; node != NULL && (order = compare(key, node->key)) != 0;)
         node = node->children[order > 0];
     return node;

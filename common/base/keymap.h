@@ -15,6 +15,9 @@ struct keymap {
     struct keymap_node *root;
     size_t len;
     struct rng priorities;
+    /* The last node inserted, if it is still there, and its successor. Rising keys land between them with no search. */
+    struct keymap_node *latest;
+    struct keymap_node *after_latest;
 };
 
 /* The object around a node, or NULL for a NULL node. */

@@ -79,19 +79,16 @@ static void close_store(struct store *base)
 
 /* ---- Writing ---- */
 
-/* The cache misses of a few changes overlap. A large batch is in key order, and has few in the tree. */
+/* A few at a time, so that their cache misses overlap. A large batch is in key order. */
 static void write_some(struct buffered_store *store, struct reader *batch, bool is_scattered)
 {
     struct change_tree *tree = &store->layers[LAYER_OPEN]->tree;
-    struct slice keys[CHANGE_TREE_PREFETCH_MAX];
-    struct slice values[CHANGE_TREE_PREFETCH_MAX];
+    struct slice keys[CHANGE_TREE_PUTS_MAX];
+    struct slice values[CHANGE_TREE_PUTS_MAX];
     size_t count = 0;
-    for (; count < CHANGE_TREE_PREFETCH_MAX && store_batch_next(batch, &keys[count], &values[count]); count++)
+    for (; count < CHANGE_TREE_PUTS_MAX && store_batch_next(batch, &keys[count], &values[count]); count++)
         lookup_cache_prefetch(&store->lookups, keys[count]);
-    if (is_scattered)
-        change_tree_prefetch(tree, keys, count);
-    for (size_t i = 0; i < count; i++)
-        change_tree_put(tree, keys[i], values[i]);
+    (is_scattered ? change_tree_put_scattered : change_tree_put_runs)(tree, keys, values, count);
     for (size_t i = 0; i < count; i++)
         lookup_cache_update(&store->lookups, keys[i], values[i]);
 }

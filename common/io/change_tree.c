@@ -156,10 +156,15 @@ void change_tree_fini(struct change_tree *tree)
 
 /* ---- Writing ---- */
 
+static bool is_own(const struct change_tree *tree, const struct tree_node *node)
+{
+    return tree->snapshot_count == 0 || node->generation == tree->generation;
+}
+
 static struct tree_node *make_own(struct change_tree *tree, struct tree_node **place)
 {
     struct tree_node *shared = *place;
-    if (LIKELY(tree->snapshot_count == 0 || shared->generation == tree->generation))
+    if (LIKELY(is_own(tree, shared)))
         return shared;
     struct tree_node *copy = node_new(tree, shared->is_leaf);
     memcpy(copy, shared, node_bytes(shared->is_leaf));
@@ -230,8 +235,13 @@ static void split_child(struct change_tree *tree, struct tree_node *parent, size
     fit_to_bounds(right, child_bounds(parent, index + 1, bounds));
 }
 
-/* Splits full nodes on the way down, so the leaf has room. */
-static struct tree_node *own_leaf_for(struct change_tree *tree, struct slice key)
+struct found_leaf {
+    struct tree_node *leaf;
+    struct bounds bounds;
+};
+
+/* Splits full nodes on the way down, so the leaf has room. Of the leaves, it changes only the key's own. */
+static struct found_leaf own_leaf_for(struct change_tree *tree, struct slice key)
 {
     if (tree->root == NULL)
         tree->root = node_new(tree, true);
@@ -242,7 +252,8 @@ static struct tree_node *own_leaf_for(struct change_tree *tree, struct slice key
         node = tree->root;
         tree->inner_levels++;
     }
-    for (struct bounds bounds = {0}; !node->is_leaf;) {
+    struct bounds bounds = {0};
+    while (!node->is_leaf) {
         size_t index = child_index(node, key);
         if (make_own(tree, &node->children[index])->count == NODE_KEYS_MAX) {
             split_child(tree, node, index, bounds);
@@ -251,26 +262,15 @@ static struct tree_node *own_leaf_for(struct change_tree *tree, struct slice key
         bounds = child_bounds(node, index, bounds);
         node = node->children[index];
     }
-    return node;
+    return (struct found_leaf){node, bounds};
 }
 
-/* Level by level, so that the keys wait for memory together. */
-void change_tree_prefetch(const struct change_tree *tree, const struct slice *keys, size_t count)
+static bool takes_put(const struct change_tree *tree, const struct tree_node *leaf)
 {
-    ASSERT(count <= CHANGE_TREE_PREFETCH_MAX);
-    const struct tree_node *nodes[CHANGE_TREE_PREFETCH_MAX];
-    for (size_t level = 0; level < tree->inner_levels; level++) {
-        size_t child_bytes = node_bytes(level + 1 == tree->inner_levels);
-        for (size_t i = 0; i < count; i++) {
-            const struct tree_node *node = level == 0 ? tree->root : nodes[i];
-            nodes[i] = node->children[child_index(node, keys[i])];
-            for (size_t offset = 0; offset < child_bytes; offset += CACHE_LINE_BYTES)
-                __builtin_prefetch((const char *)nodes[i] + offset);
-        }
-    }
+    return leaf != NULL && leaf->count < NODE_KEYS_MAX && is_own(tree, leaf);
 }
 
-void change_tree_put(struct change_tree *tree, struct slice key, struct slice value)
+static void put_in_leaf(struct change_tree *tree, struct tree_node *leaf, struct slice key, struct slice value)
 {
     struct tree_change *change = mem_alloc(sizeof(*change) + key.len + value.len);
     *change = (struct tree_change){(uint32_t)key.len, (uint32_t)value.len, .is_delete = value.data == NULL};
@@ -280,7 +280,6 @@ void change_tree_put(struct change_tree *tree, struct slice key, struct slice va
         memcpy(change->bytes + key.len, value.data, value.len);
     tree->bytes += change_bytes(change);
 
-    struct tree_node *leaf = own_leaf_for(tree, key);
     bool is_found;
     size_t index = search(leaf, key, &is_found);
     if (!is_found) {
@@ -292,6 +291,58 @@ void change_tree_put(struct change_tree *tree, struct slice key, struct slice va
     tree->has_undone_puts |= change->undoes_put;
     leaf->keys[index] = change;
     retire(tree, replaced, change_bytes(replaced));
+}
+
+/* Level by level, so that the keys wait for memory together. */
+static void find_leaves(const struct change_tree *tree, const struct slice *keys, size_t count,
+                        struct tree_node **nodes)
+{
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = tree->root;
+    for (size_t level = 0; level < tree->inner_levels; level++) {
+        size_t child_bytes = node_bytes(level + 1 == tree->inner_levels);
+        for (size_t i = 0; i < count; i++) {
+            nodes[i] = nodes[i]->children[child_index(nodes[i], keys[i])];
+            for (size_t offset = 0; offset < child_bytes; offset += CACHE_LINE_BYTES)
+                __builtin_prefetch((const char *)nodes[i] + offset);
+        }
+    }
+}
+
+void change_tree_put_scattered(struct change_tree *tree, const struct slice *keys, const struct slice *values,
+                               size_t count)
+{
+    ASSERT(count <= CHANGE_TREE_PUTS_MAX);
+    struct tree_node *leaves[CHANGE_TREE_PUTS_MAX];
+    find_leaves(tree, keys, count, leaves);
+    for (size_t i = 0; i < count; i++) {
+        if (!takes_put(tree, leaves[i])) {
+            for (size_t later = i + 1; later < count; later++)
+                leaves[later] = leaves[later] == leaves[i] ? NULL : leaves[later];
+            leaves[i] = own_leaf_for(tree, keys[i]).leaf;
+        }
+        put_in_leaf(tree, leaves[i], keys[i], values[i]);
+    }
+}
+
+static bool belongs_in(const struct found_leaf *found, struct slice key)
+{
+    struct bounds bounds = found->bounds;
+    return found->leaf != NULL && (bounds.high == NULL || slice_compare(key, tree_change_key(bounds.high)) < 0) &&
+           (bounds.low == NULL || slice_compare(key, tree_change_key(bounds.low)) >= 0);
+}
+
+/* The two leaves that it remembers are never the same, so a split of one leaves the other right. */
+void change_tree_put_runs(struct change_tree *tree, const struct slice *keys, const struct slice *values, size_t count)
+{
+    struct found_leaf recent[2] = {0};
+    size_t at = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_known = belongs_in(&recent[at], keys[i]) || belongs_in(&recent[at ^= 1], keys[i]);
+        if (!is_known || !takes_put(tree, recent[at].leaf))
+            recent[at] = own_leaf_for(tree, keys[i]);
+        put_in_leaf(tree, recent[at].leaf, keys[i], values[i]);
+    }
 }
 
 /* ---- Walking ---- */

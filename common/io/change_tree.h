@@ -6,7 +6,7 @@
 #include "common/base/buf.h"
 
 #define CHANGE_TREE_DEPTH_MAX 12
-#define CHANGE_TREE_PREFETCH_MAX 16
+#define CHANGE_TREE_PUTS_MAX 16
 
 struct tree_change {
     uint32_t key_len;
@@ -46,10 +46,11 @@ struct change_tree {
 
 /* It must have no snapshots. */
 void change_tree_fini(struct change_tree *tree);
-/* Starts loading the memory that puts of the keys will need. */
-void change_tree_prefetch(const struct change_tree *tree, const struct slice *keys, size_t count);
-/* A NULL `value.data` is a delete. */
-void change_tree_put(struct change_tree *tree, struct slice key, struct slice value);
+/* These put up to CHANGE_TREE_PUTS_MAX changes in the order given; a NULL `data` of a value is a delete. The first is
+ * faster for keys that lie far apart, and the second for one or two runs of neighbours. */
+void change_tree_put_scattered(struct change_tree *tree, const struct slice *keys, const struct slice *values,
+                               size_t count);
+void change_tree_put_runs(struct change_tree *tree, const struct slice *keys, const struct slice *values, size_t count);
 
 /* Returns a root under which nothing changes until the matching release. */
 const struct tree_node *change_tree_snapshot(struct change_tree *tree);

@@ -34,8 +34,9 @@ START_TEST(maps_agree_with_an_array)
         store_be(items[i].key, (uint64_t)i, 2);
         items[i].node.key = HASH_KEY(items[i].key);
     }
-    for (int step = 0; step < 5000; step++) {
-        struct item *item = &items[rng_below(&rng, KEY_COUNT)];
+    for (size_t step = 0, place = 0; step < 5000; step++) {
+        place = (place + rng_below(&rng, rng_below(&rng, 2) ? 4 : KEY_COUNT)) % KEY_COUNT;
+        struct item *item = &items[place];
         if (item->present) {
             keymap_remove(&ordered, &item->node);
             ck_assert_ptr_eq(hashmap_remove(&hashed, item->node.key), item);
@@ -45,7 +46,7 @@ START_TEST(maps_agree_with_an_array)
         }
         item->present = !item->present;
 
-        int at = (int)rng_below(&rng, KEY_COUNT);
+        int at = (int)((place + rng_below(&rng, step % 2 ? 4 : KEY_COUNT)) % KEY_COUNT);
         struct slice key = items[at].node.key;
         struct item *exact = items[at].present ? &items[at] : NULL;
         ck_assert_ptr_eq(hashmap_get(&hashed, key), exact);
