@@ -15,6 +15,7 @@
 #include "sqlnode/ddl/garbage.h"
 #include "sqlnode/monitor.h"
 #include "sqlnode/mysql/server.h"
+#include "sqlnode/session/locks.h"
 #include "sqlnode/session/peers.h"
 #include "sqlnode/session/session.h"
 #include "sqlnode/txn/claim.h"
@@ -94,6 +95,7 @@ static void join_cluster(void *argument)
             return;
     }
     node->ddl = ddl_worker_new(&first->loop->services);
+    leases_start_ageing(first->loop);
     private_tables_patrol(first->loop);
     activity_start_reporting(first->loop);
     for (size_t i = 0; i < node->worker_count; i++)

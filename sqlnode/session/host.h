@@ -40,6 +40,7 @@ struct session_host {
     struct budget memory;
     _Atomic size_t connection_count;
     _Atomic size_t prepared_count;
+    _Atomic uint64_t expired_ts; /* a lease that was last renewed by then has expired */
 
     /* Its place on the board of peers.h. Only the loop that joined changes these. */
     uint64_t member_id;

@@ -1,4 +1,4 @@
-#include "common/node/tso.h"
+#include "common/node/pd_client.h"
 #include "sqlnode/session/state.h"
 
 /* Long enough to ride out the election of a region's leader. */
@@ -7,6 +7,7 @@
 /* For clocks that run at different speeds, and for a statement that has just passed its check. */
 #define LEASE_MARGIN_MS 1000
 #define RETRY_PAUSE_MS_MAX 50
+#define AGEING_STEP_MS 250
 
 struct renewal {
     uint64_t lease_id; /* 0 to make a new one */
@@ -22,9 +23,9 @@ static int extend(struct txn *txn, void *argument, struct arena *arena, struct e
     Session__Lease *lease = record_lock(txn, key, &session__lease__descriptor, arena, err);
     if (lease == NULL)
         return -1;
-    renewal->is_lost = !is_new && lease->expires_ms == 0;
+    renewal->is_lost = !is_new && lease->renewed_ts == 0;
     renewal->made_id = is_new ? txn_start_ts(txn) : renewal->lease_id;
-    lease->expires_ms = tso_ms(txn_start_ts(txn)) + LEASE_MS;
+    lease->renewed_ts = txn_start_ts(txn);
     return renewal->is_lost ? 0 : record_put(txn, key, lease, err);
 }
 
@@ -112,18 +113,37 @@ Session__Holder *lease_holder(const struct session *session, struct arena *arena
     return holder;
 }
 
-int lease_is_alive(const struct services *services, struct txn *txn, uint64_t lease_id, struct arena *arena,
+/* Timestamps leap with pd's wall clock and its elections, so their age is measured here. */
+static void keep_ageing(void *argument)
+{
+    struct session_loop *loop = argument;
+    struct io *io = loop->services.io;
+    uint64_t seen[LEASE_MS / AGEING_STEP_MS] = {0};
+    struct error err;
+    for (size_t oldest = 0; fiber_sleep(io, AGEING_STEP_MS, &err) == 0; oldest = (oldest + 1) % ARRAY_LEN(seen)) {
+        loop->host->expired_ts = MAX(loop->host->expired_ts, seen[oldest]);
+        struct tso tso;
+        seen[oldest] = pd_tso(loop->services.pd, io_now_ms(io) + RENEWAL_MS, &tso, &err) == 0 ? tso.ts : 0;
+    }
+}
+
+void leases_start_ageing(struct session_loop *loop)
+{
+    fiber_spawn(loop->services.io, keep_ageing, loop);
+}
+
+int lease_is_alive(const struct session_loop *loop, struct txn *txn, uint64_t lease_id, struct arena *arena,
                    bool *is_alive, struct error *err)
 {
     struct slice key = lease_key(lease_id, arena);
-    uint64_t now_ms = tso_ms(txn_start_ts(txn));
-    const Session__Lease *lease = record_latest(services, key, &session__lease__descriptor, arena, err);
-    if (lease != NULL && lease->expires_ms != 0 && lease->expires_ms <= now_ms)
+    uint64_t expired_ts = loop->host->expired_ts;
+    const Session__Lease *lease = record_latest(&loop->services, key, &session__lease__descriptor, arena, err);
+    if (lease != NULL && lease->renewed_ts != 0 && lease->renewed_ts <= expired_ts)
         lease = record_lock(txn, key, &session__lease__descriptor, arena, err);
     if (lease == NULL)
         return -1;
-    *is_alive = lease->expires_ms > now_ms;
-    return *is_alive || lease->expires_ms == 0 ? 0 : txn_delete(txn, key, err);
+    *is_alive = lease->renewed_ts > expired_ts;
+    return *is_alive || lease->renewed_ts == 0 ? 0 : txn_delete(txn, key, err);
 }
 
 int pause_before_retry(struct session *session, uint64_t *pause_ms, uint64_t deadline_ms, struct error *err)

@@ -9,6 +9,7 @@
 #include "sqlnode/session/records.h"
 
 struct session;
+struct session_loop;
 
 struct held_table {
     uint64_t id;
@@ -39,9 +40,12 @@ MUST_CHECK int lease_check(struct session *session, struct error *err);
 /* Yields until the lease is deleted. */
 void lease_close(struct session *session);
 
+/* Starts a fiber without which no lease expires. One loop of a sqlnode calls it. */
+void leases_start_ageing(struct session_loop *loop);
+
 Session__Holder *lease_holder(const struct session *session, struct arena *arena);
 /* If it is not alive, `txn` makes sure that it never is again. */
-MUST_CHECK int lease_is_alive(const struct services *services, struct txn *txn, uint64_t lease_id, struct arena *arena,
+MUST_CHECK int lease_is_alive(const struct session_loop *loop, struct txn *txn, uint64_t lease_id, struct arena *arena,
                               bool *is_alive, struct error *err);
 
 /* For waiting on a lock: pauses a little longer each time. Gives 1 without pausing once the deadline has passed. */

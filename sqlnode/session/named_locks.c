@@ -44,7 +44,7 @@ static int drop_dead_holders(struct session *session, struct txn *txn, Session__
 {
     while (lock->n_queue > 0 && lock->queue[0]->lease_id != session->locks.lease_id) {
         bool is_alive;
-        if (lease_is_alive(&session->loop->services, txn, lock->queue[0]->lease_id, arena, &is_alive, err) < 0)
+        if (lease_is_alive(session->loop, txn, lock->queue[0]->lease_id, arena, &is_alive, err) < 0)
             return -1;
         if (is_alive)
             break;
@@ -60,7 +60,7 @@ static int note_awaited_name(const struct attempt *attempt, struct txn *txn, str
     if (lease == NULL)
         return -1;
     lease->awaited_name = (char *)attempt->name;
-    return lease->expires_ms != 0 ? record_put(txn, key, lease, err) : 0;
+    return lease->renewed_ts != 0 ? record_put(txn, key, lease, err) : 0;
 }
 
 static int change_queue(struct txn *txn, void *argument, struct arena *arena, struct error *err)

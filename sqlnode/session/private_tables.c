@@ -150,7 +150,7 @@ void private_tables_close(struct session *session)
 /* ---- The tables of dead sessions ---- */
 
 struct inquest {
-    const struct services *services;
+    const struct session_loop *loop;
     uint64_t owner;
     bool is_alive;
 };
@@ -158,18 +158,19 @@ struct inquest {
 static int check_lease(struct txn *txn, void *argument, struct arena *arena, struct error *err)
 {
     struct inquest *inquest = argument;
-    return lease_is_alive(inquest->services, txn, inquest->owner, arena, &inquest->is_alive, err);
+    return lease_is_alive(inquest->loop, txn, inquest->owner, arena, &inquest->is_alive, err);
 }
 
 static void keep_patrolling(void *argument)
 {
-    const struct services *services = argument;
+    const struct session_loop *loop = argument;
+    const struct services *services = &loop->services;
     struct error err;
     while (fiber_sleep(services->io, PATROL_MS, &err) == 0) {
         struct arena arena = {0};
         const struct schema *schema = catalog_latest(services->catalog);
         struct table_list tables = schema_private_tables(schema, 0, &arena);
-        struct inquest inquest = {services};
+        struct inquest inquest = {loop};
         for (size_t i = 0; i < tables.len; i++) {
             if (tables.items[i]->owner == inquest.owner)
                 continue;
@@ -184,5 +185,5 @@ static void keep_patrolling(void *argument)
 
 void private_tables_patrol(struct session_loop *loop)
 {
-    fiber_spawn(loop->services.io, keep_patrolling, &loop->services);
+    fiber_spawn(loop->services.io, keep_patrolling, loop);
 }

@@ -47,7 +47,7 @@ static Session__TableLocks *lock_live_record(struct session *session, struct txn
     for (size_t i = 0; i < record->n_locks; i++) {
         Session__TableLock *lock = record->locks[i];
         if (lock->holder->lease_id != lease_id &&
-            lease_is_alive(&session->loop->services, txn, lock->holder->lease_id, arena, &is_alive, err) < 0)
+            lease_is_alive(session->loop, txn, lock->holder->lease_id, arena, &is_alive, err) < 0)
             return NULL;
         lease_id = lock->holder->lease_id;
         if (is_alive && !(drops_own && is_own(session, lock)))

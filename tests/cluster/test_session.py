@@ -1,12 +1,14 @@
 """What reaches past one connection: global variables, the process list, KILL, and locks. The rest is in tests/sql."""
 
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
 
 from harness.cluster import CLIENT_ERRORS, wait_for
+from harness.preload import restart_with_library
 
 
 @pytest.fixture
@@ -222,6 +224,18 @@ def test_a_write_that_took_no_lock_does_not_commit_under_a_table_lock(connect):
     assert reader.rows("SELECT * FROM t") == []
     assert b.error("COMMIT") in (1213, 8028)  # by whether its loop has heard of the lock
     assert a.rows("SELECT * FROM t") == []
+
+
+def test_a_step_of_the_clock_of_pd_ends_no_lease(start_cluster):
+    cluster = start_cluster("--kv", "1", "--sql", "2")
+    with cluster.connect(0) as holder, cluster.connect(1) as rival:
+        started = time.monotonic()
+        holder.execute("DO GET_LOCK('job', 0)")
+        cluster.role("sqlnode")[0].send(signal.SIGSTOP)
+        restart_with_library(cluster.role("pd")[0], "later_clock")
+        assert rival.value("SELECT GET_LOCK('job', 60)") == 1
+        assert time.monotonic() - started > 7
+        cluster.role("sqlnode")[0].send(signal.SIGCONT)
 
 
 def test_a_stalled_sqlnode_loses_its_locks_and_their_holders(start_cluster):

@@ -4,23 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
 from harness.cluster import Node
-
-
-def build_library(path: Path) -> None:
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", path, Path(__file__).with_name("faulty_syncs.c")], check=True)
+from harness.preload import build_library, restart_with_library
 
 
 @contextlib.contextmanager
 def slower_syncs(microseconds: int, folder: Path) -> Iterator[None]:
     """For the programs that are started meanwhile."""
-    library = folder / "slower_syncs.so"
-    build_library(library)
+    library = build_library("faulty_syncs", folder)
     with mock.patch.dict(os.environ, LD_PRELOAD=str(library), SYNC_DELAY_US=str(microseconds)):
         yield
 
@@ -28,17 +23,9 @@ def slower_syncs(microseconds: int, folder: Path) -> Iterator[None]:
 class FaultySyncs:
     def __init__(self, node: Node) -> None:
         """Restarts the node with faulty_syncs.c preloaded."""
-        library, self.fail_trigger, self.stall_trigger = (node.log.with_suffix(s) for s in (".so", ".fail", ".stall"))
-        build_library(library)
-        node.argv = [
-            "env",
-            f"LD_PRELOAD={library}",
-            f"FAIL_SYNCS_WHILE={self.fail_trigger}",
-            f"STALL_SYNCS_WHILE={self.stall_trigger}",
-            "ASAN_OPTIONS=verify_asan_link_order=0",
-            *node.argv,
-        ]
-        node.restart_with()
+        self.fail_trigger, self.stall_trigger = (node.log.with_suffix(suffix) for suffix in (".fail", ".stall"))
+        triggers = f"FAIL_SYNCS_WHILE={self.fail_trigger}", f"STALL_SYNCS_WHILE={self.stall_trigger}"
+        restart_with_library(node, "faulty_syncs", *triggers)
 
     def failing(self) -> contextlib.AbstractContextManager[None]:
         return existing(self.fail_trigger)

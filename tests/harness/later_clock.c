@@ -1,0 +1,14 @@
+/* Preloaded into a program, puts its wall clock an hour ahead. */
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define STEP_SECONDS 3600
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (result == 0 && clock == CLOCK_REALTIME)
+        now->tv_sec += STEP_SECONDS;
+    return result;
+}
