@@ -268,7 +268,7 @@ static int run_and_salvage(const struct program *program, const void *settings, 
     for (struct error err; run_node(program, settings, argv, &err) < 0;) {
         fprintf(stderr, "%s: %s\n", program->name, err.message);
         restart_if_disk_is_full(argv, &err);
-        status = EXIT_FAILURE;
+        status = err.code == ERR_CORRUPT ? EXIT_HALTED : EXIT_FAILURE;
         if (err.code != ERR_CORRUPT || program->salvage == NULL || !salvage(program, settings, &status))
             return status;
     }

@@ -193,14 +193,14 @@ def test_damaged_folders_that_are_not_replaced(start_cluster):
     folder = folder_of(victim)
     identity = (folder / "IDENTITY").read_text()
 
-    def refusal(changed_identity):
+    def refusal(changed_identity, status=3):
         (folder / "IDENTITY").write_text(changed_identity)
         done = subprocess.run(victim.argv, capture_output=True, text=True, timeout=30)
-        assert done.returncode == 1 and (folder / "IDENTITY").read_text() == changed_identity, done.stderr
+        assert done.returncode == status and (folder / "IDENTITY").read_text() == changed_identity, done.stderr
         return done.stderr
 
     assert "cluster" in refusal(re.sub(r"cluster=\d+", "cluster=2", identity)).partition("stays as it is")[2]
-    assert "format version 99" in refusal(re.sub(r"format=\d+", "format=99", identity))
+    assert "format version 99" in refusal(re.sub(r"format=\d+", "format=99", identity), status=1)
     assert "IDENTITY is damaged" in refusal(identity.replace("node=", "nod="))
     assert damaged_copies(victim) == []
     for name in ("damaged-98", "damaged-99"):
@@ -240,7 +240,7 @@ def test_damage_to_a_sole_voters_last_write_is_refused(start_cluster, stop):
     invert_byte(*log_frames(node)[-2])
     assert ends_with_empty_frame()
     done = subprocess.run(node.argv, capture_output=True, text=True, timeout=30)
-    assert done.returncode == 1 and "is damaged in segment" in done.stderr, done.stderr
+    assert done.returncode == 3 and "is damaged in segment" in done.stderr, done.stderr
 
 
 def attempt(cluster, sql):
