@@ -14,6 +14,8 @@
 #define WRITE_BUFFER_BYTES_MIN (4 * MIB)
 #define CHECKPOINT_TRIES_MAX 100
 #define THREAD_NAME_BYTES 16
+/* A lookup in a table that is not open reads its whole filter first. */
+#define OPEN_TABLES_MAX 20000
 #define TABLE_BYTES_MIN (2 * MIB)
 #define TABLE_BYTES_MAX (32 * MIB)
 
@@ -190,6 +192,7 @@ static int open_store(struct io *io, const char *path, const struct store_option
     leveldb_options_set_block_size(options, BLOCK_BYTES);
     leveldb_options_set_create_if_missing(options, true);
     leveldb_options_set_paranoid_checks(options, true);
+    leveldb_options_set_max_open_files(options, OPEN_TABLES_MAX);
     leveldb_options_set_cache(options, store->cache);
     leveldb_options_set_filter_policy(options, store->filter);
     leveldb_options_set_write_buffer_size(options, buffer_bytes);
