@@ -14,10 +14,10 @@
  * S2. A staged version's own timestamp is above its start_ts and its base, and no higher than its commit_ts. Only the
  *     newest version is ever staged.
  * S3. An entry goes once the store has none of its staged versions, or a sweep's safe point has reached its commit.
- * Until then another part of a split may have an undecided copy, which a merge would bring back. S4. A sweep stays
- * below the start of every entry, so it takes their versions for young, and keeps the bases. S5. A transaction that
- * others have rolled back keeps its entry until the safe point has passed it. Either one refuses its reads, at any
- * timestamp, so that it cannot read on without its own writes. */
+ *     Until then another part of a split may have an undecided copy, which a merge would bring back.
+ * S4. A sweep stays below the start of every entry, so it takes their versions for young, and keeps the bases.
+ * S5. A transaction that others have rolled back keeps its entry until the safe point has passed it. Either one
+ *     refuses its reads, at any timestamp, so that it cannot read on without its own writes. */
 #pragma once
 
 #include "kvnode/mvcc/mvcc.h"
