@@ -20,7 +20,7 @@ add_project_link_arguments('-Wl,--as-needed', language: 'c')
 
 root_include = include_directories('.')
 
-# Static, so that common/io/leveldb_tuning.c can take over some of its calls.
+# Static, so that common/io/leveldb_tuning.c and leveldb_compaction.c can take over some of its calls.
 leveldb = declare_dependency(
   dependencies: [
     cc.find_library('leveldb', static: true), cc.find_library('snappy'), cc.find_library('stdc++'), dependency('libisal'),
@@ -29,6 +29,7 @@ leveldb = declare_dependency(
     '-Wl,--wrap=_ZN7leveldb6crc32c6ExtendEjPKcm', '-Wl,--wrap=_ZN7leveldb7Version11UpdateStatsERKNS0_8GetStatsE',
     '-Wl,--wrap=_ZN7leveldb7Version26PickLevelForMemTableOutputERKNS_5SliceES3_',
     '-Wl,--wrap=_ZN7leveldb10Compaction16ShouldStopBeforeERKNS_5SliceE',
+    '-Wl,--wrap=_ZNK7leveldb12TableBuilder10NumEntriesEv', '-Wl,--wrap=_ZNK7leveldb12TableBuilder8FileSizeEv',
   ],
 )
 

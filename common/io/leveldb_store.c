@@ -4,6 +4,7 @@
 
 #include "common/base/mem.h"
 #include "common/io/background.h"
+#include "common/io/leveldb_compaction.h"
 #include "common/io/leveldb_filter.h"
 #include "common/io/leveldb_tuning.h"
 #include "common/io/uv_loop.h"
@@ -196,7 +197,7 @@ static int open_store(struct io *io, const char *path, const struct store_option
     leveldb_options_set_cache(options, store->cache);
     leveldb_options_set_filter_policy(options, store->filter);
     leveldb_options_set_write_buffer_size(options, buffer_bytes);
-    leveldb_options_set_max_file_size(options, CLAMP(buffer_bytes / 2, TABLE_BYTES_MIN, TABLE_BYTES_MAX));
+    leveldb_set_table_size(options, CLAMP(buffer_bytes / 2, TABLE_BYTES_MIN, TABLE_BYTES_MAX));
     int result = open_database(store, options, err);
     if (result < 0 && err->code == ERR_CORRUPT)
         result = open_without_logs(store, options, err);

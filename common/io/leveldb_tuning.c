@@ -6,10 +6,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "common/io/table_cuts.h"
-
-#define SEQUENCE_BYTES 8 /* at the end of an internal key */
-
 /* crc32c::Extend(). Debian builds LevelDB without the processor's CRC instructions. */
 uint32_t leveldb_extend_crc(uint32_t crc, char *bytes, size_t len) __asm__("__wrap__ZN7leveldb6crc32c6ExtendEjPKcm");
 
@@ -35,19 +31,6 @@ int leveldb_level_for_flush(void) __asm__("__wrap__ZN7leveldb7Version26PickLevel
 int leveldb_level_for_flush(void)
 {
     return 0;
-}
-
-/* Compaction::ShouldStopBefore(), which sees each key of a compaction. A leveldb::Slice is laid out as ours is. */
-#define SHOULD_STOP "_ZN7leveldb10Compaction16ShouldStopBeforeERKNS_5SliceE"
-bool leveldb_ends_table(void *compaction, const struct slice *key) __asm__("__wrap_" SHOULD_STOP);
-bool leveldb_would_end_table(void *compaction, const struct slice *key) __asm__("__real_" SHOULD_STOP);
-
-bool leveldb_ends_table(void *compaction, const struct slice *key)
-{
-    static _Thread_local struct table_cuts cuts;
-    bool is_cut =
-        key->len >= SEQUENCE_BYTES && table_cuts_before(&cuts, slice_of(key->data, key->len - SEQUENCE_BYTES));
-    return leveldb_would_end_table(compaction, key) || is_cut;
 }
 
 void leveldb_limit_mapped_tables(int count) __asm__("_ZN7leveldb18EnvPosixTestHelper20SetReadOnlyMMapLimitEi");

@@ -1,5 +1,6 @@
 /* The store with its buffer, against an array. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "common/base/rng.h"
 #include "common/io/store.h"

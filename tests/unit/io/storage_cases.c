@@ -219,9 +219,9 @@ RIG_TEST(the_filter_spares_most_lookups_of_absent_keys_a_read)
     struct store *store = open_store(rig);
     size_t present_reads = 0, absent_reads = 0;
     for (size_t number = 0; number < KEY_COUNT; number++) {
-        struct slice value;
-        bool has_read = store_get(store, NULL, key_of(rig, number), &rig->arena, &value, &rig->err) < 0;
-        *(number % 2 == 0 ? &present_reads : &absent_reads) += has_read;
+        struct slice value, absent = slice_of_string(arena_printf(&rig->arena, "key%05zu+", number));
+        present_reads += store_get(store, NULL, key_of(rig, number), &rig->arena, &value, &rig->err) < 0;
+        absent_reads += store_get(store, NULL, absent, &rig->arena, &value, &rig->err) < 0;
     }
     ck_assert_uint_gt(present_reads, 500);
     ck_assert_uint_lt(absent_reads, present_reads / 40);

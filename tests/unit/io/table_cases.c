@@ -93,6 +93,40 @@ RIG_TEST(four_flushes_are_merged_into_a_table_for_each_kind_of_key)
     store_close(store);
 }
 
+#define LONG_KEY_COUNT 3000
+
+static struct slice long_key(struct rig *rig, size_t number)
+{
+    return slice_of_string(arena_printf(&rig->arena, "key%04zu%01000d", number, 0));
+}
+
+/* The view makes a compaction keep each put behind its delete, in more than one table. Then the first is merged alone.
+ */
+RIG_TEST(no_deleted_key_comes_back_from_the_next_table)
+{
+    struct store *store = open_store(rig, 0);
+    struct buf batch = {0};
+    for (size_t i = 0; i < LONG_KEY_COUNT; i++)
+        store_batch_put(&batch, long_key(rig, i), SLICE_LITERAL("old"));
+    make_table(rig, store, &batch);
+    struct store_view *view = store_view_new(store);
+    for (size_t i = 0; i < LONG_KEY_COUNT; i++)
+        store_batch_delete(&batch, long_key(rig, i));
+    make_table(rig, store, &batch);
+    store_compact(store, (struct key_range){0});
+    store_view_free(view);
+    ck_assert_uint_eq(count_tables(rig), 2);
+
+    store_batch_delete(&batch, long_key(rig, 0));
+    make_table(rig, store, &batch);
+    store_compact(store, (struct key_range){long_key(rig, 0), long_key(rig, 1)});
+    struct store_cursor *cursor = store_cursor_new(store, NULL, false);
+    ck_assert(!store_cursor_seek(cursor, SLICE_NONE));
+    RIG_OK(rig, store_cursor_status(cursor, &rig->err));
+    store_cursor_free(cursor);
+    store_close(store);
+}
+
 /* Returns a bit for each run that starts a table, and fails on a cut within a run. */
 static unsigned cuts_among_runs(const size_t *key_counts, size_t run_count, uint64_t step)
 {
@@ -125,6 +159,7 @@ void add_table_tests(TCase *tests)
     add_on_real(tests, a_key_that_is_put_and_deleted_between_flushes_reaches_no_table);
     add_on_real(tests, lookups_set_off_no_compaction);
     add_on_real(tests, four_flushes_are_merged_into_a_table_for_each_kind_of_key);
+    add_on_real(tests, no_deleted_key_comes_back_from_the_next_table);
     tcase_add_test(tests, the_fast_checksum_is_the_one_of_leveldb);
     tcase_add_test(tests, a_long_run_ends_its_table_and_a_short_one_does_not);
 }
