@@ -132,14 +132,29 @@ static bool cover_outer_row(struct prefetcher *prefetcher)
                        reader_add_ranges(prefetcher->reader, &ignored) == 0);
 }
 
+static struct warnings set_warnings_aside(struct run *run)
+{
+    struct warnings warnings = run->eval->warnings;
+    run->eval->warnings = (struct warnings){0};
+    return warnings;
+}
+
+/* Returns whether there were no others meanwhile. Any that there were are dropped. */
+static bool restore_warnings(struct run *run, struct warnings warnings)
+{
+    bool had_none = run->eval->warnings.count == 0;
+    warnings_clear(&run->eval->warnings);
+    run->eval->warnings = warnings;
+    return had_none;
+}
+
 /* Gives the reader the ranges of this outer row and the next ones. Returns false if any warns or fails: only a row
  * that gets as far as the subquery may do that. */
 static bool aim_reader(struct prefetcher *prefetcher)
 {
     struct run *run = prefetcher->op.run;
     const struct slots *carried = &prefetcher->lookahead->op.plan->carried;
-    struct warnings warnings = run->eval->warnings;
-    run->eval->warnings = (struct warnings){0};
+    struct warnings warnings = set_warnings_aside(run);
     slots_read(run, carried, prefetcher->current_row);
     bool is_aimed = cover_outer_row(prefetcher);
     for (const struct stored_row *row = prefetcher->lookahead->next_row;
@@ -150,10 +165,7 @@ static bool aim_reader(struct prefetcher *prefetcher)
         is_aimed = cover_outer_row(prefetcher);
     }
     slots_write(run, carried, prefetcher->current_row);
-    is_aimed &= run->eval->warnings.count == 0;
-    warnings_clear(&run->eval->warnings);
-    run->eval->warnings = warnings;
-    return is_aimed;
+    return restore_warnings(run, warnings) && is_aimed;
 }
 
 static int compare_bounded(const void *a, const void *b, void *context)
@@ -175,18 +187,25 @@ static void sort_rows(struct prefetcher *prefetcher, struct key_rows *rows)
         rows->sorted[i]->next = rows->sorted[i + 1];
 }
 
+/* One that warns or fails is FIT_UNKNOWN: a condition above may rule the row out before it gets as far. */
+static enum fit evaluate_bound(struct prefetcher *prefetcher, const struct key_test *test, struct value *bound)
+{
+    struct run *run = prefetcher->op.run;
+    struct warnings warnings = set_warnings_aside(run);
+    struct error ignored;
+    enum fit fit;
+    int result = evaluate_test_value(run, prefetcher->prefetch->lookup->source, test, 0, &prefetcher->op.scratch, bound,
+                                     &fit, &ignored);
+    return restore_warnings(run, warnings) && result == 0 ? fit : FIT_UNKNOWN;
+}
+
 /* Finds the first row that is not below the low bound, or that is above the high one. A row at the bound stays
  * in, as do all if the bound is no value of the column: the conditions above decide. */
-static int seek_bound(struct prefetcher *prefetcher, const struct key_rows *rows, bool is_upper, size_t *position,
-                      struct error *err)
+static size_t seek_bound(struct prefetcher *prefetcher, const struct key_rows *rows, bool is_upper)
 {
     const struct prefetch *prefetch = prefetcher->prefetch;
     struct value bound;
-    enum fit fit;
-    if (evaluate_test_value(prefetcher->op.run, prefetch->lookup->source, is_upper ? prefetch->high : prefetch->low, 0,
-                            &prefetcher->op.scratch, &bound, &fit, err) < 0)
-        return -1;
-    bool is_open = fit == FIT_UNKNOWN;
+    bool is_open = evaluate_bound(prefetcher, is_upper ? prefetch->high : prefetch->low, &bound) == FIT_UNKNOWN;
     size_t first = 0, end = rows->count;
     if (is_open || value_is_null(bound))
         first = end = is_open == is_upper ? rows->count : 0;
@@ -199,20 +218,16 @@ static int seek_bound(struct prefetcher *prefetcher, const struct key_rows *rows
         else
             end = middle;
     }
-    *position = first;
-    return 0;
+    return first;
 }
 
-static int serve_between_bounds(struct prefetcher *prefetcher, struct key_rows *rows, struct error *err)
+static void serve_between_bounds(struct prefetcher *prefetcher, struct key_rows *rows)
 {
     if (rows->sorted == NULL)
         sort_rows(prefetcher, rows);
-    size_t first, end;
-    if (seek_bound(prefetcher, rows, false, &first, err) < 0 || seek_bound(prefetcher, rows, true, &end, err) < 0)
-        return -1;
+    size_t first = seek_bound(prefetcher, rows, false), end = seek_bound(prefetcher, rows, true);
     prefetcher->next_row = rows->sorted[MIN(first, end)];
     prefetcher->end_row = rows->sorted[end];
-    return 0;
 }
 
 static void keep_row(struct prefetcher *prefetcher, bool goes_first)
@@ -292,10 +307,10 @@ static int prefetch_open(struct op *op, uint64_t wanted, struct error *err)
     if (evaluate_keys(prefetcher, &prefetcher->prefetch->outer_keys, err) < 0)
         return -1;
     struct key_rows *found = value_table_find(rows, prefetcher->keys, value_table_hash(rows, prefetcher->keys));
-    if (found != NULL && prefetcher->prefetch->low != NULL)
-        return serve_between_bounds(prefetcher, found, err);
     prefetcher->next_row = found != NULL ? found->list.first : NULL;
     prefetcher->end_row = NULL;
+    if (found != NULL && prefetcher->prefetch->low != NULL)
+        serve_between_bounds(prefetcher, found);
     return 0;
 }
 
