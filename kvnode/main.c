@@ -8,7 +8,7 @@
 
 /* Read by jemalloc. With one arena, what a flush frees on one thread serves the next buffer on another; and its own
  * thread gives the rest back to the system even when the node is idle. */
-const char *malloc_conf = "narenas:1,background_thread:true,thp:always";
+const char *malloc_conf = "narenas:1,background_thread:true";
 
 static const struct option_spec options[] = {
     {"data", OPTION_TEXT, FIELD(data), NULL, "The data folder"},
