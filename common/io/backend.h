@@ -176,7 +176,7 @@ struct store_backend {
     enum store_fill (*fill)(struct store *store);
     int (*flush)(struct store *store, struct error *err);
     int (*checkpoint)(struct store *store, struct error *err);
-    void (*compact)(struct store *store, struct key_range range);
+    int (*compact)(struct store *store, struct key_range range, struct error *err);
     struct store_view *(*view_new)(struct store *store);
     void (*view_free)(struct store_view *view);
     int (*get)(struct store *store, const struct store_view *view, struct slice key, struct arena *arena,

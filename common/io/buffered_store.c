@@ -154,9 +154,9 @@ static int checkpoint(struct store *base, struct error *err)
     return store_checkpoint(buffered_of(base)->disk, err);
 }
 
-static void compact(struct store *base, struct key_range range)
+static int compact(struct store *base, struct key_range range, struct error *err)
 {
-    store_compact(buffered_of(base)->disk, range);
+    return store_compact(buffered_of(base)->disk, range, err);
 }
 
 /* ---- Reading ---- */

@@ -64,7 +64,7 @@ static const char *chars_of(struct slice bytes)
 static int describe_failure(const struct level_store *store, const char *failure, struct error *err)
 {
     enum error_code code = ERR_IO;
-    if (g_str_has_prefix(failure, "Corruption"))
+    if (g_str_has_prefix(failure, "Corruption") || g_str_has_suffix(failure, strerror(MISSING_TABLE_ERRNO)))
         code = ERR_CORRUPT;
     else if (g_str_has_suffix(failure, strerror(ENOSPC)) || g_str_has_suffix(failure, strerror(EDQUOT)))
         code = ERR_DISK_FULL;
@@ -103,15 +103,15 @@ static void close_store(struct store *base)
     free(store);
 }
 
-static int list_logs(const struct level_store *store, struct arena *arena, struct folder_names *paths,
-                     struct error *err)
+static int list_files(const struct level_store *store, const char *suffix, struct arena *arena,
+                      struct folder_names *paths, struct error *err)
 {
     struct folder_names names;
     *paths = (struct folder_names){0};
     if (folder_list(store->io, store->path, arena, &names, err) < 0)
         return -1;
     for (size_t i = 0; i < names.len; i++) {
-        if (g_str_has_suffix(names.items[i], ".log"))
+        if (g_str_has_suffix(names.items[i], suffix))
             VEC_PUSH(arena, paths, arena_printf(arena, "%s/%s", store->path, names.items[i]));
     }
     return 0;
@@ -148,7 +148,7 @@ static int open_without_logs(struct level_store *store, const leveldb_options_t 
 {
     struct arena arena = {0};
     struct folder_names logs;
-    int result = list_logs(store, &arena, &logs, err);
+    int result = list_files(store, ".log", &arena, &logs, err);
     size_t moved = 0;
     while (result == 0 && moved < logs.len) {
         result = file_rename(store->io, logs.items[moved], arena_printf(&arena, "%s.torn", logs.items[moved]), err);
@@ -170,6 +170,23 @@ static int open_without_logs(struct level_store *store, const leveldb_options_t 
     return result;
 }
 
+/* Without the file CURRENT, LevelDB would start an empty database and delete the tables. */
+static int check_is_new(const struct level_store *store, bool *is_new, struct error *err)
+{
+    struct arena arena = {0};
+    struct folder_names tables, pointers;
+    bool has_failed = folder_create(store->io, store->path, err) < 0 ||
+                      list_files(store, TABLE_SUFFIX, &arena, &tables, err) < 0 ||
+                      list_files(store, "CURRENT", &arena, &pointers, err) < 0;
+    arena_fini(&arena);
+    if (has_failed)
+        return -1;
+    *is_new = pointers.len == 0;
+    if (*is_new && tables.len > 0)
+        return error_set(err, ERR_CORRUPT, "the store in %s has lost its file CURRENT", store->path);
+    return 0;
+}
+
 static int open_store(struct io *io, const char *path, const struct store_options *sizes, struct store **opened,
                       struct error *err)
 {
@@ -185,13 +202,18 @@ static int open_store(struct io *io, const char *path, const struct store_option
         .read_newest = read_options_new(NULL, false),
         .write_unsynced = leveldb_writeoptions_create(),
     };
+    bool is_new;
+    if (check_is_new(store, &is_new, err) < 0) {
+        close_store(&store->store);
+        return -1;
+    }
     /* A flush of the buffer in front has to fit whole, or it would make two tables. */
     size_t buffer_bytes = MAX(sizes->buffer_bytes + sizes->buffer_bytes / 2, WRITE_BUFFER_BYTES_MIN);
 
     leveldb_options_t *options = leveldb_options_create();
     leveldb_options_set_compression(options, leveldb_no_compression);
     leveldb_options_set_block_size(options, BLOCK_BYTES);
-    leveldb_options_set_create_if_missing(options, true);
+    leveldb_options_set_create_if_missing(options, is_new);
     leveldb_options_set_paranoid_checks(options, true);
     leveldb_options_set_max_open_files(options, OPEN_TABLES_MAX);
     leveldb_options_set_cache(options, store->cache);
@@ -228,6 +250,12 @@ static int write_batch(struct store *base, struct slice batch, struct error *err
     return reader.failed ? store_batch_error(err) : check(store, failure, err);
 }
 
+/* An empty write brings out a failure of the background thread. */
+static int check_background(struct store *base, struct error *err)
+{
+    return write_batch(base, SLICE_NONE, err);
+}
+
 /* LevelDB never syncs a log that it has switched away from, so a synced write would not be enough. Compacting an empty
  * range moves the write buffer into a synced table. But it reports no failure, and it is dropped if a concurrent write
  * takes it into its group. The proof that it has happened is that LevelDB has deleted the log, which it does only once
@@ -237,12 +265,11 @@ static int checkpoint(struct store *base, struct error *err)
     struct level_store *store = level_of(base);
     struct arena arena = {0};
     struct folder_names before;
-    int result = list_logs(store, &arena, &before, err) < 0 ? -1 : 1;
+    int result = list_files(store, ".log", &arena, &before, err) < 0 ? -1 : 1;
     for (size_t tries = 0; result > 0 && tries < CHECKPOINT_TRIES_MAX; tries++) {
         leveldb_compact_range(store->db, "", 0, "", 0);
         struct folder_names after;
-        /* The empty write brings out a failure of the background thread. */
-        if (write_batch(base, SLICE_NONE, err) < 0 || list_logs(store, &arena, &after, err) < 0)
+        if (check_background(base, err) < 0 || list_files(store, ".log", &arena, &after, err) < 0)
             result = -1;
         else
             result = have_one_in_common(&before, &after);
@@ -251,10 +278,11 @@ static int checkpoint(struct store *base, struct error *err)
     return result > 0 ? error_set(err, ERR_IO, "the store in %s cannot replace its log", store->path) : result;
 }
 
-static void compact(struct store *base, struct key_range range)
+static int compact(struct store *base, struct key_range range, struct error *err)
 {
     leveldb_compact_range(level_of(base)->db, chars_of(range.start), range.start.len,
                           range.end.len == 0 ? NULL : chars_of(range.end), range.end.len);
+    return check_background(base, err);
 }
 
 static struct store_view *view_new(struct store *base)

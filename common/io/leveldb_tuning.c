@@ -1,8 +1,11 @@
 /* LevelDB is linked statically, and the linker's --wrap in meson.build sends some of its inner calls here. */
 #include "common/io/leveldb_tuning.h"
 
+#include <fcntl.h>
+#include <glib.h>
 #include <isa-l/crc.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -31,6 +34,22 @@ int leveldb_level_for_flush(void) __asm__("__wrap__ZN7leveldb7Version26PickLevel
 int leveldb_level_for_flush(void)
 {
     return 0;
+}
+
+/* open(). LevelDB has one status for a missing file and an absent key, so a lookup would take the one for the other. */
+int leveldb_open_file(const char *path, int flags, ...) __asm__("__wrap_open");
+int leveldb_system_open(const char *path, int flags, ...) __asm__("__real_open");
+
+int leveldb_open_file(const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    int fd = leveldb_system_open(path, flags, mode);
+    if (fd < 0 && errno == ENOENT && g_str_has_suffix(path, TABLE_SUFFIX))
+        errno = MISSING_TABLE_ERRNO;
+    return fd;
 }
 
 void leveldb_limit_mapped_tables(int count) __asm__("_ZN7leveldb18EnvPosixTestHelper20SetReadOnlyMMapLimitEi");

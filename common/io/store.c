@@ -69,9 +69,9 @@ int store_checkpoint(struct store *store, struct error *err)
     return store->backend->checkpoint(store, err);
 }
 
-void store_compact(struct store *store, struct key_range range)
+int store_compact(struct store *store, struct key_range range, struct error *err)
 {
-    store->backend->compact(store, range);
+    return store->backend->compact(store, range, err);
 }
 
 struct store_view *store_view_new(struct store *store)

@@ -48,7 +48,7 @@ MUST_CHECK int store_flush_if_full(struct store *store, struct error *err);
 /* Makes every completed flush durable. Slow. */
 MUST_CHECK int store_checkpoint(struct store *store, struct error *err);
 /* Gives back the space of keys whose deletes are flushed. Slow. */
-void store_compact(struct store *store, struct key_range range);
+MUST_CHECK int store_compact(struct store *store, struct key_range range, struct error *err);
 
 struct store_view *store_view_new(struct store *store);
 void store_view_free(struct store_view *view);

@@ -175,8 +175,9 @@ static void tidy_up(void *argument)
     struct rewrite *rewrite = argument;
     if (rewrite->staged.id != 0)
         snapshot_file_discard(&rewrite->staged);
-    for (size_t i = 0; i < rewrite->range_count && rewrite->keys_cleared >= COMPACT_KEYS_MIN; i++)
-        store_compact(rewrite->store, rewrite->ranges[i]);
+    for (size_t i = 0; i < rewrite->range_count && rewrite->keys_cleared >= COMPACT_KEYS_MIN && rewrite->result == 0;
+         i++)
+        rewrite->result = store_compact(rewrite->store, rewrite->ranges[i], &rewrite->error);
 }
 
 static void open_restored(struct raft_host *host, uint64_t group_id)
@@ -212,8 +213,11 @@ static void replace(void *argument)
     if (!was_redone && !host->is_stopped && replacement->file_id != 0)
         open_restored(host, replacement->group_id);
     replacement_free(replacement);
-    if (checkpoint_await(host) == 0)
+    if (checkpoint_await(host) == 0) {
         fiber_run_job(host->io, IO_LANE_BACKGROUND, tidy_up, &rewrite);
+        if (rewrite.result < 0)
+            host_halt(host, &rewrite.error);
+    }
     rewrite_fini(&rewrite);
 }
 

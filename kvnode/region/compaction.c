@@ -11,7 +11,6 @@
 
 struct compaction {
     struct key_range range; /* on the heap; its end is never empty */
-    struct store *store;
     struct list_link link;
 };
 
@@ -65,32 +64,40 @@ void compaction_request(struct sweeper *sweeper, const Region__Sweep *sweep)
     fiber_cond_signal(&sweeper->has_compaction);
 }
 
-struct flush {
+struct store_work {
     struct store *store;
+    struct key_range range;
     int result;
     struct error error;
 };
 
 static void flush_work(void *argument)
 {
-    struct flush *flush = argument;
-    flush->result = store_flush(flush->store, &flush->error);
+    struct store_work *work = argument;
+    work->result = store_flush(work->store, &work->error);
 }
 
-/* A compaction sees only the deletes that have left the buffer. */
-static int flush_deletes(struct regions *regions)
+static int run_work(struct regions *regions, enum io_lane lane, void (*body)(void *work), struct key_range range)
 {
-    struct flush flush = {regions->store};
-    fiber_run_job(regions->io, IO_LANE_STORE, flush_work, &flush);
-    if (flush.result < 0)
-        io_halt(regions->io, &flush.error);
-    return flush.result;
+    struct store_work work = {regions->store, range};
+    fiber_run_job(regions->io, lane, body, &work);
+    if (work.result < 0)
+        io_halt(regions->io, &work.error);
+    return work.result;
 }
 
-static void compact(void *argument)
+static void compact_work(void *argument)
 {
-    const struct compaction *compaction = argument;
-    store_compact(compaction->store, compaction->range);
+    struct store_work *work = argument;
+    work->result = store_compact(work->store, work->range, &work->error);
+}
+
+static int compact(struct regions *regions, struct key_range range, struct error *err)
+{
+    uint64_t began_ms = io_now_ms(regions->io);
+    if (run_work(regions, IO_LANE_BACKGROUND, compact_work, range) < 0)
+        return -1;
+    return fiber_sleep(regions->io, REST_FACTOR * (io_now_ms(regions->io) - began_ms), err);
 }
 
 /* What is asked for meanwhile waits for the next round. */
@@ -99,14 +106,11 @@ static int compact_queued(struct regions *regions, struct error *err)
     struct list taken = {0};
     while (regions->sweeper.compactions.len > 0)
         list_append(&taken, list_pop(&regions->sweeper.compactions));
-    int result = flush_deletes(regions);
+    /* A compaction sees only the deletes that have left the buffer. */
+    int result = run_work(regions, IO_LANE_STORE, flush_work, (struct key_range){0});
     LIST_FOR_EACH (compaction, &taken, struct compaction, link) {
-        if (result == 0) {
-            uint64_t began_ms = io_now_ms(regions->io);
-            compaction->store = regions->store;
-            fiber_run_job(regions->io, IO_LANE_BACKGROUND, compact, compaction);
-            result = fiber_sleep(regions->io, REST_FACTOR * (io_now_ms(regions->io) - began_ms), err);
-        }
+        if (result == 0)
+            result = compact(regions, compaction->range, err);
         compaction_free(compaction);
     }
     return result;

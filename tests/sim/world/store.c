@@ -115,9 +115,10 @@ static int checkpoint(struct store *base, struct error *err)
 }
 
 /* Deleted keys take no space here, so this only takes time. */
-static void compact(struct store *base, struct key_range range)
+static int compact(struct store *base, struct key_range range, struct error *err)
 {
     jobs_await_write(sim_of(base)->process);
+    return 0;
 }
 
 static struct store_view *view_new(struct store *base)

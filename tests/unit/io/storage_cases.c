@@ -191,6 +191,51 @@ RIG_TEST(a_damaged_manifest_is_refused_and_nothing_is_removed)
     ck_assert_uint_eq(data_files, 2);
 }
 
+static const char *only_table(struct rig *rig)
+{
+    struct folder_names names;
+    RIG_OK(rig, folder_list(rig->io, rig_path(rig, "store"), &rig->arena, &names, &rig->err));
+    const char *found = NULL;
+    for (size_t i = 0; i < names.len; i++) {
+        if (!g_str_has_suffix(names.items[i], ".ldb"))
+            continue;
+        ck_assert_ptr_null(found);
+        found = rig_path(rig, arena_printf(&rig->arena, "store/%s", names.items[i]));
+    }
+    ck_assert_ptr_nonnull(found);
+    return found;
+}
+
+RIG_TEST(a_store_that_has_lost_the_name_of_its_manifest_keeps_its_tables)
+{
+    store_close(open_filled_store(rig));
+    const char *table = only_table(rig);
+    RIG_OK(rig, file_remove(rig->io, rig_path(rig, "store/CURRENT"), &rig->err));
+    struct store *store;
+    RIG_FAILS(rig, store_open(rig->io, rig_path(rig, "store"), &(struct store_options){0}, &store, &rig->err),
+              ERR_CORRUPT);
+    ck_assert_str_eq(only_table(rig), table);
+}
+
+RIG_TEST(a_table_that_vanishes_is_damage_and_not_an_absent_key)
+{
+    store_close(open_filled_store(rig));
+    struct store *store = open_store(rig);
+    RIG_OK(rig, file_remove(rig->io, only_table(rig), &rig->err));
+    struct slice value;
+    RIG_FAILS(rig, store_get(store, NULL, key_of(rig, 2), &rig->arena, &value, &rig->err), ERR_CORRUPT);
+    store_close(store);
+}
+
+RIG_TEST(a_compaction_reports_the_damage_that_it_meets)
+{
+    store_close(open_filled_store(rig));
+    damage_files(rig, "*.ldb", 8000);
+    struct store *store = open_store(rig);
+    RIG_FAILS(rig, store_compact(store, (struct key_range){0}, &rig->err), ERR_CORRUPT);
+    store_close(store);
+}
+
 RIG_TEST(a_cursor_stops_at_a_damaged_block)
 {
     store_close(open_filled_store(rig));
@@ -260,6 +305,9 @@ void add_storage_tests(TCase *tests)
     add_on_both(tests, a_data_folder_has_one_owner);
     add_on_real(tests, a_torn_log_costs_only_what_came_after_the_checkpoint);
     add_on_real(tests, a_damaged_manifest_is_refused_and_nothing_is_removed);
+    add_on_real(tests, a_store_that_has_lost_the_name_of_its_manifest_keeps_its_tables);
+    add_on_real(tests, a_table_that_vanishes_is_damage_and_not_an_absent_key);
+    add_on_real(tests, a_compaction_reports_the_damage_that_it_meets);
     add_on_real(tests, a_cursor_stops_at_a_damaged_block);
     add_on_real(tests, the_filter_spares_most_lookups_of_absent_keys_a_read);
 }

@@ -113,13 +113,13 @@ RIG_TEST(no_deleted_key_comes_back_from_the_next_table)
     for (size_t i = 0; i < LONG_KEY_COUNT; i++)
         store_batch_delete(&batch, long_key(rig, i));
     make_table(rig, store, &batch);
-    store_compact(store, (struct key_range){0});
+    RIG_OK(rig, store_compact(store, (struct key_range){0}, &rig->err));
     store_view_free(view);
     ck_assert_uint_eq(count_tables(rig), 2);
 
     store_batch_delete(&batch, long_key(rig, 0));
     make_table(rig, store, &batch);
-    store_compact(store, (struct key_range){long_key(rig, 0), long_key(rig, 1)});
+    RIG_OK(rig, store_compact(store, (struct key_range){long_key(rig, 0), long_key(rig, 1)}, &rig->err));
     struct store_cursor *cursor = store_cursor_new(store, NULL, false);
     ck_assert(!store_cursor_seek(cursor, SLICE_NONE));
     RIG_OK(rig, store_cursor_status(cursor, &rig->err));
