@@ -113,7 +113,8 @@ bool txn_has_locked_rows_of(const struct txn *txn, const struct table *table, st
     return holds_of_any_partition(txn_has_locks_in, txn, table, arena);
 }
 
-static const struct table *find_changed_written_table(struct session *session)
+/* Locks count as well as writes: under the new definition others may reach the same rows by other keys. */
+static const struct table *find_changed_held_table(struct session *session)
 {
     const struct schema *old = session->transaction.schema;
     struct arena *arena = &session->context.arena;
@@ -124,7 +125,7 @@ static const struct table *find_changed_written_table(struct session *session)
             const struct table *table = tables.items[t];
             const struct table *now = schema_find_table_by_id(session->context.schema, table->id);
             if ((now == NULL || now->schema_version != table->schema_version) &&
-                txn_has_written_table(session->transaction.txn, table, arena))
+                holds_of_any_partition(txn_holds_keys_in, session->transaction.txn, table, arena))
                 return table;
         }
     }
@@ -139,10 +140,11 @@ int transaction_adopt_schema(struct session *session, struct error *err)
         session_set_schema(session, transaction->schema);
         return 0;
     }
-    const struct table *changed = txn_has_writes(transaction->txn) ? find_changed_written_table(session) : NULL;
+    const struct table *changed = find_changed_held_table(session);
     if (changed != NULL)
         return error_set(err, ERR_SCHEMA_CHANGED,
-                         "Information schema is changed: table '%s.%s' was altered after this transaction wrote to it; "
+                         "Information schema is changed: table '%s.%s' was altered after this transaction wrote or "
+                         "locked rows of it; "
                          "roll back and try again",
                          changed->database, changed->name);
     txn_set_schema_version(transaction->txn, schema_version(schema));

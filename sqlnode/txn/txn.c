@@ -218,6 +218,16 @@ bool txn_has_locks_in(const struct txn *txn, struct key_range range)
            (txn->stream != NULL && txn_stream_reaches(txn->stream, range, true));
 }
 
+bool txn_holds_keys_in(const struct txn *txn, struct key_range range)
+{
+    for (struct keymap_node *node = keymap_at_or_after(&txn->buffer->entries, range.start);
+         node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
+        if (buffer_entry_at(node)->write != NULL || buffer_entry_at(node)->lock == LOCK_HELD)
+            return true;
+    }
+    return txn->stream != NULL && txn_stream_reaches(txn->stream, range, true);
+}
+
 struct txn_keys txn_buffered_overtaken_keys(const struct txn *txn, struct key_range range, struct arena *arena)
 {
     struct txn_keys keys = {0};

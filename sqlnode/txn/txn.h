@@ -69,6 +69,8 @@ bool txn_has_writes_in(const struct txn *txn, struct key_range range);
 bool txn_is_streamed(const struct txn *txn);
 /* Whether it has written, locked or tried to lock a key there. */
 bool txn_has_locks_in(const struct txn *txn, struct key_range range);
+/* The same, less the keys that it only tried to lock. */
+bool txn_holds_keys_in(const struct txn *txn, struct key_range range);
 
 struct txn_keys VEC_OF(struct slice);
 
