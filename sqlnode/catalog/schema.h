@@ -193,7 +193,8 @@ struct sequence {
     int64_t increment;
     int64_t min;
     int64_t max;
-    int64_t next_at_zero; /* the counter counts values from this one */
+    int64_t next_at_zero; /* the first value under this definition */
+    uint64_t first_unit;  /* the counter's number for it */
     uint64_t cache;
     bool cycles;
     struct counter counter;

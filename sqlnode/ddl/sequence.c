@@ -55,6 +55,12 @@ static int apply_options(struct table *table, struct sequence_options options, b
     return 0;
 }
 
+static int start_counter(struct ddl_statement *statement, struct sequence *sequence, struct error *err)
+{
+    sequence->first_unit = sequence_stride(sequence);
+    return new_counter(statement, &sequence->counter, err);
+}
+
 int plan_create_sequence(struct ddl_statement *statement, struct error *err)
 {
     const struct ast_sequence *ast = &statement->ast->sequence;
@@ -63,12 +69,27 @@ int plan_create_sequence(struct ddl_statement *statement, struct error *err)
     if (start_table(statement, ast->name, TABLE_SEQUENCE, &table, err) < 0)
         return excuse_if(statement->ast->is_conditional && err->code == ERR_TABLE_EXISTS, statement->context, err);
     struct sequence *sequence = &table.sequence;
-    if (apply_options(&table, options, true, err) < 0 || new_counter(statement, &sequence->counter, err) < 0)
+    if (apply_options(&table, options, true, err) < 0 || start_counter(statement, sequence, err) < 0)
         return -1;
     int64_t next = sequence->next_at_zero = number_of(options.of[AST_OPTION_RESTART], sequence->start, sequence->start);
     if ((next < sequence->min || next > sequence->max) && next != sequence_past_end(sequence))
         return refuse_conflicting_options(&table, err);
     return edit_put_table(statement->edit, &table, err);
+}
+
+static int64_t within_first_bound(const struct sequence *sequence, int64_t value)
+{
+    return sequence->increment > 0 ? MAX(value, sequence->min) : MIN(value, sequence->max);
+}
+
+/* The numbers of any values that the new definition skips are taken here. */
+static int keep_counter(const struct services *services, const struct sequence *old, struct sequence *new,
+                        uint64_t first_unit, uint64_t reserved, struct error *err)
+{
+    new->first_unit = first_unit;
+    uint64_t skipped = first_unit - MIN(first_unit, sequence_stride(new));
+    struct autoid_counter counter = {old->counter.id, old->counter.generation, .batch_size = 1};
+    return skipped > reserved ? autoid_rebase(services->autoid, services->io, services->pd, &counter, skipped, err) : 0;
 }
 
 /* Goes on from the last value that any sqlnode has reserved. */
@@ -79,14 +100,25 @@ static int continue_after_reserved(struct ddl_statement *statement, const struct
     uint64_t next;
     if (autoid_next_unreserved(services->io, services->pd, old->counter.id, &next, err) < 0)
         return -1;
-    if (next == 1)
-        return 0;
-    int64_t last;
-    if (!sequence_value_after(old, next - 2, &last))
-        last = old->increment > 0 ? old->max : old->min;
-    if (__builtin_add_overflow(last, new->increment, &new->next_at_zero))
-        new->next_at_zero = new->increment > 0 ? INT64_MAX : INT64_MIN;
-    return 0;
+    uint64_t reserved = next - 1;
+    bool has_run_out = false;
+    if (reserved >= old->first_unit) {
+        int64_t last;
+        has_run_out = !sequence_value_after(old, reserved - MIN(reserved, sequence_stride(old)), &last);
+        if (has_run_out)
+            last = old->increment > 0 ? old->max : old->min;
+        if (__builtin_add_overflow(last, new->increment, &new->next_at_zero))
+            new->next_at_zero = new->increment > 0 ? INT64_MAX : INT64_MIN;
+    }
+    new->next_at_zero = within_first_bound(new, new->next_at_zero);
+
+    bool rises = new->increment > 0;
+    __int128 advance = (__int128)new->next_at_zero - old->next_at_zero;
+    __int128 first_unit = old->first_unit + (rises ? advance : -advance);
+    /* The old definition then has no value left to give, or values may repeat anyway. */
+    if (has_run_out || old->cycles || new->cycles || rises != (old->increment > 0) || first_unit > UINT64_MAX)
+        return start_counter(statement, new, err);
+    return keep_counter(services, old, new, (uint64_t)first_unit, reserved, err);
 }
 
 int plan_alter_sequence(struct ddl_statement *statement, struct error *err)
@@ -109,15 +141,10 @@ int plan_alter_sequence(struct ddl_statement *statement, struct error *err)
     sequence->next_at_zero = number_of(restart, sequence->next_at_zero, sequence->start);
     if (restart != NULL && (sequence->next_at_zero < sequence->min || sequence->next_at_zero > sequence->max))
         return refuse_conflicting_options(&table, err);
-    /* With the same step the counter goes on, so that a batch reserved meanwhile cannot be given out twice. */
-    bool keeps_counter = restart == NULL && sequence->increment == old->sequence.increment && !old->sequence.cycles &&
-                         !sequence->cycles && sequence->min == old->sequence.min && sequence->max == old->sequence.max;
     sequence->counter.generation++;
-    if (!keeps_counter && ((restart == NULL && continue_after_reserved(statement, &old->sequence, sequence, err) < 0) ||
-                           new_counter(statement, &sequence->counter, err) < 0))
+    if ((restart != NULL ? start_counter(statement, sequence, err)
+                         : continue_after_reserved(statement, &old->sequence, sequence, err)) < 0)
         return -1;
-    sequence->next_at_zero = sequence->increment > 0 ? MAX(sequence->next_at_zero, sequence->min)
-                                                     : MIN(sequence->next_at_zero, sequence->max);
     name_job(statement, &table);
     return edit_put_table(statement->edit, &table, err);
 }

@@ -1,4 +1,6 @@
-/* A sequence's counter counts the values that have been taken, and each value follows from its number. */
+/* Each value of a sequence follows from a number of its counter. Without CYCLE the counter moves as far as the value
+ * does, so a number means the same value before and after an ALTER SEQUENCE. Transactions that still have the old
+ * definition then share the counter with the others, and no value is given twice. */
 #include "sqlnode/table/sequence.h"
 
 #include <inttypes.h>
@@ -46,9 +48,21 @@ static int64_t find_round(const struct sequence *sequence, __int128 *count)
     return restart;
 }
 
-bool sequence_value_after(const struct sequence *sequence, uint64_t count, int64_t *value)
+uint64_t sequence_stride(const struct sequence *sequence)
 {
-    __int128 position = count;
+    return sequence->cycles          ? 1
+           : sequence->increment > 0 ? (uint64_t)sequence->increment
+                                     : -(uint64_t)sequence->increment;
+}
+
+static uint64_t count_up_to(const struct sequence *sequence, uint64_t unit)
+{
+    return unit < sequence->first_unit ? 0 : (unit - sequence->first_unit) / sequence_stride(sequence) + 1;
+}
+
+bool sequence_value_after(const struct sequence *sequence, uint64_t units, int64_t *value)
+{
+    __int128 position = count_up_to(sequence, units);
     int64_t first = find_round(sequence, &position);
     __int128 exact = first + position * sequence->increment;
     *value = (int64_t)exact;
@@ -57,18 +71,21 @@ bool sequence_value_after(const struct sequence *sequence, uint64_t count, int64
 
 static struct autoid_counter counter_of(const struct sequence *sequence)
 {
-    return (struct autoid_counter){sequence->counter.id, sequence->counter.generation, MAX(sequence->cache, 1)};
+    uint64_t batch_size = sequence->cache > 1 ? sequence->cache * sequence_stride(sequence) : 1;
+    return (struct autoid_counter){sequence->counter.id, sequence->counter.generation, batch_size};
 }
 
 int sequence_next(struct context *context, const struct table *table, struct value *value, struct error *err)
 {
     const struct services *services = context->services;
     struct autoid_counter counter = counter_of(&table->sequence);
-    uint64_t number;
-    if (autoid_take(services->autoid, services->io, services->pd, &counter, 1, 1, 1, &number, err) < 0)
+    uint64_t unit;
+    int result = autoid_take(services->autoid, services->io, services->pd, &counter, 1,
+                             sequence_stride(&table->sequence), table->sequence.first_unit, &unit, err);
+    if (result < 0 && err->code != ERR_AUTOINC_READ_FAILED)
         return -1;
     int64_t next;
-    if (!sequence_value_after(&table->sequence, number - 1, &next))
+    if (result < 0 || !sequence_value_after(&table->sequence, unit - 1, &next))
         return error_set(err, ERR_SEQUENCE_RUN_OUT, "Sequence '%s.%s' has run out", table->database, table->name);
     *value = value_of_int(next);
     struct type type = type_integer(TYPE_BIGINT, false);
@@ -95,6 +112,7 @@ int sequence_set(struct context *context, const struct table *table, int64_t use
             return -1;
         taken--;
     }
+    taken = count_up_to(sequence, taken);
     /* Only within the round of the last value taken, since `used` may come up in every round. */
     __int128 position = taken > 0 ? taken - 1 : 0;
     int64_t first = find_round(sequence, &position);
@@ -105,6 +123,6 @@ int sequence_set(struct context *context, const struct table *table, int64_t use
     if (wanted <= position)
         return 0;
     *value = value_of_int(used);
-    return autoid_rebase(services->autoid, services->io, services->pd, &counter, (uint64_t)(taken + wanted - position),
-                         err);
+    __int128 unit = sequence->first_unit + (taken + wanted - position - 1) * sequence_stride(sequence);
+    return autoid_rebase(services->autoid, services->io, services->pd, &counter, (uint64_t)MIN(unit, UINT64_MAX), err);
 }

@@ -15,8 +15,10 @@ struct value sequence_last(struct context *context, const struct table *table);
 MUST_CHECK int sequence_set(struct context *context, const struct table *table, int64_t used, struct value *value,
                             struct error *err);
 
-/* The value after the first `count`. Returns false if the sequence runs out before it. */
-bool sequence_value_after(const struct sequence *sequence, uint64_t count, int64_t *value);
+/* The units of its counter from one value to the next. */
+uint64_t sequence_stride(const struct sequence *sequence);
+/* The first value past those units of the counter. Returns false if the sequence runs out before it. */
+bool sequence_value_after(const struct sequence *sequence, uint64_t units, int64_t *value);
 
 /* As the next value, it means that the sequence has run out. */
 static inline int64_t sequence_past_end(const struct sequence *sequence)
