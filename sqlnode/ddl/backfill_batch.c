@@ -119,8 +119,10 @@ static int fill_row(struct backfill_batch *batch, struct stored_row stored, uint
 
 static int settle_lookup(struct backfill_batch *batch, const struct lookup *lookup, struct slice stored)
 {
-    if (lookup->reference != NULL)
-        return stored.data != NULL ? 0 : reference_refuse(lookup->reference, ERR_NO_REFERENCED_ROW, &batch->err);
+    if (lookup->reference != NULL) {
+        batch->is_refused = stored.data == NULL;
+        return batch->is_refused ? reference_refuse(lookup->reference, ERR_NO_REFERENCED_ROW, &batch->err) : 0;
+    }
     /* An earlier row of this batch may have taken the key since. */
     if (stored.data == NULL && fetch(batch, &lookup->entry.key, 1, &stored) < 0)
         return -1;
@@ -128,6 +130,7 @@ static int settle_lookup(struct backfill_batch *batch, const struct lookup *look
         return txn_put(batch->txn, lookup->entry.key, lookup->entry.value, &batch->err);
     if (slice_equal(stored, lookup->entry.value))
         return 0;
+    batch->is_refused = true;
     return refuse_duplicate(&batch->backfill->context, batch->backfill->table, lookup->entry.index, lookup->row,
                             &batch->err);
 }
@@ -148,7 +151,7 @@ int batch_fill_rows(struct backfill_batch *batch)
         return -1;
     for (size_t i = 0; i < count; i++) {
         if (settle_lookup(batch, &batch->lookups.items[i], values[i]) < 0)
-            return batch->err.code == ERR_DUP_ENTRY || batch->err.code == ERR_NO_REFERENCED_ROW ? refuse(batch) : -1;
+            return -1;
     }
     return 0;
 }

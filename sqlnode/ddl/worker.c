@@ -13,6 +13,7 @@
 
 struct ddl_worker {
     const struct services *services;
+    uint64_t patrol_ts[JOB_LEASE_MS / POLL_MS]; /* of the last patrols, oldest first */
 };
 
 /* Sqlnodes that race here take turns at the head's lock, and all but the first find the catalog made. */
@@ -64,19 +65,22 @@ int ddl_bootstrap(const struct services *services, struct error *err)
 struct adoption {
     const struct services *services;
     uint64_t job_id;
+    uint64_t expired_ts;
     uint64_t owner;
 };
 
-static bool is_orphaned(const Catalog__Job *job, uint64_t now_ts)
+/* The time in timestamps stands still after pd's clock has stepped back, so their age is also measured here. */
+static bool is_orphaned(const Catalog__Job *job, uint64_t now_ts, uint64_t expired_ts)
 {
-    return tso_ms(now_ts) > tso_ms(job->heartbeat_ts) + JOB_LEASE_MS;
+    return tso_ms(now_ts) > tso_ms(job->heartbeat_ts) + JOB_LEASE_MS || job->heartbeat_ts <= expired_ts;
 }
 
 static bool claim(Catalog__Job *job, uint64_t now_ts, void *argument)
 {
-    if (!is_orphaned(job, now_ts))
+    struct adoption *adoption = argument;
+    if (!is_orphaned(job, now_ts, adoption->expired_ts))
         return false;
-    job->owner = ((struct adoption *)argument)->owner = now_ts;
+    job->owner = adoption->owner = now_ts;
     job->heartbeat_ts = now_ts;
     return true;
 }
@@ -99,6 +103,7 @@ static void adopt(void *argument)
 
 struct patrol {
     const struct services *services;
+    uint64_t expired_ts;
     struct txn *txn;
     struct arena arena;
 };
@@ -109,19 +114,22 @@ static int adopt_if_orphaned(void *owner, struct slice key, struct slice value, 
     const Catalog__Job *job = store_decode(&catalog__job__descriptor, value, &patrol->arena, err);
     if (job == NULL)
         return -1;
-    if (is_orphaned(job, txn_start_ts(patrol->txn))) {
+    if (is_orphaned(job, txn_start_ts(patrol->txn), patrol->expired_ts)) {
         struct adoption *adoption = MEM_NEW(struct adoption);
-        *adoption = (struct adoption){patrol->services, job->id};
+        *adoption = (struct adoption){patrol->services, job->id, patrol->expired_ts};
         fiber_spawn(patrol->services->io, adopt, adoption);
     }
     return 0;
 }
 
-static int patrol_once(const struct services *services, struct error *err)
+static int patrol_once(struct ddl_worker *worker, struct error *err)
 {
-    struct patrol patrol = {.services = services};
+    const struct services *services = worker->services;
+    struct patrol patrol = {services, worker->patrol_ts[0]};
     if (txn_begin(services->kv, &(struct txn_options){.mode = TXN_OPTIMISTIC}, &patrol.txn, err) < 0)
         return -1;
+    memmove(worker->patrol_ts, worker->patrol_ts + 1, sizeof(worker->patrol_ts) - sizeof(uint64_t));
+    worker->patrol_ts[ARRAY_LEN(worker->patrol_ts) - 1] = txn_start_ts(patrol.txn);
     uint64_t version;
     int result = catch_up(services, patrol.txn, &patrol.arena, &version, err);
     if (result == 0)
@@ -137,7 +145,7 @@ static void keep_patrolling(void *argument)
     const struct services *services = ((struct ddl_worker *)argument)->services;
     struct error err;
     while (fiber_sleep(services->io, POLL_MS, &err) == 0) {
-        if (patrol_once(services, &err) < 0)
+        if (patrol_once(argument, &err) < 0)
             io_log(services->io, LOG_DEBUG, "Could not look for orphaned schema changes: %s", err.message);
     }
 }

@@ -198,6 +198,24 @@ static int rebase_updated_ids(struct table_writer *writer, const struct row_chan
     return table->has_row_id ? rebase_if_changed(writer, row_id_source(table), change, err) : 0;
 }
 
+/* Exchanged partitions may share row ids. So in the next layout the row's key, and with it the keys of all its entries,
+ * may belong to another row. Sets `*count` to how many of the old entries are the row's own. */
+static int count_own_entries(struct table_writer *writer, const struct row_change *change, size_t *count,
+                             struct error *err)
+{
+    const struct table *table = writer->table;
+    *count = table_entry_count(table);
+    size_t first = *count / 2;
+    if (!table->has_row_id || table->next_partitioning.partition_count == 0 || !locks_old_key(writer, change, first))
+        return 0;
+    struct slice stored;
+    if (lock_one(writer, change->old_entries[first].key, &stored, err) < 0)
+        return -1;
+    if (stored.data != NULL && !slice_equal(stored, change->old_entries[first].value))
+        *count = first;
+    return 0;
+}
+
 int change_apply(struct table_writer *writer, const struct row_change *change, struct error *err)
 {
     size_t position = 0;
@@ -209,9 +227,12 @@ int change_apply(struct table_writer *writer, const struct row_change *change, s
                                 err);
     if (change->old_row != NULL && change->new_row != NULL && rebase_updated_ids(writer, change, err) < 0)
         return -1;
+    size_t own_count;
+    if (count_own_entries(writer, change, &own_count, err) < 0)
+        return -1;
     for (size_t i = 0, count = table_entry_count(writer->table); i < count; i++) {
         enum step step = step_at(change, i);
-        if ((step == STEP_REMOVE || step == STEP_MOVE) && remove_entry(writer, change, i, err) < 0)
+        if ((step == STEP_REMOVE || step == STEP_MOVE) && i < own_count && remove_entry(writer, change, i, err) < 0)
             return -1;
         if (step != STEP_NOTHING && step != STEP_REMOVE && add_entry(writer, change, i, err) < 0)
             return -1;

@@ -100,6 +100,11 @@ static void put_shown_part(struct context *context, const struct type *type, str
 int refuse_duplicate(struct context *context, const struct table *table, const struct index *index,
                      const struct value *row, struct error *err)
 {
+    if (table->has_row_id && index == table->handle && table->next_partitioning.partition_count > 0)
+        return error_set(err, ERR_UNSUPPORTED_DDL,
+                         "Unsupported partition change: two rows of '%s' have the same _tidb_rowid, as EXCHANGE "
+                         "PARTITION allows, and would share a partition. Copy the rows into a new table instead",
+                         table->name);
     struct buf shown = {0};
     for (size_t i = 0; i < index->part_count; i++) {
         const struct index_part *part = &index->parts[i];

@@ -73,7 +73,9 @@ static struct references *references_of(struct table_writer *writer)
 static bool needs_parent(struct table_writer *writer, const struct reference *reference,
                          const struct row_change *change, struct slice *key)
 {
-    bool is_new = change->old_row == NULL;
+    /* A row that moves may leave the part of the table that a backfill has yet to check. */
+    bool is_new = change->old_row == NULL || (change->new_row != NULL && reference->key->state != STATE_PUBLIC &&
+                                              !slice_equal(change->old_entries[0].key, change->new_entries[0].key));
     for (size_t i = 0; change->new_row != NULL && !is_new && i < reference->key->column_count; i++) {
         size_t column = reference->key->columns[i];
         is_new = !value_identical(change->old_row[column], change->new_row[column]);

@@ -16,6 +16,7 @@ import pytest
 
 from harness import kv
 from harness.cluster import wait_for
+from harness.preload import restart_with_library
 
 IS_LONG = os.environ.get("SHOAL_LONG_TESTS") == "1"
 ROWS = int(os.environ.get("SHOAL_SCHEMA_ROWS", 20000 if IS_LONG else 300))
@@ -223,6 +224,20 @@ def test_a_job_outlives_its_owner(start_cluster):
     assert "`v` char(12)" in definition(admin) and "UNIQUE KEY `by_u`" in definition(admin)
 
 
+def test_a_job_is_resumed_after_the_clock_of_pd_has_stepped_back(start_cluster):
+    cluster = start_cluster("--kv", "1", "--sql", "2")
+    pd, admin = cluster.role("pd")[0], cluster.connect(1)
+    usual_argv = pd.argv
+    restart_with_library(pd, "later_clock")
+    fill(admin, 3)
+    pd.argv = usual_argv
+    pd.restart_with()
+    admin.execute("INSERT INTO t VALUES (-1, -1, -1)")
+    with stalled_job(cluster.connect(0), cluster.connect(1), admin, "ALTER TABLE t MODIFY v CHAR(9)") as (job_id, _):
+        cluster.role("sqlnode")[0].kill()
+    wait_for(lambda: job_state(admin, job_id) == "synced", "the other sqlnode to finish the job", 30)
+
+
 @pytest.mark.skipif(not IS_LONG, reason="takes minutes, in an optimised build")
 @pytest.mark.timeout(3600)
 def test_a_million_rows_change_through_a_pause_and_a_death(start_cluster):
@@ -300,6 +315,81 @@ def test_a_transaction_cannot_commit_past_a_new_index(connect):
     admin.execute("CREATE UNIQUE INDEX by_u ON t (u)")
     assert old.error("COMMIT") == SCHEMA_CHANGED
     assert old.error("INSERT INTO t VALUES (10, 1, 1)") == DUPLICATE
+
+
+def test_a_transaction_cannot_go_on_with_locks_on_keys_that_are_gone(connect):
+    old, admin = connect(0), connect(1)
+    admin.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT) PARTITION BY HASH (id) PARTITIONS 2")
+    admin.execute("INSERT INTO t VALUES (1, 100), (2, 100)")
+    old.execute("BEGIN")
+    old.execute("SELECT n FROM t WHERE id = 1 FOR UPDATE")
+    admin.execute("ALTER TABLE t ADD PARTITION PARTITIONS 1")
+    admin.execute("UPDATE t SET n = n + 50 WHERE id = 1")
+    assert old.error("UPDATE t SET n = n + 10 WHERE id = 2") == SCHEMA_CHANGED
+
+
+def test_a_child_cannot_commit_once_its_parent_has_another_key(connect):
+    old, admin = connect(0), connect(1)
+    admin.execute("CREATE TABLE parent (id INT PRIMARY KEY, k INT, UNIQUE u (k))")
+    admin.execute("CREATE TABLE child (k INT, FOREIGN KEY (k) REFERENCES parent (k))")
+    admin.execute("INSERT INTO parent VALUES (1, 1), (2, 2)")
+    old.execute("BEGIN")
+    old.execute("INSERT INTO child VALUES (1)")
+    admin.execute("ALTER TABLE parent DROP INDEX u, ADD UNIQUE other (k)")
+    admin.execute("DELETE FROM parent WHERE id = 1")
+    assert old.error("SELECT * FROM parent WHERE id = 2 FOR UPDATE") == SCHEMA_CHANGED
+    assert old.error("COMMIT") == SCHEMA_CHANGED
+    assert admin.rows("SELECT * FROM child") == []
+
+
+def test_an_orphan_cannot_move_out_of_the_way_of_a_new_foreign_key(connect):
+    client, other = connect(0), connect(1)
+    client.execute("CREATE TABLE parent (id INT PRIMARY KEY)")
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, p INT, v INT)")
+    client.execute("INSERT INTO t VALUES (-1, NULL, 0)")
+    change = "ALTER TABLE t MODIFY v CHAR(9), ADD FOREIGN KEY (p) REFERENCES parent (id)"
+    with stalled_job(client, connect(1), other, change):
+        other.execute("SET foreign_key_checks = 0")
+        other.execute("INSERT INTO t VALUES (5, 7, 0)")
+        other.execute("SET foreign_key_checks = 1")
+        assert other.error("UPDATE t SET id = -5 WHERE id = 5") == 1452
+
+
+def test_joining_partitions_whose_rows_share_an_id(connect):
+    client, other = connect(0), connect(1)
+    bounds = ", ".join(f"PARTITION p{i} VALUES LESS THAN ({i + 1})" for i in range(3))
+    client.execute(f"CREATE TABLE t (id INT, v INT, KEY by_v (v)) PARTITION BY RANGE (id) ({bounds})")
+    client.execute("CREATE TABLE spare (id INT, v INT, KEY by_v (v))")
+    client.execute("INSERT INTO t VALUES (0, 1)")
+    client.execute("INSERT INTO spare VALUES (2, 1)")
+    client.execute("ALTER TABLE t EXCHANGE PARTITION p2 WITH TABLE spare")
+    assert client.error("ALTER TABLE t REMOVE PARTITIONING") == 8200
+
+    # While the copy is in the middle partition, the last one's row is deleted, and its twin must keep its entry.
+    client.execute("INSERT INTO t VALUES " + ",".join(["(1, 0)"] * 20000))
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(client.execute, "ALTER TABLE t REMOVE PARTITIONING")
+        wait_for(lambda: other.records("ADMIN SHOW DDL JOBS")[0]["STATE"] == "running" or result.done(), "the job")
+        time.sleep(0.05)
+        other.execute("DELETE FROM t WHERE id = 2")
+    assert result.exception() is None or result.exception().args[0] == 8200
+    assert other.rows("SELECT id FROM t FORCE INDEX (by_v) WHERE v = 1") == [(0,)]
+
+
+@pytest.mark.parametrize("cache", ["NOCACHE", "CACHE 3"])
+def test_no_value_of_a_sequence_comes_twice_under_two_definitions(connect, cache):
+    old, admin = connect(0), connect(1)
+    admin.execute("CREATE TABLE t (n INT)")
+    changes = ["MAXVALUE 9999", "INCREMENT BY 7", "INCREMENT BY 2", "MINVALUE 20 START WITH 20", "CACHE 2"]
+    for number, (change, used_count) in enumerate(itertools.product(changes, [0, 2])):
+        admin.execute(f"CREATE SEQUENCE s{number} INCREMENT BY 3 {cache}")
+        values = [admin.value(f"SELECT NEXTVAL(s{number})") for _ in range(used_count)]
+        old.execute("BEGIN")
+        old.execute("SELECT * FROM t")
+        admin.execute(f"ALTER SEQUENCE s{number} {change}")
+        values += [client.value(f"SELECT NEXTVAL(s{number})") for client in [old, admin] * 10]
+        old.execute("COMMIT")
+        assert len(set(values)) == len(values), (change, values)
 
 
 def test_no_orphan_comes_of_racing_parents_and_children(connect):
