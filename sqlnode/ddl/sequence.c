@@ -82,17 +82,24 @@ static int64_t within_first_bound(const struct sequence *sequence, int64_t value
     return sequence->increment > 0 ? MAX(value, sequence->min) : MIN(value, sequence->max);
 }
 
-/* The numbers of any values that the new definition skips are taken here. */
-static int keep_counter(const struct services *services, const struct sequence *old, struct sequence *new,
-                        uint64_t first_unit, uint64_t reserved, struct error *err)
+static int take_units_up_to(const struct services *services, const struct sequence *sequence, uint64_t unit,
+                            struct error *err)
 {
-    new->first_unit = first_unit;
-    uint64_t skipped = first_unit - MIN(first_unit, sequence_stride(new));
-    struct autoid_counter counter = {old->counter.id, old->counter.generation, .batch_size = 1};
-    return skipped > reserved ? autoid_rebase(services->autoid, services->io, services->pd, &counter, skipped, err) : 0;
+    struct autoid_counter counter = {sequence->counter.id, sequence->counter.generation, .batch_size = 1};
+    return autoid_rebase(services->autoid, services->io, services->pd, &counter, unit, err);
 }
 
-/* Goes on from the last value that any sqlnode has reserved. */
+/* The last value among those units. Returns false if they reach past the sequence's end. */
+static bool find_last_value(const struct sequence *sequence, uint64_t units, int64_t *last)
+{
+    if (sequence_value_after(sequence, units - MIN(units, sequence_stride(sequence)), last))
+        return true;
+    __int128 room = (__int128)(sequence->increment > 0 ? sequence->max : sequence->min) - sequence->next_at_zero;
+    *last = (int64_t)(sequence->next_at_zero + room - room % sequence->increment);
+    return false;
+}
+
+/* Goes on from the last value that any sqlnode has reserved, and with the same counter wherever it can. */
 static int continue_after_reserved(struct ddl_statement *statement, const struct sequence *old, struct sequence *new,
                                    struct error *err)
 {
@@ -101,12 +108,10 @@ static int continue_after_reserved(struct ddl_statement *statement, const struct
     if (autoid_next_unreserved(services->io, services->pd, old->counter.id, &next, err) < 0)
         return -1;
     uint64_t reserved = next - 1;
+    int64_t last;
     bool has_run_out = false;
-    if (reserved >= old->first_unit) {
-        int64_t last;
-        has_run_out = !sequence_value_after(old, reserved - MIN(reserved, sequence_stride(old)), &last);
-        if (has_run_out)
-            last = old->increment > 0 ? old->max : old->min;
+    if (reserved >= old->first_unit && sequence_value_after(old, 0, &last)) {
+        has_run_out = !find_last_value(old, reserved, &last);
         if (__builtin_add_overflow(last, new->increment, &new->next_at_zero))
             new->next_at_zero = new->increment > 0 ? INT64_MAX : INT64_MIN;
     }
@@ -115,10 +120,14 @@ static int continue_after_reserved(struct ddl_statement *statement, const struct
     bool rises = new->increment > 0;
     __int128 advance = (__int128)new->next_at_zero - old->next_at_zero;
     __int128 first_unit = old->first_unit + (rises ? advance : -advance);
-    /* The old definition then has no value left to give, or values may repeat anyway. */
+    /* A counter that is past the end is used up, so that not even an earlier definition draws from it. */
+    if (has_run_out && take_units_up_to(services, old, UINT64_MAX, err) < 0)
+        return -1;
     if (has_run_out || old->cycles || new->cycles || rises != (old->increment > 0) || first_unit > UINT64_MAX)
         return start_counter(statement, new, err);
-    return keep_counter(services, old, new, (uint64_t)first_unit, reserved, err);
+    new->first_unit = (uint64_t)first_unit;
+    uint64_t skipped = new->first_unit - MIN(new->first_unit, sequence_stride(new));
+    return skipped > reserved ? take_units_up_to(services, old, skipped, err) : 0;
 }
 
 int plan_alter_sequence(struct ddl_statement *statement, struct error *err)

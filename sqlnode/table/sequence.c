@@ -106,7 +106,7 @@ int sequence_set(struct context *context, const struct table *table, int64_t use
     const struct services *services = context->services;
     const struct sequence *sequence = &table->sequence;
     struct autoid_counter counter = counter_of(sequence);
-    uint64_t taken = autoid_last_taken(services->autoid, &counter);
+    uint64_t taken = counter.batch_size == 1 ? 0 : autoid_last_taken(services->autoid, &counter);
     if (taken == 0) {
         if (autoid_next_unreserved(services->io, services->pd, counter.id, &taken, err) < 0)
             return -1;
