@@ -98,3 +98,12 @@ void context_note_table(struct context *context, const struct table *table)
             return;
     VEC_PUSH(&context->arena, tables, table);
 }
+
+int check_unchanged_since(const struct schema *snapshot, const struct table *table, struct error *err)
+{
+    if (table->kind != TABLE_STORED || table->owner != 0 || table->schema_version <= schema_version(snapshot) ||
+        (schema_find_table_by_id(snapshot, table->id) == NULL &&
+         schema_find_table(snapshot, table->database, table->name) == NULL))
+        return 0;
+    return error_set(err, ERR_TABLE_DEF_CHANGED, "Table definition has changed, please retry transaction");
+}

@@ -55,6 +55,8 @@ struct context {
     struct eval eval; /* sql_mode, time zone, the statement's time, warnings */
     const struct schema *schema;
     struct txn *txn; /* NULL where the statement needs none */
+    /* In BEGIN OPTIMISTIC, where writes too read the snapshot: the schema as of then. Otherwise NULL. */
+    const struct schema *optimistic_schema;
     /* Autocommit's first try: an optimistic transaction, whose inserts may leave their checks to the commit.
      * After a conflict or a duplicate there, the session runs the statement again with locks. */
     bool is_optimistic_attempt;
@@ -84,6 +86,10 @@ const struct table *context_temporary_table(const struct context *context, const
 /* As schema_require_table(), but a temporary table hides any other of its name. */
 MUST_CHECK const struct table *context_require_table(const struct context *context, const char *database,
                                                      const char *name, struct error *err);
+
+/* Fails with ERR_TABLE_DEF_CHANGED if the table has been altered or replaced since a snapshot with that schema, whose
+ * rows it may then misread. */
+MUST_CHECK int check_unchanged_since(const struct schema *snapshot, const struct table *table, struct error *err);
 
 /* The planner names each table and view that a statement refers to, so the session can tell whether a schema change or
  * a table lock concerns it. */

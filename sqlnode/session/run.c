@@ -289,12 +289,15 @@ static int try_in_transaction(struct execution *execution, struct error *err)
         return fail_read_only(err);
     for (size_t i = 0; i < runnable->tables.len; i++)
         if ((reads_snapshot(runnable) || transaction->is_optimistic) &&
-            transaction_predates_change(transaction, runnable->tables.items[i]))
-            return error_set(err, ERR_TABLE_DEF_CHANGED, "Table definition has changed, please retry transaction");
+            check_unchanged_since(transaction->snapshot_schema, runnable->tables.items[i], err) < 0)
+            return -1;
     if (obey_table_locks(execution, err) < 0)
         return -1;
     transaction->has_snapshot |= is_plain;
-    return run_atomically(execution, transaction->txn, err);
+    session->context.optimistic_schema = transaction->is_optimistic ? transaction->snapshot_schema : NULL;
+    int status = run_atomically(execution, transaction->txn, err);
+    session->context.optimistic_schema = NULL;
+    return status;
 }
 
 /* ---- Trying again ---- */

@@ -155,14 +155,12 @@ void session_reset_characteristics(struct session *session);
 
 /* Opens it if need be, and takes its timestamp if it has none. Sets the context's schema to its own. */
 MUST_CHECK int transaction_start(struct session *session, struct error *err);
-/* Moves it to the context's newer schema. Fails with ERR_SCHEMA_CHANGED if a table that it wrote differs there. */
+/* Moves it to the context's newer schema. Fails with ERR_SCHEMA_CHANGED if a table that it holds differs there. */
 MUST_CHECK int transaction_adopt_schema(struct session *session, struct error *err);
 /* Moves its snapshot, and its schema with it, to the present. */
 MUST_CHECK int transaction_refresh(struct session *session, struct error *err);
 bool txn_has_written_table(const struct txn *txn, const struct table *table, struct arena *arena);
 bool txn_has_locked_rows_of(const struct txn *txn, const struct table *table, struct arena *arena);
-/* Whether the table has been altered since the snapshot, whose rows it may then misread. */
-bool transaction_predates_change(const struct transaction *transaction, const struct table *table);
 
 /* These end it, if there is one, whatever the outcome. */
 MUST_CHECK int transaction_commit(struct session *session, struct error *err);

@@ -169,13 +169,6 @@ int transaction_refresh(struct session *session, struct error *err)
     return 0;
 }
 
-bool transaction_predates_change(const struct transaction *transaction, const struct table *table)
-{
-    return table->kind == TABLE_STORED && table->owner == 0 &&
-           table->schema_version > schema_version(transaction->snapshot_schema) &&
-           schema_find_table_by_id(transaction->snapshot_schema, table->id) != NULL;
-}
-
 /* ---- Savepoints ---- */
 
 static void free_savepoint(struct savepoint *savepoint)

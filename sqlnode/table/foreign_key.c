@@ -68,6 +68,12 @@ static struct references *references_of(struct table_writer *writer)
     return references;
 }
 
+static int check_readable(const struct table_writer *writer, const struct table *relative, struct error *err)
+{
+    const struct schema *snapshot = writer->context->optimistic_schema;
+    return snapshot == NULL || relative == NULL ? 0 : check_unchanged_since(snapshot, relative, err);
+}
+
 /* ---- As a child ---- */
 
 static bool needs_parent(struct table_writer *writer, const struct reference *reference,
@@ -99,6 +105,8 @@ static int lock_parent(struct table_writer *writer, const struct reference *refe
     struct slice key;
     if (!needs_parent(writer, reference, change, &key))
         return 0;
+    if (check_readable(writer, reference->parent, err) < 0)
+        return -1;
     struct txn_locked parent = {0};
     if (key.data != NULL && txn_share(writer->context->txn, &key, 1, TXN_WAIT, &writer->scratch, &parent, err) < 0)
         return -1;
@@ -247,7 +255,8 @@ static int follow_children(struct table_writer *writer, struct child_link *link,
     bool cascades =
         (action == REFERENCE_CASCADE || action == REFERENCE_SET_NULL) && reference->key->state == STATE_PUBLIC;
     struct key_list keys = {0};
-    if (require_fresh_view(&family, err) < 0 || find_children(&family, cascades ? SIZE_MAX : 1, &keys, err) < 0)
+    if (check_readable(writer, reference->child, err) < 0 || require_fresh_view(&family, err) < 0 ||
+        find_children(&family, cascades ? SIZE_MAX : 1, &keys, err) < 0)
         return -1;
     if (keys.len == 0)
         return 0;

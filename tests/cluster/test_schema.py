@@ -342,6 +342,32 @@ def test_a_child_cannot_commit_once_its_parent_has_another_key(connect):
     assert admin.rows("SELECT * FROM child") == []
 
 
+def test_an_optimistic_transaction_looks_for_no_children_in_an_index_newer_than_its_snapshot(connect):
+    old, admin = connect(0), connect(1)
+    admin.execute("CREATE TABLE parent (id INT PRIMARY KEY)")
+    admin.execute("CREATE TABLE child (id INT PRIMARY KEY, p INT, KEY k (p), FOREIGN KEY (p) REFERENCES parent (id))")
+    admin.execute("INSERT INTO parent VALUES (1)")
+    admin.execute("INSERT INTO child VALUES (1, 1)")
+    old.execute("BEGIN OPTIMISTIC")
+    old.execute("SELECT * FROM parent")
+    admin.execute("ALTER TABLE child ADD KEY wider (p, id), DROP KEY k")
+    admin.execute("CREATE TABLE later (n INT)")
+    old.execute("SELECT * FROM later")
+    assert old.error("DELETE FROM parent WHERE id = 1") == 1412
+
+
+def test_a_snapshot_does_not_read_the_table_that_took_a_name_as_empty(connect):
+    old, admin = connect(0), connect(1)
+    fill(admin, 3)
+    old.execute("BEGIN")
+    assert old.value("SELECT COUNT(*) FROM t") == 3
+    admin.execute("CREATE TABLE copy LIKE t")
+    admin.execute("INSERT INTO copy SELECT * FROM t")
+    admin.execute("RENAME TABLE t TO former, copy TO t")
+    old.execute("UPDATE t SET v = 0 WHERE id = 9")
+    assert old.error("SELECT COUNT(*) FROM t") == 1412
+
+
 def test_an_orphan_cannot_move_out_of_the_way_of_a_new_foreign_key(connect):
     client, other = connect(0), connect(1)
     client.execute("CREATE TABLE parent (id INT PRIMARY KEY)")
