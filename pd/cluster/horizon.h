@@ -28,7 +28,7 @@ struct horizon {
 void horizon_fini(struct horizon *horizon);
 
 /* In the turn that grants the request its timestamps, up to `granted_ts`. */
-void horizon_hear(struct horizon *horizon, const Pd__Claim *claim, uint64_t granted_ts);
+void horizon_hear(struct horizon *horizon, const Pd__Claim *heard, uint64_t granted_ts);
 /* `released_ts` is the safe point below which all locks are resolved. */
 void horizon_advance(struct horizon *horizon, uint64_t issued_ts, uint64_t released_ts, uint64_t now_ms);
 /* Whether releasing `safe_ts` would end a standstill. */

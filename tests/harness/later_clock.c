@@ -5,7 +5,9 @@
 
 #define STEP_SECONDS 3600
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int read_later_clock(clockid_t clock, struct timespec *now) __asm__("clock_gettime");
+
+int read_later_clock(clockid_t clock, struct timespec *now)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, now);
     if (result == 0 && clock == CLOCK_REALTIME)
