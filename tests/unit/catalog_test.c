@@ -104,11 +104,13 @@ START_TEST(a_damaged_record_is_refused_or_stays_in_bounds)
 START_TEST(a_sequence_ends_or_cycles_at_the_edge_of_its_type)
 {
     struct sequence sequence = {.increment = INT64_MAX / 2, .min = -3, .max = INT64_MAX - 1, .next_at_zero = 1};
+    uint64_t stride = sequence.first_unit = sequence_stride(&sequence);
     int64_t value;
-    ck_assert(sequence_value_after(&sequence, 1, &value) && value == INT64_MAX / 2 + 1);
-    ck_assert(!sequence_value_after(&sequence, 2, &value));
+    ck_assert(sequence_value_after(&sequence, stride, &value) && value == INT64_MAX / 2 + 1);
+    ck_assert(!sequence_value_after(&sequence, 2 * stride, &value));
     ck_assert(!sequence_value_after(&sequence, UINT64_MAX, &value));
     sequence.cycles = true;
+    sequence.first_unit = sequence_stride(&sequence);
     ck_assert(sequence_value_after(&sequence, 2, &value) && value == -3);
     ck_assert(sequence_value_after(&sequence, 4, &value) && value == INT64_MAX - 4);
     ck_assert(sequence_value_after(&sequence, 5, &value) && value == -3);
