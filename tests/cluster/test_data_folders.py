@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-AT_START = 1
+AT_START, DAMAGED = 1, 3
 AFTER_ASKING_OTHERS = 3
 
 
@@ -50,7 +50,7 @@ def test_folder_that_lost_its_log(start_cluster):
         node.kill()
         for part in ("raft", "store"):
             shutil.rmtree(Path(node.option("--data"), part))
-            assert "has held data before" in refusal(node.argv)
+            assert "has held data before" in refusal(node.argv, DAMAGED)
 
 
 def test_pd_member_that_lost_its_folder(start_cluster):
