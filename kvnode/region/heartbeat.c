@@ -214,6 +214,7 @@ static int beat(struct heartbeat *heartbeat, struct arena *arena, struct error *
     request.available_bytes = heartbeat->space.available_bytes;
     request.replica_count = regions->by_id.len;
     request.garbage_ts = sweeper_garbage_ts(regions);
+    request.serial = ++heartbeat->serial;
     request.is_full = !heartbeat->is_pd_current;
     request.shuns_leaders = regions->is_leaving || raft_host_is_disk_stalled(regions->host);
     sample_busy_time(heartbeat);

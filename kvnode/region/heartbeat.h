@@ -9,6 +9,7 @@ struct heartbeat {
     Meta__Store *store;
     const char *folder; /* whose disk is reported */
 
+    uint64_t serial;
     bool is_pd_current; /* pd has had every report so far */
     bool is_pd_silent;
     bool has_leaderless_region;

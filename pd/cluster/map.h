@@ -40,6 +40,8 @@ struct map_store {
     uint64_t heard_ms;      /* 0 until its first heartbeat of this reign */
     uint64_t able_since_ms; /* the start of its current run of heartbeats that did not shun leaders */
     bool has_reported;      /* it has sent all its regions in this reign */
+    uint64_t heard_serial;
+    bool is_out_of_order; /* a late heartbeat may have overwritten newer reports, since the last full one */
     bool shuns_leaders;
     uint64_t capacity_bytes; /* 0 if unknown */
     uint64_t available_bytes;

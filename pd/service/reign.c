@@ -195,7 +195,11 @@ int reign_hear(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, struc
         ledger_put_message(reign->ledger, RECORD_STORE, meta->id, meta);
         io_log(reign->io, LOG_INFO, "store %" PRIu64 " is at %s", meta->id, meta->address);
     }
-    schedule_hear(&reign->schedule, map_store(&reign->map, meta->id), heartbeat, io_now_ms(reign->io));
+    struct map_store *store = map_store(&reign->map, meta->id);
+    store->is_out_of_order =
+        !heartbeat->is_full && (store->is_out_of_order || heartbeat->serial != store->heard_serial + 1);
+    store->heard_serial = heartbeat->serial;
+    schedule_hear(&reign->schedule, store, heartbeat, io_now_ms(reign->io));
     safe_point_hear_store(&reign->safe_point, heartbeat->garbage_ts);
     recent_writes_add(&reign->watch.writes, meta->id, slice_of_bytes(heartbeat->write_samples), io_now_ms(reign->io));
     if (reign->cluster->first_region == NULL)
@@ -230,7 +234,7 @@ void reign_instruct(struct reign *reign, const Pd__HeartbeatRequest *heartbeat, 
     struct map_store *store = map_store(&reign->map, heartbeat->store->id);
     response->stores = reign_list_stores(reign, &response->n_stores, arena);
     response->safe_ts = reign->safe_point.released_ts;
-    response->wants_full_report = !store->has_reported;
+    response->wants_full_report = !store->has_reported || store->is_out_of_order;
     response->is_removed = store->role == PD__STORE_ROLE__REMOVED;
     if (heartbeat->replica_count == 0 && ledger_is_durable(reign->ledger, reign->cluster_mark) &&
         is_founder(reign->cluster->first_region, store->meta->id))

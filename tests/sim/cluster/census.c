@@ -87,7 +87,8 @@ static const char *find_unrest(struct census *census, struct cluster *cluster)
     for (size_t i = 0; i < census->regions.len; i++) {
         const Pd__RegionReport *report = census->regions.items[i];
         if (report->region->n_replicas != replicas_per_region || report->n_lagging_store_ids > 0)
-            return "a region has a replica too many, too few or behind";
+            return arena_printf(&census->arena, "region %lu has %zu replicas, of which %zu are behind",
+                                report->region->id, report->region->n_replicas, report->n_lagging_store_ids);
     }
     for (size_t i = 0; i < cluster->shape.counts[ROLE_KV]; i++) {
         const struct member *member = cluster_member(cluster, ROLE_KV, i);

@@ -1,4 +1,5 @@
 /* Scenes of placement in the simulated cluster. Time is simulated, so the bounds on it hold on every machine. */
+#include "kvnode/succession.h"
 #include "tests/sim/cluster/scene.h"
 
 START_TEST(a_scatter_waits_for_no_heartbeat)
@@ -47,6 +48,24 @@ START_TEST(stores_restart_while_pd_is_away)
         member_start(kvnode(&scene, i));
     }
     as_client(&scene, check_keys);
+    scene_end(&scene);
+}
+
+START_TEST(a_late_heartbeat_leaves_no_stale_report)
+{
+    struct scene scene = scene_with_rows(1, 3, (struct placement_policy){0});
+    world_run_for(scene.cluster->world, 30000); /* until no figure changes, and so nothing is reported */
+    census_take(&scene.census, scene.cluster);
+    Pd__RegionReport *report = scene.census.regions.items[0];
+    report->lagging_store_ids = &report->region->replicas[0]->store_id;
+    report->n_lagging_store_ids = 1;
+    Pd__HeartbeatRequest late = PD__HEARTBEAT_REQUEST__INIT;
+    late.store = store_status_of(scene.census.stores, report->region->leader_store_id)->store;
+    late.serial = 1;
+    late.regions = &report;
+    late.n_regions = 1;
+    MUST_SUCCEED(ask_pd(scene.cluster, RPC_PD_HEARTBEAT, &late, &scene.census.arena, &fatal) != NULL ? 0 : -1);
+    census_await_rest(&scene.census, scene.cluster);
     scene_end(&scene);
 }
 
@@ -155,6 +174,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_planned_stop_costs_no_election_timeout, 0, 2);
     tcase_add_test(tests, a_planned_stop_ends_even_with_nobody_to_take_over);
     tcase_add_test(tests, stores_restart_while_pd_is_away);
+    tcase_add_test(tests, a_late_heartbeat_leaves_no_stale_report);
     tcase_add_test(tests, a_lost_store_is_replaced_and_deletes_its_replicas_if_it_returns);
     tcase_add_test(tests, a_store_with_an_emptied_disk_takes_its_own_place);
     tcase_add_test(tests, leaders_leave_a_stalled_disk_and_stay_away);
