@@ -44,7 +44,8 @@ static void flush_work(struct io_job *job)
 {
     struct store_flusher *flusher = CONTAINER_OF(job, struct store_flusher, job);
     struct raft_host *host = CONTAINER_OF(flusher, struct raft_host, flusher);
-    flusher->result = store_flush_if_full(host->store, &flusher->error);
+    flusher->was_needed = store_fill(host->store) != STORE_HAS_ROOM;
+    flusher->result = flusher->was_needed ? store_flush(host->store, &flusher->error) : 0;
 }
 
 static void flush_if_full(struct raft_host *host)
@@ -66,7 +67,8 @@ static void flush_done(struct io_job *job)
     if (host->flusher.result < 0)
         host_halt(host, &host->flusher.error);
     /* It frees LevelDB's copy of the buffer, and shortens the next start. */
-    checkpoint_request(host);
+    if (host->flusher.was_needed)
+        checkpoint_request(host);
     flush_if_full(host);
     apply_wake_starved(host);
 }

@@ -161,6 +161,7 @@ struct store_flusher {
     struct io_job job;
     bool is_running;
     bool is_overfull; /* only while it runs */
+    bool was_needed;  /* a checkpoint ahead of it in the lane may have emptied the buffer */
     int result;
     struct error error;
 };
