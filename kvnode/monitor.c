@@ -68,6 +68,8 @@ static void write_metrics(void *node, struct metrics *metrics)
     metrics_gauge(metrics, "kv_disk_available_bytes", (double)heartbeat->space.available_bytes,
                   "The room on its disk.");
     metrics_gauge(metrics, "kv_disk_full", regions->is_disk_full, "1 while new rows are refused for lack of room.");
+    metrics_counter(metrics, "kv_cold_requests_total", (double)regions->cold_request_count,
+                    "Requests for keys that neither its caches nor the page cache had.");
     write_regions(regions, metrics);
     metrics_gauge(metrics, "kv_gc_safe_point_timestamp_seconds", unix_seconds(regions->sweeper.safe_ts),
                   "Old versions from before this time may be deleted; 0 until the first round.");

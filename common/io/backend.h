@@ -181,6 +181,7 @@ struct store_backend {
     void (*view_free)(struct store_view *view);
     int (*get)(struct store *store, const struct store_view *view, struct slice key, struct arena *arena,
                struct slice *value, struct error *err);
+    int (*try_get)(struct store *store, struct slice key, struct arena *arena, struct slice *value, struct error *err);
     struct store_cursor *(*cursor_new)(struct store *store, const struct store_view *view, bool fill_cache);
     void (*cursor_free)(struct store_cursor *cursor);
     /* Sets the cursor's key and value if it lands on one. */

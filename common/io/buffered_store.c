@@ -29,6 +29,7 @@ struct buffered_store {
     struct layer *layers[LAYER_COUNT];
     struct lookup_cache lookups;
     uint64_t write_count;
+    uint64_t flush_count;
 };
 
 struct buffered_view {
@@ -141,6 +142,7 @@ static int flush(struct store *base, struct error *err)
 
     pthread_mutex_lock(&store->mutex);
     store->layers[LAYER_FLUSHING] = NULL;
+    store->flush_count++;
     layer->is_flushed = true;
     bool is_unused = layer->tree.snapshot_count == 0;
     pthread_mutex_unlock(&store->mutex);
@@ -202,27 +204,43 @@ static bool find_in(const struct tree_node *root, struct slice key, struct slice
     return change != NULL;
 }
 
-static int get_newest(struct buffered_store *store, struct slice key, struct arena *arena, struct slice *value,
-                      struct error *err)
+static bool find_in_layers(const struct buffered_store *store, struct slice key, struct slice *value)
+{
+    for (size_t i = 0; i < LAYER_COUNT && store->layers[i] != NULL; i++) {
+        if (find_in(store->layers[i]->tree.root, key, value))
+            return true;
+    }
+    return false;
+}
+
+static int get_newest(struct buffered_store *store, struct slice key, bool may_block, struct arena *arena,
+                      struct slice *value, struct error *err)
 {
     pthread_mutex_lock(&store->mutex);
-    bool is_found = lookup_cache_get(&store->lookups, key, value);
-    for (size_t i = 0; i < LAYER_COUNT && store->layers[i] != NULL && !is_found; i++)
-        is_found = find_in(store->layers[i]->tree.root, key, value);
+    bool is_found = lookup_cache_get(&store->lookups, key, value) || find_in_layers(store, key, value);
     if (is_found && value->data != NULL)
         *value = arena_copy(arena, *value);
     uint64_t write_count = store->write_count;
+    uint64_t flush_count = store->flush_count;
     pthread_mutex_unlock(&store->mutex);
     if (is_found)
         return 0;
 
-    if (store_get(store->disk, NULL, key, arena, value, err) < 0)
+    if ((may_block ? store_get(store->disk, NULL, key, arena, value, err)
+                   : store_try_get(store->disk, key, arena, value, err)) < 0)
         return -1;
+    /* A change that came meanwhile is still in a layer, unless a flush has ended. */
+    struct slice newer;
     pthread_mutex_lock(&store->mutex);
-    if (store->write_count == write_count)
+    if (store->write_count == write_count || (store->flush_count == flush_count && !find_in_layers(store, key, &newer)))
         lookup_cache_put(&store->lookups, key, *value);
     pthread_mutex_unlock(&store->mutex);
     return 0;
+}
+
+static int try_get(struct store *base, struct slice key, struct arena *arena, struct slice *value, struct error *err)
+{
+    return get_newest(buffered_of(base), key, false, arena, value, err);
 }
 
 static int get(struct store *base, const struct store_view *view, struct slice key, struct arena *arena,
@@ -230,7 +248,7 @@ static int get(struct store *base, const struct store_view *view, struct slice k
 {
     struct buffered_store *store = buffered_of(base);
     if (view == NULL)
-        return get_newest(store, key, arena, value, err);
+        return get_newest(store, key, true, arena, value, err);
     for (size_t i = 0; i < LAYER_COUNT; i++) {
         if (find_in(view_of(view)->roots[i], key, value)) {
             *value = value->data != NULL ? arena_copy(arena, *value) : SLICE_NONE;
@@ -381,6 +399,7 @@ static const struct store_backend buffered_backend = {
     .view_new = view_new,
     .view_free = view_free,
     .get = get,
+    .try_get = try_get,
     .cursor_new = cursor_new,
     .cursor_free = cursor_free,
     .cursor_move = cursor_move,

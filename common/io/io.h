@@ -76,6 +76,7 @@ enum io_lane {
     IO_LANE_LOG,        /* one thread: jobs run and complete in order */
     IO_LANE_STORE,      /* likewise */
     IO_LANE_BACKGROUND, /* a few threads, in no order: scans, checkpoints, snapshots */
+    IO_LANE_LOOKUP,     /* likewise, for short reads that a request waits for */
     IO_LANE_COUNT,
 };
 

@@ -315,6 +315,15 @@ static int get(struct store *base, const struct store_view *view, struct slice k
     return check(store, failure, err);
 }
 
+static int try_get(struct store *base, struct slice key, struct arena *arena, struct slice *value, struct error *err)
+{
+    leveldb_avoid_disk();
+    int result = get(base, NULL, key, arena, value, err);
+    if (leveldb_allow_disk() && result < 0)
+        err->code = ERR_WOULD_BLOCK;
+    return result;
+}
+
 static struct store_cursor *cursor_new(struct store *base, const struct store_view *view, bool fill_cache)
 {
     struct level_cursor *cursor = MEM_NEW(struct level_cursor);
@@ -388,6 +397,7 @@ const struct store_backend leveldb_backend = {
     .view_new = view_new,
     .view_free = view_free,
     .get = get,
+    .try_get = try_get,
     .cursor_new = cursor_new,
     .cursor_free = cursor_free,
     .cursor_move = cursor_move,

@@ -6,8 +6,8 @@
 #include <isa-l/crc.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stddef.h>
+#include <sys/uio.h>
 
 /* crc32c::Extend(). Debian builds LevelDB without the processor's CRC instructions. */
 uint32_t leveldb_extend_crc(uint32_t crc, char *bytes, size_t len) __asm__("__wrap__ZN7leveldb6crc32c6ExtendEjPKcm");
@@ -36,6 +36,38 @@ int leveldb_level_for_flush(void)
     return 0;
 }
 
+static _Thread_local enum { DISK_ALLOWED, DISK_AVOIDED, DISK_MISSED } disk_use;
+
+void leveldb_avoid_disk(void)
+{
+    disk_use = DISK_AVOIDED;
+}
+
+bool leveldb_allow_disk(void)
+{
+    bool was_missed = disk_use == DISK_MISSED;
+    disk_use = DISK_ALLOWED;
+    return was_missed;
+}
+
+/* pread(). A refused read has started the disk on its block. Some file systems cannot refuse, and then it waits. */
+ssize_t leveldb_read_file(int fd, void *bytes, size_t len, off_t offset) __asm__("__wrap_pread");
+ssize_t leveldb_system_read(int fd, void *bytes, size_t len, off_t offset) __asm__("__real_pread");
+
+ssize_t leveldb_read_file(int fd, void *bytes, size_t len, off_t offset)
+{
+    if (disk_use != DISK_AVOIDED)
+        return leveldb_system_read(fd, bytes, len, offset);
+    ssize_t got = preadv2(fd, &(struct iovec){bytes, len}, 1, offset, RWF_NOWAIT);
+    if (got == (ssize_t)len)
+        return got;
+    if (got < 0 && errno != EAGAIN)
+        return leveldb_system_read(fd, bytes, len, offset);
+    disk_use = DISK_MISSED;
+    errno = EAGAIN;
+    return -1;
+}
+
 /* open(). LevelDB has one status for a missing file and an absent key, so a lookup would take the one for the other. */
 int leveldb_open_file(const char *path, int flags, ...) __asm__("__wrap_open");
 int leveldb_system_open(const char *path, int flags, ...) __asm__("__real_open");
@@ -46,6 +78,7 @@ int leveldb_open_file(const char *path, int flags, ...)
     va_start(rest, flags);
     mode_t mode = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
     va_end(rest);
+    disk_use = DISK_ALLOWED; /* a table whose filter could not be read would stay open without it */
     int fd = leveldb_system_open(path, flags, mode);
     if (fd < 0 && errno == ENOENT && g_str_has_suffix(path, TABLE_SUFFIX))
         errno = MISSING_TABLE_ERRNO;

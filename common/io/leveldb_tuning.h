@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 #define TABLE_SUFFIX ".ldb"
 /* What a table that has vanished fails with. */
@@ -9,3 +10,8 @@
 
 /* Call it before opening a database. */
 void leveldb_tune(void);
+
+/* Between these, a read of this thread fails if the page cache lacks its block. The second returns whether one did.
+ * Only for lookups: an iterator would go on to the next block. */
+void leveldb_avoid_disk(void);
+bool leveldb_allow_disk(void);

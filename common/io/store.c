@@ -90,6 +90,11 @@ int store_get(struct store *store, const struct store_view *view, struct slice k
     return store->backend->get(store, view, key, arena, value, err);
 }
 
+int store_try_get(struct store *store, struct slice key, struct arena *arena, struct slice *value, struct error *err)
+{
+    return store->backend->try_get(store, key, arena, value, err);
+}
+
 struct store_cursor *store_cursor_new(struct store *store, const struct store_view *view, bool fill_cache)
 {
     return store->backend->cursor_new(store, view, fill_cache);

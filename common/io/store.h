@@ -56,6 +56,9 @@ void store_view_free(struct store_view *view);
 /* A NULL `view` reads the newest contents. `value->data` is NULL if the key is absent. */
 MUST_CHECK int store_get(struct store *store, const struct store_view *view, struct slice key, struct arena *arena,
                          struct slice *value, struct error *err);
+/* Reads the newest contents, but fails with ERR_WOULD_BLOCK where it can tell that it would wait for the disk. */
+MUST_CHECK int store_try_get(struct store *store, struct slice key, struct arena *arena, struct slice *value,
+                             struct error *err);
 
 /* A NULL `view` means the contents now. Bulk readers pass false for `fill_cache`. */
 struct store_cursor *store_cursor_new(struct store *store, const struct store_view *view, bool fill_cache);

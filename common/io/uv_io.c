@@ -143,6 +143,7 @@ int uv_io_new(struct io **io, struct error *err)
     lane_init(&uv->lanes[IO_LANE_LOG], "shoal-log", 1, false, &uv->inbox);
     lane_init(&uv->lanes[IO_LANE_STORE], "shoal-store", 1, true, &uv->inbox);
     lane_init(&uv->lanes[IO_LANE_BACKGROUND], "shoal-jobs", LANE_THREADS_MAX, true, &uv->inbox);
+    lane_init(&uv->lanes[IO_LANE_LOOKUP], "shoal-lookup", LANE_THREADS_MAX, false, &uv->inbox);
 
     uv_timer_init(&uv->loop, &uv->alarm);
     if (uv_poll_init(&uv->loop, &uv->inbox_poll, uv->inbox.wake_fd) < 0)

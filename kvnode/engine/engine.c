@@ -75,12 +75,43 @@ static bool walk_to(struct engine_walk *walk, struct slice store_key)
     return true;
 }
 
+static int get_record(const struct engine *engine, struct slice store_key, struct arena *arena, struct slice *record,
+                      struct error *err)
+{
+    return engine->avoids_disk ? store_try_get(engine->store, store_key, arena, record, err)
+                               : store_get(engine->store, NULL, store_key, arena, record, err);
+}
+
+static void touch_newest(struct engine *engine, const struct slice *keys, size_t count)
+{
+    struct arena arena = {0};
+    struct slice record;
+    struct error err;
+    for (size_t i = 0; i < count; i++) {
+        arena_reset(&arena);
+        if (get_record(engine, layout_key(SPACE_NEWEST, keys[i], &engine->key), &arena, &record, &err) < 0 &&
+            err.code != ERR_WOULD_BLOCK)
+            break;
+    }
+    arena_fini(&arena);
+}
+
+/* The first pass sets the disk to work on all the keys at once. */
+void engine_preload(struct store *store, const struct slice *keys, size_t count)
+{
+    struct engine engine = {store, .avoids_disk = true};
+    touch_newest(&engine, keys, count > 1 ? count : 0);
+    engine.avoids_disk = false;
+    touch_newest(&engine, keys, count);
+    engine_fini(&engine);
+}
+
 static int find_record(struct engine *engine, struct slice store_key, struct arena *arena, struct slice *record,
                        struct error *err)
 {
     struct engine_walk *walk = &engine->walk;
     if (LIKELY(walk->cursor == NULL) || !walk_to(walk, store_key))
-        return store_get(engine->store, NULL, store_key, arena, record, err);
+        return get_record(engine, store_key, arena, record, err);
     *record = SLICE_NONE;
     if (!walk->is_on_key)
         return store_cursor_status(walk->cursor, err);

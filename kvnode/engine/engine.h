@@ -18,6 +18,7 @@ struct engine_walk {
 /* One thread's way to the store. Set `store`; the rest starts zeroed. */
 struct engine {
     struct store *store;
+    bool avoids_disk; /* engine_version() may then fail with ERR_WOULD_BLOCK */
     struct buf key;
     struct buf record;
     struct engine_walk walk;
@@ -36,14 +37,16 @@ struct fate {
 /* The newest version up to `read_ts`. A staged one counts as its own timestamp says. */
 MUST_CHECK int engine_version(struct engine *engine, struct slice key, uint64_t read_ts, struct arena *arena,
                               struct version *version, struct error *err);
-/* The same among the overwritten versions. */
+/* For a job: brings the keys' newest versions into memory. It leaves a failure for the next read to meet. */
+void engine_preload(struct store *store, const struct slice *keys, size_t count);
+/* Like engine_version(), among the overwritten versions. */
 MUST_CHECK int engine_overwritten_version(struct engine *engine, struct slice key, uint64_t read_ts,
                                           struct arena *arena, struct version *version, struct error *err);
 /* Between these, engine_version() must be given rising keys, and may miss later writes. It then steps from one to the
  * next where they lie close: that is faster than lookups. */
 void engine_begin_walk(struct engine *engine);
 void engine_end_walk(struct engine *engine);
-/* Like engine_version(), among the overwritten versions alone. The result is valid until the cursor moves. */
+/* Like engine_overwritten_version(). The result is valid until the cursor moves. */
 MUST_CHECK int engine_old_version(struct engine *engine, struct store_cursor *cursor, struct slice key,
                                   uint64_t read_ts, struct version *version, struct error *err);
 /* Of the newest commit that only locked the key; 0 if there is none. */

@@ -128,7 +128,8 @@ struct step {
     struct mvcc *mvcc;
     struct arena *arena;
     uint64_t now_ms;
-    bool is_decided; /* were its commits lost, their locks would be back, and would lead to the same commits */
+    bool is_decided;  /* were its commits lost, their locks would be back, and would lead to the same commits */
+    bool avoids_disk; /* a get, lock or prewrite may fail with ERR_WOULD_BLOCK, and can then be run again */
 
     /* Results, zeroed at first. `key` is valid until the next step. */
     enum verdict verdict;

@@ -147,6 +147,7 @@ static int check_and_write(struct step *step, const struct prewrite *prewrite, s
     if (step->verdict != VERDICT_DONE)
         return 0;
 
+    step->avoids_disk = false; /* it must not stop halfway */
     *result = choose_mode(step->mvcc, prewrite, &check);
     for (size_t i = 0; i < prewrite->mutation_count; i++) {
         const struct mutation *mutation = &prewrite->mutations[i];

@@ -74,7 +74,10 @@ static int look_up(struct step *step, struct key_ref ref, struct lookup *lookup,
             return 0;
         }
     }
-    if (engine_version(&mvcc->engine, ref.key, TS_LATEST, &mvcc->scratch, version, err) < 0)
+    mvcc->engine.avoids_disk = step->avoids_disk;
+    int result = engine_version(&mvcc->engine, ref.key, TS_LATEST, &mvcc->scratch, version, err);
+    mvcc->engine.avoids_disk = false;
+    if (result < 0)
         return -1;
     if (ends_lookup(mvcc, lookup))
         return 0;

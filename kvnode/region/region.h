@@ -26,7 +26,8 @@ struct regions {
     struct raft_host *host; /* NULL until regions_open() */
     struct hashmap by_id;
     struct keymap by_start;
-    bool is_disk_full;  /* but for a reserve */
+    bool is_disk_full; /* but for a reserve */
+    uint64_t cold_request_count;
     uint64_t issued_ts; /* the highest timestamp that pd is known to have issued */
 
     struct peers peers;

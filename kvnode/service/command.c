@@ -46,6 +46,8 @@ struct slice command_key(struct command *command, struct slice key)
     else if (slice_compare(key, span->start) < 0)
         span->start = key;
     command->has_span = command->span_includes_end = true;
+    if (command->type->avoids_disk)
+        VEC_PUSH(&command->request->arena, &command->keys_to_preload, key);
     return command_any_key(command, key);
 }
 
@@ -338,11 +340,15 @@ static void count_as_waiting(struct command *command)
     command->service->waiting_bytes += command->waiting_bytes;
 }
 
+static bool takes_waiters(const struct kv_service *service)
+{
+    return !service->is_stopping && service->waiting_bytes < WAITING_BYTES_MAX;
+}
+
 /* False if the command may not wait (any longer). */
 static bool begin_wait(struct command *command, uint64_t deadline_ms)
 {
-    struct kv_service *service = command->service;
-    if (io_now_ms(io_of(command)) >= deadline_ms || service->is_stopping || service->waiting_bytes >= WAITING_BYTES_MAX)
+    if (io_now_ms(io_of(command)) >= deadline_ms || !takes_waiters(command->service))
         return false;
     count_as_waiting(command);
     command->timer.fire = on_deadline;
@@ -377,6 +383,27 @@ static bool wait_for_key(struct command *command, const struct step *step)
     return true;
 }
 
+static void preload(struct io_job *job)
+{
+    const struct command *command = CONTAINER_OF(job, struct command, preload);
+    engine_preload(command->service->regions->store, command->keys_to_preload.items, command->keys_to_preload.len);
+}
+
+static void on_preloaded(struct io_job *job)
+{
+    struct command *command = CONTAINER_OF(job, struct command, preload);
+    command->keys_to_preload.len = 0;
+    wake(command);
+}
+
+static void wait_for_disk(struct command *command)
+{
+    count_as_waiting(command);
+    command->service->regions->cold_request_count++;
+    command->preload = (struct io_job){.work = preload, .done = on_preloaded};
+    io_submit(io_of(command), IO_LANE_LOOKUP, &command->preload);
+}
+
 static void *copy_response(struct command *command, const struct step *step, const void *response)
 {
     if (step->verdict != VERDICT_DONE || !command->type->answers_with_numbers)
@@ -402,7 +429,9 @@ void command_conclude(struct command *command, struct leader *leader, const stru
         command->has_written = true;
         leader_flush(leader);
     }
-    if (result < 0) {
+    if (result < 0 && err->code == ERR_WOULD_BLOCK) {
+        wait_for_disk(command);
+    } else if (result < 0) {
         command_check_store(command, err);
         command_fail(command, err);
     } else if (!wait_for_key(command, step)) {
@@ -441,6 +470,7 @@ static void run(struct command *command)
             turn_away(command, refusal_new(command, KV__REFUSAL__REASON__BUSY));
     } else {
         struct step step = {&leader->mvcc, &command->request->arena, io_now_ms(regions->io)};
+        step.avoids_disk = command->keys_to_preload.len > 0 && takes_waiters(command->service);
         leader->traffic.requests++;
         if (UNLIKELY(leader->halving != NULL) && command->has_span)
             halving_offer(leader->halving, command->span, !command->span_includes_end);

@@ -6,7 +6,8 @@
  * C1. A command is answered exactly once, and lives in its request's arena until then.
  * C2. An answer is held back until the batch that it rests on has committed.
  * C3. Once a command has written, a lost leader is reported as an unknown outcome, never as a refusal.
- * C4. Every wait has a deadline, or ends with the leader's term, and waiting requests hold bounded memory. */
+ * C4. Every wait has a deadline, or ends with the leader's term or with a read from the disk. Waiting requests hold
+ *     bounded memory. */
 #pragma once
 
 #include "kvnode/region/leader.h"
@@ -27,6 +28,7 @@ struct command_type {
     /* Runs the step and ends in one of the calls under "Ending a run". */
     void (*execute)(struct command *command, struct leader *leader, struct step *step);
     bool answers_with_numbers; /* a response with no refusal points at nothing, so holding it is cheap */
+    bool avoids_disk;          /* if its step misses the caches, a job reads its keys, and it runs again */
 };
 
 struct command {
@@ -45,6 +47,7 @@ struct command {
     bool has_span;
     struct key_range span; /* of the keys that it names */
     bool span_includes_end;
+    VEC(struct slice) keys_to_preload; /* emptied once they are */
     uint64_t arrived_ms;
     bool has_written;
     size_t waiting_bytes;
@@ -53,6 +56,7 @@ struct command {
     struct deadlock_watch watch;
     struct io_timer timer;
     struct io_task task;
+    struct io_job preload;
 };
 
 /* A zeroed `container` in the request's arena, whose first member is the command. */

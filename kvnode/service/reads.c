@@ -42,7 +42,7 @@ static void execute_get(struct command *command, struct leader *leader, struct s
 
 void kv_handle_get(void *owner, struct rpc_request *request)
 {
-    static const struct command_type type = {&kv__get_response__descriptor, false, execute_get};
+    static const struct command_type type = {&kv__get_response__descriptor, false, execute_get, .avoids_disk = true};
     const Kv__GetRequest *asked = request->message;
     struct get_command *get = COMMAND_NEW(struct get_command, &type, owner, request, asked->header);
     struct command *command = &get->command;

@@ -52,7 +52,7 @@ static void execute_lock(struct command *command, struct leader *leader, struct 
 
 void kv_handle_lock(void *owner, struct rpc_request *request)
 {
-    static const struct command_type type = {&kv__lock_response__descriptor, false, execute_lock};
+    static const struct command_type type = {&kv__lock_response__descriptor, false, execute_lock, .avoids_disk = true};
     const Kv__LockRequest *asked = request->message;
     struct lock_command *lock = COMMAND_NEW(struct lock_command, &type, owner, request, asked->header);
     struct command *command = &lock->command;
@@ -146,7 +146,7 @@ static struct slice pack_secondaries(struct command *command, const Kv__Prewrite
 void kv_handle_prewrite(void *owner, struct rpc_request *request)
 {
     static const struct command_type type = {&kv__prewrite_response__descriptor, true, execute_prewrite,
-                                             .answers_with_numbers = true};
+                                             .answers_with_numbers = true, .avoids_disk = true};
     const Kv__PrewriteRequest *asked = request->message;
     struct prewrite_command *made = COMMAND_NEW(struct prewrite_command, &type, owner, request, asked->header);
     struct command *command = &made->command;

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import random
 import re
 import shutil
@@ -276,6 +277,39 @@ def test_damaged_table_file_is_never_served(start_cluster):
 
     wait_for(has_halted, "the halt")
     assert "checksum mismatch" in node.last_run() and "no region can do without it" in node.last_run()
+
+
+def evict_table_files(node):
+    """Returns whether the file system can tell that a read would wait."""
+    can_tell = True
+    for path in (folder_of(node) / "store").glob("*.ldb"):
+        with path.open("rb", buffering=0) as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            with contextlib.suppress(OSError):
+                os.preadv(file.fileno(), [bytearray(1)], 0, os.RWF_NOWAIT)
+                can_tell = False
+    return can_tell
+
+
+def test_rows_outside_the_page_cache_are_read_off_the_loop(start_cluster):
+    cluster = start_cluster("--kv", "1", "--log-size", "64K")
+    [node] = cluster.role("kvnode")
+    with cluster.connect() as client:
+        table = Table(client)
+        table.insert(200, size=20000)
+        node.kill(signal.SIGTERM)
+        node.start()
+        assert client.rows("SELECT * FROM t WHERE id = 0") == table.rows[:1]
+        for row_id, check in [
+            (50, lambda: client.rows("SELECT * FROM t WHERE id = 50") == table.rows[50:51]),
+            (100, lambda: client.rows("SELECT * FROM t WHERE id = 100 FOR UPDATE") == table.rows[100:101]),
+            (150, lambda: client.error("INSERT INTO t VALUES (150, '')") == 1062),
+        ]:
+            before = samples(node.http)["kv_cold_requests_total"]
+            if not evict_table_files(node):
+                pytest.skip("the file system keeps its files in memory")
+            assert check(), row_id
+            assert samples(node.http)["kv_cold_requests_total"] > before, row_id
 
 
 def restart_with_damaged_table(node, row):

@@ -69,7 +69,7 @@ static int open_file(struct io *io, const char *path, enum file_mode mode, struc
 {
     struct disk_name *name = name_at(io, path);
     if (mode == FILE_CREATE) {
-        jobs_await_write(process_of(io));
+        jobs_await_transfer(process_of(io));
         if (name->current == NULL && check_parent(io, name) == 0)
             change_name(io, name, inode_new(false));
     }
@@ -116,7 +116,7 @@ static int write_file(struct file *base, uint64_t offset, struct slice bytes, st
         return file_error(err, EBADF, "write", file->path);
     if (bytes.len == 0)
         return 0;
-    jobs_await_write(file->process);
+    jobs_await_transfer(file->process);
     uint64_t size = MAX(image->file_bytes, offset + bytes.len);
     if (disk_reserve(file->process, size - image->file_bytes, file->path, err) < 0)
         return -1;
@@ -142,7 +142,7 @@ static int sync_file(struct file *base, struct error *err)
 
 static int rename_file(struct io *io, const char *from, const char *to, struct error *err)
 {
-    jobs_await_write(process_of(io));
+    jobs_await_transfer(process_of(io));
     struct disk_name *source = name_at(io, from);
     struct disk_name *target = name_at(io, to);
     int failure = check_kind(source, false);
@@ -160,7 +160,7 @@ static int rename_file(struct io *io, const char *from, const char *to, struct e
 
 static int remove_file(struct io *io, const char *path, struct error *err)
 {
-    jobs_await_write(process_of(io));
+    jobs_await_transfer(process_of(io));
     struct disk_name *name = name_at(io, path);
     int failure = check_kind(name, false);
     if (failure != 0)

@@ -58,7 +58,7 @@ static void work(void *argument)
 static void start_jobs(struct process *process, enum io_lane lane)
 {
     struct world *world = process->node->world;
-    size_t threads = lane == IO_LANE_BACKGROUND ? LANE_THREADS_MAX : 1;
+    size_t threads = lane == IO_LANE_LOG || lane == IO_LANE_STORE ? 1 : LANE_THREADS_MAX;
     while (process->lane_load[lane] < threads && process->queued_jobs[lane].len > 0) {
         struct io_job *job = LIST_ITEM(list_pop(&process->queued_jobs[lane]), struct io_job, link);
         struct running_job *running = MEM_NEW(struct running_job);
@@ -104,7 +104,7 @@ static void await_disk(struct process *process, uint64_t delay_us)
     }
 }
 
-void jobs_await_write(struct process *process)
+void jobs_await_transfer(struct process *process)
 {
     await_disk(process, world_pick_us(process->node->world, process->node->sync_delay) / 10);
 }

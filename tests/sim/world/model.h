@@ -111,7 +111,7 @@ void jobs_complete(struct process *process);
 /* Runs every job to its end, in no simulated time. */
 void jobs_rush(struct process *process);
 /* Inside a job, these take simulated time. */
-void jobs_await_write(struct process *process);
+void jobs_await_transfer(struct process *process);
 MUST_CHECK int jobs_await_sync(struct process *process, const char *path, struct error *err);
 
 /* network.c */

@@ -2,6 +2,9 @@
 #include "common/base/mem.h"
 #include "tests/sim/world/disk.h"
 
+/* Of the lookups that find their key: those that the page cache cannot answer. */
+#define COLD_PERCENT 25
+
 struct sim_store {
     struct store store;
     struct process *process;
@@ -89,7 +92,7 @@ static int write_batch(struct store *base, struct slice batch, struct error *err
         added_bytes += value.data != NULL ? key.len + value.len : 0;
     if (reader.failed)
         return store_batch_error(err);
-    jobs_await_write(store->process);
+    jobs_await_transfer(store->process);
     if (disk_reserve(store->process, added_bytes, store->path, err) < 0)
         return -1;
     world_record(store->process->node, 0, batch);
@@ -117,7 +120,7 @@ static int checkpoint(struct store *base, struct error *err)
 /* Deleted keys take no space here, so this only takes time. */
 static int compact(struct store *base, struct key_range range, struct error *err)
 {
-    jobs_await_write(sim_of(base)->process);
+    jobs_await_transfer(sim_of(base)->process);
     return 0;
 }
 
@@ -142,7 +145,17 @@ static int get(struct store *base, const struct store_view *view, struct slice k
 {
     const struct tree_entry *entry = sim_tree_find(contents(base, view), TREE_AT, key);
     *value = entry == NULL ? SLICE_NONE : arena_copy(arena, entry->value);
+    if (entry != NULL)
+        jobs_await_transfer(sim_of(base)->process);
     return 0;
+}
+
+static int try_get(struct store *base, struct slice key, struct arena *arena, struct slice *value, struct error *err)
+{
+    int result = get(base, NULL, key, arena, value, err);
+    if (value->data != NULL && world_chance(sim_of(base)->process->node->world, COLD_PERCENT))
+        return error_set(err, ERR_WOULD_BLOCK, "the key is not in memory");
+    return result;
 }
 
 static struct store_cursor *cursor_new(struct store *base, const struct store_view *view, bool fill_cache)
@@ -192,6 +205,7 @@ const struct store_backend sim_store_backend = {
     .view_new = view_new,
     .view_free = view_free,
     .get = get,
+    .try_get = try_get,
     .cursor_new = cursor_new,
     .cursor_free = cursor_free,
     .cursor_move = cursor_move,
