@@ -191,6 +191,7 @@ static Catalog__Sequence *encode_sequence(struct encoder *encoder, const struct 
     record->max = sequence->max;
     record->next_at_zero = sequence->next_at_zero;
     record->first_unit = sequence->first_unit;
+    record->overshoot = sequence->overshoot;
     record->cache = sequence->cache;
     record->cycles = sequence->cycles;
     record->counter = encode_counter(encoder, sequence->counter);
@@ -438,6 +439,7 @@ static struct sequence decode_sequence(const Catalog__Sequence *record)
         .max = record->max,
         .next_at_zero = record->next_at_zero,
         .first_unit = record->first_unit,
+        .overshoot = record->overshoot,
         .cache = record->cache,
         .cycles = record->cycles,
         .counter = decode_counter(record->counter),

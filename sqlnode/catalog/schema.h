@@ -195,6 +195,7 @@ struct sequence {
     int64_t max;
     int64_t next_at_zero; /* the first value under this definition */
     uint64_t first_unit;  /* the counter's number for it */
+    uint64_t overshoot;   /* how far past its end an earlier definition with this counter reaches */
     uint64_t cache;
     bool cycles;
     struct counter counter;

@@ -58,6 +58,7 @@ static int apply_options(struct table *table, struct sequence_options options, b
 static int start_counter(struct ddl_statement *statement, struct sequence *sequence, struct error *err)
 {
     sequence->first_unit = sequence_stride(sequence);
+    sequence->overshoot = 0;
     return new_counter(statement, &sequence->counter, err);
 }
 
@@ -99,6 +100,16 @@ static bool find_last_value(const struct sequence *sequence, uint64_t units, int
     return false;
 }
 
+/* A statement may still draw under an earlier definition, up to that one's end. */
+static struct sequence with_farthest_end(struct sequence sequence)
+{
+    if (sequence.increment > 0)
+        sequence.max = (int64_t)((uint64_t)sequence.max + sequence.overshoot);
+    else
+        sequence.min = (int64_t)((uint64_t)sequence.min - sequence.overshoot);
+    return sequence;
+}
+
 /* Goes on from the last value that any sqlnode has reserved, and with the same counter wherever it can. */
 static int continue_after_reserved(struct ddl_statement *statement, const struct sequence *old, struct sequence *new,
                                    struct error *err)
@@ -126,6 +137,7 @@ static int continue_after_reserved(struct ddl_statement *statement, const struct
     if (has_run_out || old->cycles || new->cycles || rises != (old->increment > 0) || first_unit > UINT64_MAX)
         return start_counter(statement, new, err);
     new->first_unit = (uint64_t)first_unit;
+    new->overshoot = (uint64_t)MAX(rises ? (__int128)old->max - new->max : (__int128)new->min - old->min, 0);
     uint64_t skipped = new->first_unit - MIN(new->first_unit, sequence_stride(new));
     return skipped > reserved ? take_units_up_to(services, old, skipped, err) : 0;
 }
@@ -151,8 +163,9 @@ int plan_alter_sequence(struct ddl_statement *statement, struct error *err)
     if (restart != NULL && (sequence->next_at_zero < sequence->min || sequence->next_at_zero > sequence->max))
         return refuse_conflicting_options(&table, err);
     sequence->counter.generation++;
+    struct sequence farthest = with_farthest_end(old->sequence);
     if ((restart != NULL ? start_counter(statement, sequence, err)
-                         : continue_after_reserved(statement, &old->sequence, sequence, err)) < 0)
+                         : continue_after_reserved(statement, &farthest, sequence, err)) < 0)
         return -1;
     name_job(statement, &table);
     return edit_put_table(statement->edit, &table, err);
