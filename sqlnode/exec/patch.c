@@ -58,6 +58,41 @@ static int add_entries(struct patch *patch, struct error *err)
     return status;
 }
 
+static void sort_uniquely(struct slices *keys)
+{
+    qsort(keys->items, keys->len, sizeof(struct slice), compare_slices);
+    size_t count = 0;
+    for (size_t i = 0; i < keys->len; i++) {
+        if (count == 0 || !slice_equal(keys->items[i], keys->items[count - 1]))
+            keys->items[count++] = keys->items[i];
+    }
+    keys->len = count;
+}
+
+/* Adds the rows that the snapshot has under those of a unique index's keys that the transaction has overwritten. */
+static int add_displaced_rows(const struct cursor *cursor, uint64_t partition_id, struct slices *row_keys,
+                              struct error *err)
+{
+    struct txn *txn = cursor->run->context->txn;
+    const struct index *index = cursor->access->index;
+    struct arena *arena = &cursor->ranges->arena;
+    struct txn_keys keys = txn_overtaken_keys(txn, index_range(index, partition_id, arena), arena);
+    if (keys.len == 0)
+        return 0;
+    struct slice *values = ARENA_ARRAY(arena, struct slice, keys.len);
+    if (txn_get_beneath(txn, keys.items, keys.len, arena, values, err) < 0)
+        return -1;
+    for (size_t i = 0; i < keys.len; i++) {
+        struct slice row_key;
+        if (values[i].data == NULL)
+            continue;
+        if (index_entry_row_key(cursor->source->table, index, keys.items[i], values[i], arena, &row_key, err) < 0)
+            return -1;
+        VEC_PUSH(arena, row_keys, row_key);
+    }
+    return 0;
+}
+
 int patch_new(struct cursor *cursor, struct patch **patch, struct error *err)
 {
     const struct txn *txn = cursor->run->context->txn;
@@ -71,14 +106,17 @@ int patch_new(struct cursor *cursor, struct patch **patch, struct error *err)
     for (size_t i = 0; i < table->partitioning.partition_count; i++) {
         if (!cursor_needs_partition(cursor, i))
             continue;
-        struct key_range rows = index_range(table->handle, table->partitioning.partitions[i].id, &set->arena);
+        uint64_t partition_id = table->partitioning.partitions[i].id;
+        struct key_range rows = index_range(table->handle, partition_id, &set->arena);
         struct txn_keys overtaken = txn_overtaken_keys(txn, rows, &set->arena);
         for (size_t j = 0; j < overtaken.len; j++)
             VEC_PUSH(&set->arena, &row_keys, overtaken.items[j]);
+        if (cursor->access->index->is_unique && add_displaced_rows(cursor, partition_id, &row_keys, err) < 0)
+            return -1;
     }
     if (row_keys.len == 0)
         return 0;
-    qsort(row_keys.items, row_keys.len, sizeof(struct slice), compare_slices);
+    sort_uniquely(&row_keys);
     set->key.len = 0;
     index_put_prefix(cursor->access->index, 0, 0, &set->key);
     *patch = ARENA_NEW(&set->arena, struct patch);

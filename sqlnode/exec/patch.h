@@ -1,6 +1,7 @@
 /* A transaction that writes a row on top of a version newer than its snapshot leaves the secondary indexes, as that
  * snapshot sees them, with the entries of an older row. A patch hides every entry of such rows from a cursor, and puts
- * in the entries that they have now. */
+ * in the entries that they have now. It does the same for a row whose unique value the transaction has taken over,
+ * after another had freed it: the snapshot then has two rows with that value. */
 #pragma once
 
 #include "sqlnode/exec/cursor.h"

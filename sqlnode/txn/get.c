@@ -83,6 +83,26 @@ static bool find_own_value(const struct txn *txn, enum txn_view view, struct sli
     return true;
 }
 
+static int fetch(struct txn *txn, enum txn_view view, Kv__OwnWrites *own, const struct slice *keys, size_t count,
+                 struct arena *arena, struct slice *values, struct error *err)
+{
+    struct sorted_keys sorted = sort_keys(keys, count, arena);
+    struct getter getter = {
+        .dispatch = txn_dispatch(txn, send_get),
+        .own = own,
+        .waiter = txn_as_reader(txn),
+        .arena = arena,
+        .values = ARENA_ARRAY(arena, struct slice, sorted.count),
+    };
+    getter.dispatch.keys = sorted.keys;
+    getter.dispatch.key_count = sorted.count;
+    if (txn_read_ts(txn, view, &getter.read_ts, err) < 0 || dispatch_run(&getter.dispatch, err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        values[i] = getter.values[sorted_place(&sorted, i)];
+    return 0;
+}
+
 int txn_get(struct txn *txn, enum txn_view view, const struct slice *keys, size_t count, struct arena *arena,
             struct slice *values, struct error *err)
 {
@@ -101,20 +121,20 @@ int txn_get(struct txn *txn, enum txn_view view, const struct slice *keys, size_
     if (missing_count == 0)
         return 0;
 
-    struct sorted_keys sorted = sort_keys(missing_keys, missing_count, arena);
     Kv__OwnWrites own;
-    struct getter getter = {
-        .dispatch = txn_dispatch(txn, send_get),
-        .own = txn_own_writes(txn, txn_staged_below(txn), &own),
-        .waiter = txn_as_reader(txn),
-        .arena = arena,
-        .values = ARENA_ARRAY(arena, struct slice, sorted.count),
-    };
-    getter.dispatch.keys = sorted.keys;
-    getter.dispatch.key_count = sorted.count;
-    if (txn_read_ts(txn, view, &getter.read_ts, err) < 0 || dispatch_run(&getter.dispatch, err) < 0)
+    struct slice *fetched = ARENA_ARRAY(arena, struct slice, missing_count);
+    if (fetch(txn, view, txn_own_writes(txn, txn_staged_below(txn), &own), missing_keys, missing_count, arena, fetched,
+              err) < 0)
         return -1;
     for (size_t i = 0; i < missing_count; i++)
-        values[missing_indexes[i]] = getter.values[sorted_place(&sorted, i)];
+        values[missing_indexes[i]] = fetched[i];
     return 0;
+}
+
+int txn_get_beneath(struct txn *txn, const struct slice *keys, size_t count, struct arena *arena, struct slice *values,
+                    struct error *err)
+{
+    Kv__OwnWrites none = KV__OWN_WRITES__INIT;
+    none.start_ts = txn->start_ts;
+    return fetch(txn, TXN_SNAPSHOT, txn->stream != NULL ? &none : NULL, keys, count, arena, values, err);
 }

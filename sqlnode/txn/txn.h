@@ -92,6 +92,10 @@ MUST_CHECK int txn_refresh_snapshot(struct txn *txn, struct error *err);
 MUST_CHECK int txn_get(struct txn *txn, enum txn_view view, const struct slice *keys, size_t count, struct arena *arena,
                        struct slice *values, struct error *err);
 
+/* The same in the snapshot, but as if the transaction had written nothing. */
+MUST_CHECK int txn_get_beneath(struct txn *txn, const struct slice *keys, size_t count, struct arena *arena,
+                               struct slice *values, struct error *err);
+
 /* The newest committed value of one key, with no transaction and no timestamp. Yields. */
 MUST_CHECK int kv_get_latest(struct kv_client *client, uint64_t schema_version, struct slice key, struct arena *arena,
                              struct slice *value, struct error *err);
