@@ -40,8 +40,17 @@ const char *call_label(struct eval *eval, const struct expr *call)
 
 struct value call_out_of_range(struct eval *eval, const struct expr *call, const char *type_label)
 {
+    /* A parameter may stand for a literal of the statement's text. */
+    const struct expr **arguments = ARENA_ARRAY(eval->arena, const struct expr *, call->argument_count);
+    for (size_t i = 0; i < call->argument_count; i++) {
+        const struct expr *given = call->arguments[i];
+        arguments[i] =
+            given->kind == EXPR_PARAMETER ? expr_constant(eval, expr_value(eval, given, NULL), given->type) : given;
+    }
+    struct expr shown = *call;
+    shown.arguments = arguments;
     struct buf text = {0};
-    expr_format(call, &text);
+    expr_format(&shown, &text);
     eval_fail(eval, ERR_VALUE_OUT_OF_RANGE, "%s value is out of range in '%s'", type_label, buf_string(&text));
     buf_fini(&text);
     return VALUE_OF_NULL;

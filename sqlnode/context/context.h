@@ -19,12 +19,13 @@ struct services {
     struct globals *globals;     /* likewise */
 };
 
-/* What the OK packet tells. Zeroed before each run of a statement. */
+/* What the session and the OK packet need to know. Zeroed before each run of a statement. */
 struct outcome {
     uint64_t affected_rows;
     uint64_t insert_id;
     uint64_t first_generated_id; /* becomes LAST_INSERT_ID() if the statement succeeds; 0 for none */
     const char *info;
+    bool has_read_key; /* from a store, with no transaction */
 };
 
 struct context {

@@ -22,8 +22,10 @@ int cursor_fetch(const struct cursor *cursor, const struct slice *keys, size_t c
                  struct slice *values, struct error *err)
 {
     struct context *context = cursor->run->context;
-    if (context->txn == NULL && cursor->access->is_single_point && count == 1)
+    if (context->txn == NULL && cursor->access->is_single_point && count == 1) {
+        context->outcome.has_read_key = keys[0].len <= TXN_KEY_BYTES_MAX;
         return kv_get_latest(context->services->kv, schema_version(context->schema), keys[0], arena, values, err);
+    }
     struct txn *txn;
     if (run_txn(cursor->run, &txn, err) < 0)
         return -1;

@@ -43,13 +43,20 @@ static struct result_column *describe_fields(const struct fields *fields, struct
     return columns;
 }
 
-static bool reads_single_key(const struct statement_plan *statement)
+/* NULL unless the statement's query is one lookup of a unique key. */
+static const struct access *sole_lookup(const struct statement_plan *statement)
 {
     const struct plan *plan = statement->query.plan;
     while (plan->inputs.len == 1 && plan->kind != PLAN_CACHE)
         plan = plan_input(plan);
-    return statement->sources.len == 1 && plan->kind == PLAN_TABLE && plan->access->is_single_point &&
-           !plan->access->fetches_rows;
+    return statement->sources.len == 1 && plan->kind == PLAN_TABLE && plan->access->is_single_point ? plan->access
+                                                                                                    : NULL;
+}
+
+static bool reads_single_key(const struct statement_plan *statement)
+{
+    const struct access *lookup = sole_lookup(statement);
+    return lookup != NULL && !lookup->fetches_rows;
 }
 
 static enum statement_access access_of(const struct statement_plan *plan)
@@ -98,6 +105,26 @@ int statement_prepare(struct context *context, const struct ast_statement *ast, 
 enum statement_access statement_access(const struct statement *statement)
 {
     return statement->access;
+}
+
+bool statement_reads_snapshot(const struct statement *statement)
+{
+    for (size_t i = 0; i < statement->plan.sources.len; i++) {
+        if (statement->plan.sources.items[i]->view == TXN_SNAPSHOT)
+            return true;
+    }
+    return false;
+}
+
+bool statement_needs_fresh_schema(const struct statement *statement)
+{
+    return statement->plan.needs_fresh_schema;
+}
+
+bool statement_goes_by_key(const struct statement *statement)
+{
+    const struct statement_plan *plan = &statement->plan;
+    return !plan->needs_fresh_schema && (plan->query.plan == NULL || sole_lookup(plan) != NULL);
 }
 
 size_t statement_columns(const struct statement *statement, const struct result_column **columns)

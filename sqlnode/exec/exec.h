@@ -24,6 +24,12 @@ MUST_CHECK int statement_prepare(struct context *context, const struct ast_state
                                  struct error *err);
 
 enum statement_access statement_access(const struct statement *statement);
+/* A write or a locking read does only for the tables that it does not lock. */
+bool statement_reads_snapshot(const struct statement *statement);
+/* Whether it uses a view or a sequence, whose changes no fence reveals. */
+bool statement_needs_fresh_schema(const struct statement *statement);
+/* Whether it is an INSERT of values, or finds its row by a unique key. No other values would give a better plan. */
+bool statement_goes_by_key(const struct statement *statement);
 /* Returns their number, which is 0 for a statement that gives no rows. */
 size_t statement_columns(const struct statement *statement, const struct result_column **columns);
 

@@ -51,15 +51,13 @@ uint8_t unescape_byte(uint8_t letter)
     return found != NULL ? (uint8_t) "\0\b\n\r\t\032"[found - letters] : letter;
 }
 
-/* `quoted` has its quotes. Without escapes, the value is part of the source. */
-static struct slice unquote(struct parser *p, struct slice quoted, bool is_name)
+struct slice unquote(struct slice quoted, bool has_escapes, struct arena *arena)
 {
     uint8_t quote = quoted.data[0];
     struct slice inner = slice_of(quoted.data + 1, quoted.len - 2);
-    bool has_escapes = !is_name && !(p->sql_mode & MODE_NO_BACKSLASH_ESCAPES);
     if (memchr(inner.data, quote, inner.len) == NULL && !(has_escapes && memchr(inner.data, '\\', inner.len) != NULL))
         return inner;
-    uint8_t *value = arena_alloc(p->arena, inner.len);
+    uint8_t *value = arena_alloc(arena, inner.len);
     size_t len = 0;
     for (size_t i = 0; i < inner.len; i++) {
         uint8_t byte = inner.data[i];
@@ -159,13 +157,14 @@ static int classify_word(struct parser *p, struct slice *lexeme)
 
 static struct slice token_value(struct parser *p, int token, struct slice lexeme)
 {
+    bool has_escapes = !(p->sql_mode & MODE_NO_BACKSLASH_ESCAPES);
     switch (token) {
     case TOKEN_STRING:
-        return unquote(p, lexeme, false);
+        return unquote(lexeme, has_escapes, p->arena);
     case TOKEN_QUOTED_IDENTIFIER:
-        return unquote(p, lexeme, true);
+        return unquote(lexeme, false, p->arena);
     case TOKEN_NATIONAL_STRING:
-        return unquote(p, slice_after(lexeme, 1), false);
+        return unquote(slice_after(lexeme, 1), has_escapes, p->arena);
     case TOKEN_HEX:
         return decode_digits(p, lexeme, 4);
     case TOKEN_BITS:
@@ -176,7 +175,7 @@ static struct slice token_value(struct parser *p, int token, struct slice lexeme
         struct slice name = slice_after(lexeme, 1);
         uint8_t first = name.data[0];
         bool is_name = first == '`' || (first == '"' && (p->sql_mode & MODE_ANSI_QUOTES));
-        return first == '\'' || first == '"' || first == '`' ? unquote(p, name, is_name) : name;
+        return first == '\'' || first == '"' || first == '`' ? unquote(name, has_escapes && !is_name, p->arena) : name;
     }
     default:
         return lexeme;

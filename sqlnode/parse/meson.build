@@ -38,6 +38,7 @@ sqlnode_sources += files(
   'column_type.c',
   'digest.c',
   'lexer.c',
+  'mask.c',
   'parse.c',
   'refusal.c',
 )

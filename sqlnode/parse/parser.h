@@ -65,6 +65,8 @@ int parser_expect(struct parser *p, struct span span, const char *words);
 /* Likewise, but gives the word in upper case. */
 const char *parser_choose(struct parser *p, struct span span, const char *words);
 
+/* `quoted` has its quotes. If it needs no decoding, the value is a part of it. */
+struct slice unquote(struct slice quoted, bool has_escapes, struct arena *arena);
 /* A copy that is checked to be UTF-8 with no zero byte. */
 const char *parser_name(struct parser *p, struct slice bytes);
 char *parser_upper_case(struct parser *p, struct slice word);

@@ -266,6 +266,14 @@ static const struct expr *bind_default(struct binder *binder, const struct ast_e
         return NULL;
     if (field->column == NULL)
         return bind_fail_null(binder, ERR_NO_DEFAULT_FOR_FIELD, "Field '%s' doesn't have a default value", name->name);
+    /* A plan may run again, so it cannot hold these two as constants. */
+    if (field->column->default_kind == DEFAULT_SEQUENCE)
+        return bind_fail_null(binder, ERR_DEFAULT_OF_EXPRESSION,
+                              "DEFAULT function cannot be used with default value expressions");
+    if (field->column->default_kind == DEFAULT_NOW) {
+        const struct expr *scale = expr_literal(binder->eval, value_of_int(field->column->type.scale));
+        return make_call(binder, "NOW", &scale, 1);
+    }
     struct value value;
     if (column_default(binder->planner.context, field->column, &value, binder->err) < 0)
         return NULL;

@@ -16,6 +16,7 @@ sqlnode_sources += files(
   'decorrelate.c',
   'estimate.c',
   'full_group_by.c',
+  'holes.c',
   'index_merge.c',
   'indexed_expressions.c',
   'infer.c',

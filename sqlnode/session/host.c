@@ -33,6 +33,7 @@ void session_host_free(struct session_host *host)
         arena_fini(&host->loops[i]->table_locks.arena);
         summaries_fini(&host->loops[i]->summaries);
         buf_fini(&host->loops[i]->shape);
+        plan_cache_fini(&host->loops[i]->plans);
         statistics_cache_free(host->loops[i]->services.statistics);
         free(host->loops[i]);
     }

@@ -4,12 +4,14 @@
 #include "sqlnode/account/password.h"
 #include "sqlnode/session/history.h"
 #include "sqlnode/session/locks.h"
+#include "sqlnode/session/plan_cache.h"
 
 /* Counted since the node started. */
 enum status_counter {
     COUNTER_CONNECTIONS,
     COUNTER_ABORTED_CONNECTS,
     COUNTER_QUESTIONS,
+    COUNTER_PLAN_CACHE_HITS,
     COUNTER_STATEMENT_RETRIES,
     STATUS_COUNTER_COUNT,
 };
@@ -22,6 +24,7 @@ struct session_loop {
     struct statement_counts counts;
     struct buf shape; /* for working out a digest */
     struct known_table_locks table_locks;
+    struct plan_cache plans;
 
     pthread_mutex_t mutex; /* guards `sessions`, the activity of each, and `summaries` */
     struct list sessions;

@@ -10,6 +10,7 @@ sqlnode_sources += files(
   'load_data.c',
   'named_locks.c',
   'peers.c',
+  'plan_cache.c',
   'prepared.c',
   'private_tables.c',
   'processes.c',

@@ -2,7 +2,9 @@
  *
  * R1. A statement runs with the schema version that its transaction carries.
  * R2. A try that fails leaves no write, and one that is repeated leaves no row, warning or variable either.
- * R3. Only a single statement is ever repeated, and only while the client has seen nothing of it. */
+ * R3. Only a single statement is ever repeated, and only while the client has seen nothing of it.
+ * R4. A statement that looks at the newest rows ends under the newest definitions. A store's fence tells it of a
+ * change; if it has asked no store about a table, it asks pd. */
 #include "sqlnode/account/account.h"
 #include "sqlnode/session/state.h"
 
@@ -22,6 +24,7 @@ struct execution {
     struct characteristics characteristics;
 
     bool needs_timestamp;           /* the cached schema has met a fence */
+    bool relies_on_fences;          /* in this attempt */
     bool may_have_read_uncommitted; /* in the last attempt, had it failed */
     bool must_lock;
     unsigned deadlock_count;
@@ -40,13 +43,24 @@ void runnable_forget_plan(struct runnable *runnable)
         arena_reset(runnable->plan_arena);
 }
 
-/* With the context's schema, unless the plan is still good. */
-static int plan_with_known_rights(struct session *session, struct runnable *runnable, struct error *err)
+/* A literal that could be a parameter under one schema may not be one under the next. */
+static int parse_afresh(struct session *session, struct runnable *runnable, struct error *err)
+{
+    struct ast_statement *ast;
+    if (session_parse(session, runnable->ast->text, false, runnable->plan_arena, &ast, NULL, err) < 0)
+        return -1;
+    *runnable = (struct runnable){.ast = ast, .plan_arena = runnable->plan_arena};
+    return 0;
+}
+
+int runnable_plan_here(struct session *session, struct runnable *runnable, struct error *err)
 {
     struct context *context = &session->context;
     if (runnable->schema == context->schema && runnable->planning_generation == context->planning_generation)
         return 0;
     runnable_forget_plan(runnable);
+    if (runnable->is_from_cache && parse_afresh(session, runnable, err) < 0)
+        return -1;
     struct table_list tables = {0};
     context->planned_tables = &tables;
     int status = statement_prepare(context, runnable->ast, runnable->parameter_types, runnable->plan_arena,
@@ -68,11 +82,11 @@ static int plan(struct session *session, struct runnable *runnable, struct error
 {
     bool has_lease = session_has_rights_lease(session);
     session_follow_accounts(session);
-    if (plan_with_known_rights(session, runnable, err) < 0)
+    if (runnable_plan_here(session, runnable, err) < 0)
         return -1;
     if (has_lease || runnable->tables.len == 0)
         return 0;
-    return session_renew_rights(session, err) < 0 ? -1 : plan_with_known_rights(session, runnable, err);
+    return session_renew_rights(session, err) < 0 ? -1 : runnable_plan_here(session, runnable, err);
 }
 
 /* After a planning error, which a newer schema may cure. */
@@ -135,6 +149,46 @@ static int run_once(struct execution *execution, struct txn *txn, struct error *
     return status;
 }
 
+/* A transaction that holds keys of a table cannot commit past a change of it. */
+static bool has_passed_fences(struct execution *execution, const struct txn *txn)
+{
+    struct context *context = &execution->session->context;
+    struct table_list tables = execution->runnable->tables;
+    if (txn == NULL)
+        return context->outcome.has_read_key;
+    for (size_t i = 0; i < tables.len; i++) {
+        if (tables.items[i]->kind == TABLE_STORED && !txn_holds_rows_of(txn, tables.items[i], &context->arena))
+            return false;
+    }
+    return true;
+}
+
+static bool may_come_of_definitions(enum error_code code)
+{
+    return code < ERR_PD_TIMEOUT && code != ERR_SCHEMA_CHANGED && code != ERR_QUERY_INTERRUPTED &&
+           code != ERR_SHUTDOWN && code != ERR_DEADLOCK && code != ERR_LOCK_WAIT_TIMEOUT;
+}
+
+/* R4. Takes and returns the status of the try. */
+static int confirm_schema(struct execution *execution, const struct txn *txn, int status, struct error *err)
+{
+    struct session *session = execution->session;
+    struct table_list tables = execution->runnable->tables;
+    if (!execution->relies_on_fences || (status < 0 && !may_come_of_definitions(err->code)) ||
+        has_passed_fences(execution, txn))
+        return status;
+    if (session_use_current_schema(session, err) < 0)
+        return -1;
+    for (size_t i = 0; i < tables.len; i++) {
+        const struct table *planned = tables.items[i];
+        const struct table *now = schema_find_table_by_id(session->context.schema, planned->id);
+        if (planned->kind == TABLE_STORED && (now == NULL || now->schema_version != planned->schema_version))
+            return error_set(err, ERR_SCHEMA_CHANGED, "Information schema is changed: table '%s.%s' was altered",
+                             planned->database, planned->name);
+    }
+    return status;
+}
+
 /* R2 and R3. */
 static bool take_back(struct execution *execution, struct error *err)
 {
@@ -165,6 +219,8 @@ static int run_atomically(struct execution *execution, struct txn *txn, struct e
             break;
         txn_begin_statement(txn);
     }
+    if ((status = confirm_schema(execution, txn, status, err)) < 0)
+        txn_rollback_to(txn, mark.savepoint);
     txn_unmark(&mark);
     return status;
 }
@@ -224,10 +280,11 @@ static int try_alone(struct execution *execution, struct error *err)
     if (statement_access(runnable->statement) == ACCESS_NONE)
         return run_once(execution, NULL, err);
     session_reset_characteristics(execution->session);
-    /* If the cached schema is stale for this table, the read meets a fence. */
-    if (statement_access(runnable->statement) == ACCESS_SINGLE_KEY && !execution->needs_timestamp)
-        return obey_table_locks(execution, err) < 0 ? -1 : run_once(execution, NULL, err);
-    return run_in_own_transaction(execution, err);
+    if (statement_access(runnable->statement) != ACCESS_SINGLE_KEY || execution->needs_timestamp)
+        return run_in_own_transaction(execution, err);
+    execution->relies_on_fences = true;
+    return obey_table_locks(execution, err) < 0 ? -1
+                                                : confirm_schema(execution, NULL, run_once(execution, NULL, err), err);
 }
 
 /* ---- In the session's transaction ---- */
@@ -238,16 +295,22 @@ static int plan_for_transaction(struct execution *execution, struct error *err)
     struct runnable *runnable = execution->runnable;
     if (session->transaction.txn == NULL)
         return runnable_plan(session, runnable, err);
-    if (execution->needs_timestamp)
-        return session_use_current_schema(session, err) < 0 ? -1 : plan(session, runnable, err);
-    session_set_schema(session, session->transaction.schema);
-    return plan(session, runnable, err) == 0 ? 0 : plan_with_current_schema(session, runnable, err);
+    if (!execution->needs_timestamp) {
+        session_set_schema(session, session->transaction.schema);
+        if (plan(session, runnable, err) < 0)
+            return plan_with_current_schema(session, runnable, err);
+        if (!statement_needs_fresh_schema(runnable->statement)) {
+            execution->relies_on_fences =
+                !session->transaction.is_optimistic && !is_plain_read(statement_access(runnable->statement));
+            return 0;
+        }
+    }
+    return session_use_current_schema(session, err) < 0 ? -1 : plan(session, runnable, err);
 }
 
-/* A write or a locking read of one table looks only at the newest rows. */
 static bool reads_snapshot(const struct runnable *runnable)
 {
-    return is_plain_read(statement_access(runnable->statement)) || runnable->tables.len > 1;
+    return is_plain_read(statement_access(runnable->statement)) || statement_reads_snapshot(runnable->statement);
 }
 
 static int enter_transaction(struct execution *execution, struct error *err)
@@ -348,7 +411,7 @@ int runnable_run(struct session *session, struct runnable *runnable, struct rece
     user_variables_keep(context);
     int status;
     do {
-        context->is_optimistic_attempt = false;
+        context->is_optimistic_attempt = execution.relies_on_fences = false;
         status = is_alone ? try_alone(&execution, err) : try_in_transaction(&execution, err);
     } while (status < 0 && is_worth_repeating(&execution, is_alone, err) && take_back(&execution, err));
     context->is_optimistic_attempt = false;

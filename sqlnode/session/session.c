@@ -60,6 +60,7 @@ void session_free(struct session *session)
     pthread_mutex_unlock(&session->loop->mutex);
 
     session_free_named_statements(session);
+    buf_fini(&session->plan_setting.key);
     schema_release(session->context.schema);
     free((char *)session->context.user);
     context_fini(&session->context);
@@ -334,15 +335,24 @@ int session_dispatch(struct session *session, struct runnable *runnable, struct 
 
 int session_query(struct session *session, struct slice text, struct slice *rest, struct error *err)
 {
-    struct ast_statement *ast = NULL;
     uint64_t unparsed_us = io_stopwatch_us(session_io(session));
-    int status = session_parse(session, text, false, &session->arena, &ast, rest, err);
-    session_begin_statement(session, status == 0 ? ast->text : text, ast);
-    session->trace.started_us = unparsed_us;
-    if (status == 0) {
-        struct runnable runnable = {.ast = ast, .plan_arena = &session->arena};
-        status = session_dispatch(session, &runnable, err);
-        runnable_forget_plan(&runnable);
+    struct runnable runnable = {.plan_arena = &session->arena};
+    struct plan_search search = plan_cache_find(session, text, &runnable);
+    int status = 0;
+    if (search.found == NULL) {
+        struct ast_statement *ast = NULL;
+        status = session_parse(session, text, false, &session->arena, &ast, rest, err);
+        runnable.ast = ast;
+    } else if (rest != NULL) {
+        *rest = SLICE_NONE;
     }
-    return session_end_statement(session, status, err);
+    session_begin_statement(session, status == 0 ? runnable.ast->text : text, runnable.ast);
+    session->trace.started_us = unparsed_us;
+    session->trace.digest = search.digest;
+    if (status == 0 && (status = session_dispatch(session, &runnable, err)) == 0)
+        plan_cache_learn(session, &search, &runnable);
+    runnable_forget_plan(&runnable);
+    status = session_end_statement(session, status, err);
+    plan_cache_release(&search);
+    return status;
 }

@@ -32,6 +32,7 @@ static void show_status(struct session *session, struct report *report, struct e
         {"Aborted_connects", host_counter(host, COUNTER_ABORTED_CONNECTS)},
         {"Connections", host_counter(host, COUNTER_CONNECTIONS)},
         {"Prepared_stmt_count", host->prepared_count},
+        {"Plan_cache_hits", host_counter(host, COUNTER_PLAN_CACHE_HITS)},
         {"Questions", host_counter(host, COUNTER_QUESTIONS)},
         {"Slow_queries", host_slow_count(host)},
         {"Statement_retries", host_counter(host, COUNTER_STATEMENT_RETRIES)},

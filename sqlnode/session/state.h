@@ -39,9 +39,9 @@ struct statement_trace {
     uint64_t started_us;             /* by the stopwatch */
     uint64_t started_wall_us;
     uint64_t retries;
+    uint64_t digest; /* 0 unless it is known already */
 
     bool is_prepared; /* and so the rest is set */
-    uint64_t digest;
     const char *database;
     const struct value *parameters;
     const struct type *parameter_types;
@@ -60,6 +60,7 @@ struct session {
     struct transaction transaction;
     struct characteristics next_characteristics;
     struct hashmap prepared_by_name;
+    struct plan_setting plan_setting;
     struct held_locks locks;
     uint64_t error_count;
 
@@ -84,6 +85,7 @@ struct runnable {
 
     struct arena *plan_arena;
     bool owns_plan_arena; /* it may be reset for a new plan */
+    bool is_from_cache;   /* so only the text of `ast` is good for a new plan */
     struct statement *statement;
     const struct schema *schema; /* a reference */
     uint64_t planning_generation;
@@ -160,6 +162,7 @@ MUST_CHECK int transaction_adopt_schema(struct session *session, struct error *e
 /* Moves its snapshot, and its schema with it, to the present. */
 MUST_CHECK int transaction_refresh(struct session *session, struct error *err);
 bool txn_has_written_table(const struct txn *txn, const struct table *table, struct arena *arena);
+bool txn_holds_rows_of(const struct txn *txn, const struct table *table, struct arena *arena);
 bool txn_has_locked_rows_of(const struct txn *txn, const struct table *table, struct arena *arena);
 
 /* These end it, if there is one, whatever the outcome. */
@@ -174,6 +177,8 @@ MUST_CHECK int fail_read_only(struct error *err);
 
 /* Frees its plan. It may be run again. */
 void runnable_forget_plan(struct runnable *runnable);
+/* With the context's schema and rights as they are, unless the plan is still good. */
+MUST_CHECK int runnable_plan_here(struct session *session, struct runnable *runnable, struct error *err);
 /* Plans with the cached schema, or if that fails with the current one. */
 MUST_CHECK int runnable_plan(struct session *session, struct runnable *runnable, struct error *err);
 /* Runs a query or a write, all or nothing, in the session's transaction or in one of its own. */

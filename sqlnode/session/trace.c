@@ -1,5 +1,6 @@
 /* Measures each statement, and enters it in the history. The usual one costs two readings of the clock, a scan of its
- * text unless it is prepared, and a lookup. Text is copied only for a new digest, a new maximum or a slow statement. */
+ * text unless its plan was kept, and a lookup. Text is copied only for a new digest, a new maximum or a slow statement.
+ */
 #include "common/io/stopwatch.h"
 #include "sqlnode/parse/digest.h"
 #include "sqlnode/session/state.h"
@@ -204,7 +205,7 @@ void trace_end(struct session *session, enum error_code error)
     bool is_remembered = trace->ast != NULL && trace->ast->kind != AST_EMPTY;
     struct summary_key key = {0};
     if (is_remembered) {
-        run.digest = trace->is_prepared ? trace->digest : session_digest(session, trace->ast, trace->sql_mode);
+        run.digest = trace->digest != 0 ? trace->digest : session_digest(session, trace->ast, trace->sql_mode);
         key = (struct summary_key){run.digest, session->login.account_id, slice_hash(slice_of_string(run.database))};
         const Session__Summary *known = summaries_find(&loop->summaries, key);
         if (known == NULL)

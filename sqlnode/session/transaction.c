@@ -108,6 +108,11 @@ bool txn_has_written_table(const struct txn *txn, const struct table *table, str
     return holds_of_any_partition(txn_has_writes_in, txn, table, arena);
 }
 
+bool txn_holds_rows_of(const struct txn *txn, const struct table *table, struct arena *arena)
+{
+    return holds_of_any_partition(txn_holds_keys_in, txn, table, arena);
+}
+
 bool txn_has_locked_rows_of(const struct txn *txn, const struct table *table, struct arena *arena)
 {
     return holds_of_any_partition(txn_has_locks_in, txn, table, arena);
@@ -125,7 +130,7 @@ static const struct table *find_changed_held_table(struct session *session)
             const struct table *table = tables.items[t];
             const struct table *now = schema_find_table_by_id(session->context.schema, table->id);
             if ((now == NULL || now->schema_version != table->schema_version) &&
-                holds_of_any_partition(txn_holds_keys_in, session->transaction.txn, table, arena))
+                txn_holds_rows_of(session->transaction.txn, table, arena))
                 return table;
         }
     }

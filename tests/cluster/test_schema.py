@@ -368,6 +368,18 @@ def test_a_snapshot_does_not_read_the_table_that_took_a_name_as_empty(connect):
     assert old.error("SELECT COUNT(*) FROM t") == 1412
 
 
+def test_a_snapshot_does_not_read_old_rows_through_a_new_table(connect):
+    old, admin = connect(0), connect(1)
+    admin.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    admin.execute("INSERT INTO t VALUES (1)")
+    old.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+    admin.execute("ALTER TABLE t ADD v INT DEFAULT 5, ADD KEY (v)")
+    admin.execute("CREATE TABLE parts LIKE t")
+    admin.execute("ALTER TABLE parts PARTITION BY HASH (id) PARTITIONS 1")
+    admin.execute("ALTER TABLE parts EXCHANGE PARTITION p0 WITH TABLE t")
+    assert old.error("SELECT * FROM parts WHERE v = 5") == 1412
+
+
 def test_an_orphan_cannot_move_out_of_the_way_of_a_new_foreign_key(connect):
     client, other = connect(0), connect(1)
     client.execute("CREATE TABLE parent (id INT PRIMARY KEY)")
@@ -404,18 +416,34 @@ def test_joining_partitions_whose_rows_share_an_id(connect):
 
 @pytest.mark.parametrize("cache", ["NOCACHE", "CACHE 3"])
 def test_no_value_of_a_sequence_comes_twice_under_two_definitions(connect, cache):
+    """A transaction draws the defaults of a column under the definition that it began with."""
     old, admin = connect(0), connect(1)
-    admin.execute("CREATE TABLE t (n INT)")
     changes = ["MAXVALUE 9999", "INCREMENT BY 7", "INCREMENT BY 2", "MINVALUE 20 START WITH 20", "CACHE 2"]
     for number, (change, used_count) in enumerate(itertools.product(changes, [0, 2])):
         admin.execute(f"CREATE SEQUENCE s{number} INCREMENT BY 3 {cache}")
-        values = [admin.value(f"SELECT NEXTVAL(s{number})") for _ in range(used_count)]
-        old.execute("BEGIN")
-        old.execute("SELECT * FROM t")
+        admin.execute(f"CREATE TABLE t{number} (n INT DEFAULT NEXT VALUE FOR s{number})")
+        draw = f"INSERT INTO t{number} VALUES ()"
+        for _ in range(used_count):
+            admin.execute(draw)
+        old.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
         admin.execute(f"ALTER SEQUENCE s{number} {change}")
-        values += [client.value(f"SELECT NEXTVAL(s{number})") for client in [old, admin] * 10]
+        for client in [old, admin] * 10:
+            client.execute(draw)
         old.execute("COMMIT")
-        assert len(set(values)) == len(values), (change, values)
+        assert admin.value(f"SELECT COUNT(DISTINCT n) FROM t{number}") == used_count + 20, change
+
+
+@pytest.mark.parametrize("step, narrow, widen", [(1, "MAXVALUE 5", "NOMAXVALUE"), (-1, "MINVALUE -5", "NOMINVALUE")])
+def test_a_sequence_goes_on_past_what_a_wider_definition_gave(connect, step, narrow, widen):
+    old, admin = connect(0), connect(1)
+    admin.execute(f"CREATE SEQUENCE s INCREMENT BY {step} NOCACHE")
+    admin.execute("CREATE TABLE t (n INT DEFAULT NEXT VALUE FOR s)")
+    old.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+    admin.execute(f"ALTER SEQUENCE s {narrow}")
+    old.execute("INSERT INTO t VALUES " + ",".join(["()"] * 9))
+    old.execute("COMMIT")
+    admin.execute(f"ALTER SEQUENCE s {widen}")
+    assert admin.value("SELECT NEXTVAL(s)") == 10 * step
 
 
 def test_no_orphan_comes_of_racing_parents_and_children(connect):

@@ -194,6 +194,94 @@ def test_autocommit_never_uses_a_stale_schema(pair):
     assert b.error("SELECT * FROM t WHERE id = 1") == 1146
 
 
+@pytest.mark.parametrize(
+    "definition, change, statement",
+    [
+        ("(id TINYINT PRIMARY KEY, n INT)", "MODIFY id INT", "UPDATE s SET n = 1 WHERE id = 300"),
+        ("(id TINYINT PRIMARY KEY, n INT)", "MODIFY id INT", "SELECT * FROM s WHERE id = 300 FOR UPDATE"),
+        ("(id TINYINT PRIMARY KEY, n INT)", "MODIFY id INT", "INSERT INTO s VALUES (301, 0)"),
+        ("(id INT PRIMARY KEY, n INT, CONSTRAINT c CHECK (id < 9))", "DROP CHECK c", "INSERT IGNORE s VALUES (301, 0)"),
+        (
+            "(id INT PRIMARY KEY, n INT) PARTITION BY RANGE (id) (PARTITION p0 VALUES LESS THAN (9))",
+            "ADD PARTITION (PARTITION p1 VALUES LESS THAN (999))",
+            "DELETE FROM s WHERE id > 99",
+        ),
+    ],
+)
+def test_a_statement_that_would_ask_no_store_learns_of_a_change(pair, definition, change, statement):
+    a, b = pair
+    a.execute(f"CREATE TABLE s {definition}")
+    a.execute("BEGIN")
+    a.execute("UPDATE t SET n = 0")
+    b.execute(f"ALTER TABLE s {change}")
+    b.execute("INSERT INTO s VALUES (300, 0)")
+    assert a.execute(statement) == 1
+    a.execute("COMMIT")
+
+
+def test_a_read_of_a_key_that_could_not_exist_learns_of_a_change(pair):
+    a, b = pair
+    a.execute("CREATE TABLE s (id INT PRIMARY KEY) PARTITION BY LIST (id) (PARTITION p0 VALUES IN (0))")
+    for key in range(1, 20):
+        assert a.rows(f"SELECT * FROM s WHERE id = {key}") == []
+        b.execute(f"ALTER TABLE s ADD PARTITION (PARTITION p{key} VALUES IN ({key}))")
+        b.execute(f"INSERT INTO s VALUES ({key})")
+        assert a.rows(f"SELECT * FROM s WHERE id = {key}") == [(key,)]
+
+
+def test_a_transaction_sees_a_changed_view_and_sequence(pair):
+    a, b = pair
+    a.execute("CREATE VIEW v AS SELECT n FROM t WHERE id = 1")
+    a.execute("CREATE SEQUENCE s")
+    a.execute("BEGIN")
+    numbers(a)
+    b.execute("CREATE OR REPLACE VIEW v AS SELECT n FROM t WHERE id = 2")
+    assert a.value("SELECT * FROM v") == 20
+    b.execute("ALTER SEQUENCE s RESTART WITH 500")
+    assert a.value("SELECT NEXTVAL(s)") == 500
+
+
+def test_a_locking_read_with_a_plain_one_of_the_same_table(pair):
+    a, b = pair
+    query = "SELECT (SELECT n FROM t AS plain WHERE plain.id = 2) FROM t WHERE id = 1 FOR UPDATE"
+    a.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+    a.execute("BEGIN")
+    numbers(a)
+    b.execute("UPDATE t SET n = 21 WHERE id = 2")
+    assert a.value(query) == 21
+    a.execute("BEGIN")
+    numbers(a)
+    b.execute("ALTER TABLE t MODIFY n VARCHAR(9)")
+    assert a.error(query) == 1412
+
+
+@pytest.mark.parametrize("filler_rows", [0, 12], ids=["buffered", "streamed"])
+@pytest.mark.parametrize(
+    "others, own, seen",
+    [
+        ("UPDATE u SET v = 6", "INSERT INTO u VALUES (2, 5)", [(1, 5), (2, 5)]),
+        ("DELETE FROM u", "INSERT INTO u VALUES (2, 5)", [(1, 5), (2, 5)]),
+        ("REPLACE INTO u VALUES (2, 5)", "UPDATE u SET v = 7", [(1, 5), (2, 7)]),
+        ("REPLACE INTO u VALUES (2, 5)", "DELETE FROM u", [(1, 5)]),
+    ],
+)
+def test_a_snapshot_keeps_the_row_whose_unique_value_was_taken_over(pair, others, own, seen, filler_rows):
+    a, b = pair
+    a.execute("CREATE TABLE u (id INT PRIMARY KEY, v INT, UNIQUE KEY (v))")
+    a.execute("CREATE TABLE filler (id INT PRIMARY KEY, b LONGBLOB)")
+    a.execute("INSERT INTO u VALUES (1, 5)")
+    a.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+    b.execute(others)
+    a.execute(own)
+    for row_id in range(filler_rows):
+        a.execute(f"INSERT INTO filler VALUES ({row_id}, REPEAT('x', 1000000))")
+    assert a.rows("SELECT * FROM u IGNORE INDEX (v) ORDER BY id") == seen
+    assert sorted(a.rows("SELECT * FROM u FORCE INDEX (v) WHERE v > 0")) == seen
+    assert sorted(a.rows("SELECT * FROM u WHERE v = 5")) == [row for row in seen if row[1] == 5]
+    a.execute("COMMIT")
+    b.execute("ADMIN CHECK TABLE u")
+
+
 def test_a_split_does_not_part_a_parent_from_its_shares(connect):
     client = connect()
     client.execute("CREATE TABLE parent (id INT PRIMARY KEY, u BIGINT, UNIQUE KEY u (u))")
