@@ -5,6 +5,8 @@
 #include "common/base/mem.h"
 
 #define PROPOSE_RETRY_MS 2
+#define LINGER_MS 5
+#define LINGERING_BYTES_MAX (64 * KIB)
 #define LEASE_WAIT_MS 1000
 /* A transfer takes two round trips. After this long the leader goes on, without waiting for Raft to give it up. */
 #define TRANSFER_PAUSE_MS 500
@@ -26,6 +28,7 @@ static const unsigned leader_moves[LEADER_STATE_COUNT] = {
 struct batch {
     struct leader *leader; /* NULL once it has ended; the proposal's end then frees the batch */
     uint64_t number;
+    bool is_due; /* or else it lingers */
     struct range_size size;
     struct raft_proposal proposal;
     struct list waits;
@@ -137,21 +140,44 @@ static void on_proposal_done(struct raft_proposal *proposal, const struct error 
         io_timer_start(io_of(leader), &leader->transfer_timer, io_now_ms(io_of(leader)));
 }
 
+static void begin_batch(struct leader *leader)
+{
+    leader->open = MEM_NEW(struct batch);
+    leader->open->leader = leader;
+    leader->open->number = leader->mvcc.batch;
+    leader->open->proposal.done = on_proposal_done;
+}
+
+void leader_hurry(struct leader *leader)
+{
+    if (leader->open == NULL || leader->open->is_due)
+        return;
+    leader->open->is_due = true;
+    io_timer_stop(io_of(leader), &leader->propose_timer);
+    io_defer(io_of(leader), &leader->propose_task, IO_PHASE_BATCH);
+}
+
 static struct batch *open_batch(struct leader *leader)
 {
-    if (leader->open == NULL) {
-        leader->open = MEM_NEW(struct batch);
-        leader->open->leader = leader;
-        leader->open->number = leader->mvcc.batch;
-        leader->open->proposal.done = on_proposal_done;
-        io_defer(io_of(leader), &leader->propose_task, IO_PHASE_BATCH);
-    }
+    if (leader->open == NULL)
+        begin_batch(leader);
+    leader_hurry(leader);
     return leader->open;
 }
 
 uint64_t leader_flush(struct leader *leader)
 {
     return open_batch(leader)->number;
+}
+
+void leader_flush_soon(struct leader *leader)
+{
+    if (leader->open == NULL) {
+        begin_batch(leader);
+        io_timer_start(io_of(leader), &leader->propose_timer, io_now_ms(io_of(leader)) + LINGER_MS);
+    }
+    if (leader->mvcc.writes.len > LINGERING_BYTES_MAX)
+        leader_hurry(leader);
 }
 
 static void encode_entry(const struct leader *leader, const struct batch *batch, struct buf *out)
@@ -210,7 +236,7 @@ static void propose(struct io_task *task)
     if (result < 0) {
         ASSERT(err.code != ERR_ENTRY_TOO_LARGE); /* requests are bounded, and a full batch admits none */
         /* The table already shows these writes, so they must go in, unless the term ends first. */
-        io_timer_start(io_of(leader), &leader->retry_timer, io_now_ms(io_of(leader)) + PROPOSE_RETRY_MS);
+        io_timer_start(io_of(leader), &leader->propose_timer, io_now_ms(io_of(leader)) + PROPOSE_RETRY_MS);
         return;
     }
     if (is_congested(leader))
@@ -221,9 +247,10 @@ static void propose(struct io_task *task)
     mvcc_next_batch(&leader->mvcc);
 }
 
-static void propose_again(struct io_timer *timer)
+static void propose_now(struct io_timer *timer)
 {
-    struct leader *leader = CONTAINER_OF(timer, struct leader, retry_timer);
+    struct leader *leader = CONTAINER_OF(timer, struct leader, propose_timer);
+    leader->open->is_due = true;
     io_defer(io_of(leader), &leader->propose_task, IO_PHASE_BATCH);
 }
 
@@ -478,7 +505,7 @@ void leader_take_office(struct region *region)
     leader->region = region;
     leader->state = region->descriptor->freeze != NULL ? LEADER_FROZEN : LEADER_SERVING;
     leader->propose_task.run = propose;
-    leader->retry_timer.fire = propose_again;
+    leader->propose_timer.fire = propose_now;
     leader->tidy_timer.fire = tidy;
     leader->transfer_timer.fire = advance_transfer;
     leader->report.sampled_ms = now_ms;
@@ -525,7 +552,7 @@ void leader_leave_office(struct region *region)
     mvcc_close(&leader->mvcc);
     leader_end_halving(leader);
     io_task_cancel(&leader->propose_task);
-    io_timer_stop(io_of(leader), &leader->retry_timer);
+    io_timer_stop(io_of(leader), &leader->propose_timer);
     io_timer_stop(io_of(leader), &leader->tidy_timer);
     io_timer_stop(io_of(leader), &leader->transfer_timer);
     list_remove(&leader->unmarked_link);

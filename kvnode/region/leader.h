@@ -58,7 +58,7 @@ struct leader {
     struct list batches; /* proposed and not yet written */
     uint64_t committed_batch;
     struct io_task propose_task;
-    struct io_timer retry_timer;
+    struct io_timer propose_timer;
     struct io_timer tidy_timer;
     bool is_tidying;
     bool is_awaiting_lease;
@@ -83,6 +83,11 @@ struct leader *leader_find(const struct regions *regions, uint64_t region_id, ui
 bool leader_admits(struct leader *leader, bool may_write);
 /* Has the open batch proposed in this turn, and returns its number. Call it after a step that has written. */
 uint64_t leader_flush(struct leader *leader);
+/* For writes that no client waits for: the batch lingers for a few milliseconds, to share a later write's Raft round.
+ */
+void leader_flush_soon(struct leader *leader);
+/* Ends that lingering, if there is any. */
+void leader_hurry(struct leader *leader);
 
 static inline bool leader_has_committed(const struct leader *leader, uint64_t batch)
 {

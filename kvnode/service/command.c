@@ -425,10 +425,13 @@ void command_conclude(struct command *command, struct leader *leader, const stru
                       const void *response, const struct error *err)
 {
     struct buf *values = &command->service->values;
-    if (step->has_written) {
-        command->has_written = true;
+    command->has_written |= step->has_written;
+    if (step->has_written && step->is_decided)
+        leader_flush_soon(leader);
+    else if (step->has_written)
         leader_flush(leader);
-    }
+    else if (step->verdict == VERDICT_UNWRITTEN || step->rests_on == leader->mvcc.batch)
+        leader_hurry(leader);
     if (result < 0 && err->code == ERR_WOULD_BLOCK) {
         wait_for_disk(command);
     } else if (result < 0) {
