@@ -30,7 +30,7 @@ leveldb = declare_dependency(
     '-Wl,--wrap=_ZN7leveldb7Version26PickLevelForMemTableOutputERKNS_5SliceES3_',
     '-Wl,--wrap=_ZN7leveldb10Compaction16ShouldStopBeforeERKNS_5SliceE',
     '-Wl,--wrap=_ZNK7leveldb12TableBuilder10NumEntriesEv', '-Wl,--wrap=_ZNK7leveldb12TableBuilder8FileSizeEv',
-    '-Wl,--wrap=open', '-Wl,--wrap=pread',
+    '-Wl,--wrap=open', '-Wl,--wrap=pread', '-Wl,--wrap=write',
   ],
 )
 

@@ -142,8 +142,8 @@ static int open_database(struct level_store *store, const leveldb_options_t *opt
     return check(store, failure, err);
 }
 
-/* A power cut can tear an unsynced log in ways that LevelDB takes for corruption. Its logs hold only what came after
- * the last checkpoint, which may be lost, so it gets a second try without them. If that fails too, they go back. */
+/* LevelDB refuses a damaged log, though its logs hold nothing that was checkpointed. So it gets a second try without
+ * them. If that fails too, they go back. */
 static int open_without_logs(struct level_store *store, const leveldb_options_t *options, struct error *err)
 {
     struct arena arena = {0};
@@ -244,8 +244,10 @@ static int write_batch(struct store *base, struct slice batch, struct error *err
             leveldb_writebatch_put(changes, chars_of(key), key.len, chars_of(value), value.len);
     }
     char *failure = NULL;
+    leveldb_drop_file_writes(true); /* only a checkpoint makes anything durable, so LevelDB's log stays empty */
     if (!reader.failed)
         leveldb_write(store->db, store->write_unsynced, changes, &failure);
+    leveldb_drop_file_writes(false);
     leveldb_writebatch_destroy(changes);
     return reader.failed ? store_batch_error(err) : check(store, failure, err);
 }

@@ -68,6 +68,22 @@ ssize_t leveldb_read_file(int fd, void *bytes, size_t len, off_t offset)
     return -1;
 }
 
+static _Thread_local bool drops_writes;
+
+void leveldb_drop_file_writes(bool drops)
+{
+    drops_writes = drops;
+}
+
+/* write() */
+ssize_t leveldb_write_file(int fd, const void *bytes, size_t len) __asm__("__wrap_write");
+ssize_t leveldb_system_write(int fd, const void *bytes, size_t len) __asm__("__real_write");
+
+ssize_t leveldb_write_file(int fd, const void *bytes, size_t len)
+{
+    return drops_writes ? (ssize_t)len : leveldb_system_write(fd, bytes, len);
+}
+
 /* open(). LevelDB has one status for a missing file and an absent key, so a lookup would take the one for the other. */
 int leveldb_open_file(const char *path, int flags, ...) __asm__("__wrap_open");
 int leveldb_system_open(const char *path, int flags, ...) __asm__("__real_open");

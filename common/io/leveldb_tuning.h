@@ -15,3 +15,6 @@ void leveldb_tune(void);
  * Only for lookups: an iterator would go on to the next block. */
 void leveldb_avoid_disk(void);
 bool leveldb_allow_disk(void);
+
+/* For the length of a leveldb_write(), which writes no file but LevelDB's log. */
+void leveldb_drop_file_writes(bool drops);

@@ -22,7 +22,7 @@ struct store_options {
 /* Creates the store if `path` has none. */
 MUST_CHECK int store_open(struct io *io, const char *path, const struct store_options *options, struct store **store,
                           struct error *err);
-/* Views and cursors must be gone. What is not flushed is lost. */
+/* Views and cursors must be gone. It keeps only what a crash would. */
 void store_close(struct store *store);
 
 /* A batch is packed bytes, so it can be carried in a Raft entry as it is, and batches join by concatenation.

@@ -81,7 +81,7 @@ def test_torn_log_tails_are_dropped(start_cluster):
         victim.kill()
         invert_byte(*log_frames(victim)[-1])
         store_log = max((folder_of(victim) / "store").glob("*.log"))
-        # It is empty between flushes. This is a whole record of 8 bytes, with a wrong checksum.
+        # This is a whole record of 8 bytes, with a wrong checksum.
         store_log.write_bytes(b"torn" + bytes([8, 0, 1]) + bytes(8))
         victim.start()
         table.insert()

@@ -179,6 +179,7 @@ RIG_TEST(reads_and_views_are_right_while_the_buffer_fills_and_flushes)
             store_view_free(model->views[i].view);
     }
     RIG_OK(rig, store_flush(model->store, &rig->err));
+    RIG_OK(rig, store_checkpoint(model->store, &rig->err));
     store_close(model->store);
     model->store = open_store(rig, 0);
     for (size_t round = 0; round < ROUND_COUNT; round++)

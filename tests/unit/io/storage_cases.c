@@ -91,6 +91,7 @@ RIG_TEST(a_store_keeps_values_and_views)
     ck_assert_slice_eq(get(rig, store, view, "a"), SLICE_LITERAL("1"));
     ck_assert_ptr_null(get(rig, store, view, "b").data);
     store_view_free(view);
+    RIG_OK(rig, store_checkpoint(store, &rig->err));
     store_close(store);
 
     store = open_store(rig);
@@ -169,7 +170,8 @@ static void close_with_unsynced_write(struct rig *rig, struct store *store)
 RIG_TEST(a_torn_log_costs_only_what_came_after_the_checkpoint)
 {
     close_with_unsynced_write(rig, open_filled_store(rig));
-    damage_files(rig, "*.log", 40);
+    damage_files(rig, "*.log", 0);
+    damage_files(rig, "*.log", 64 * KIB); /* so that it is more than a record cut short */
     struct store *store = open_store(rig);
     ck_assert_ptr_null(get(rig, store, NULL, "late").data);
     ck_assert_slice_eq(get(rig, store, NULL, "key02998"), key_of(rig, 2998));
