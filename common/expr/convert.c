@@ -237,10 +237,11 @@ struct moment read_moment(struct eval *eval, struct value value, const struct ty
     return (struct moment){value, parsed.id, parsed.scale, value_is_null(value) ? PARSE_INVALID : status};
 }
 
-struct value moment_datetime(const struct eval *eval, struct value moment)
+struct value moment_datetime(struct eval *eval, struct value moment)
 {
     if (moment.kind != VALUE_TIME)
         return moment;
+    eval->borrowed_date_count++;
     struct type date = type_of(TYPE_DATE);
     return datetime_from_micros(datetime_to_micros(value_datetime(datetime_date(eval_now(eval, &date)))) + moment.i);
 }

@@ -61,7 +61,7 @@ struct moment {
 /* Never reports. The result may be a DATETIME though a time was wanted, and a TIME if `from` is one. */
 struct moment read_moment(struct eval *eval, struct value value, const struct type *from, bool wants_time);
 /* A TIME is taken to be on the statement's day. */
-struct value moment_datetime(const struct eval *eval, struct value moment);
+struct value moment_datetime(struct eval *eval, struct value moment);
 struct value moment_time(struct value moment);
 
 /* Each gives NULL, with a warning, for what is no such value. */

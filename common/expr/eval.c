@@ -133,12 +133,13 @@ void eval_spend(struct eval *eval, size_t bytes)
 
 struct trial trial_begin(const struct eval *eval)
 {
-    return (struct trial){eval->warnings.count, eval->warnings.kept.len};
+    return (struct trial){eval->warnings.count, eval->warnings.kept.len, eval->borrowed_date_count};
 }
 
 bool trial_end(struct eval *eval, struct trial trial)
 {
-    bool was_clean = !eval_has_failed(eval) && eval->warnings.count == trial.warning_count;
+    bool was_clean = !eval_has_failed(eval) && eval->warnings.count == trial.warning_count &&
+                     eval->borrowed_date_count == trial.borrowed_date_count;
     eval->failure.code = ERR_NONE;
     eval->warnings.count = trial.warning_count;
     eval->warnings.kept.len = trial.kept_count;

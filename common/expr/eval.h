@@ -112,8 +112,9 @@ struct eval {
     struct warnings warnings;
 
     /* Private. */
-    struct error failure; /* the first error of the evaluation under way */
-    size_t spent_bytes;   /* of the arena, by that evaluation */
+    struct error failure;         /* the first error of the evaluation under way */
+    size_t spent_bytes;           /* of the arena, by that evaluation */
+    uint64_t borrowed_date_count; /* of times that were given the statement's date */
     struct effort effort;
     struct random_sequence sequences[16];
     size_t sequence_count;

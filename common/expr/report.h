@@ -57,8 +57,9 @@ static inline int eval_finish(struct eval *eval, struct error *err)
 struct trial {
     uint64_t warning_count;
     size_t kept_count;
+    uint64_t borrowed_date_count;
 };
 
 struct trial trial_begin(const struct eval *eval);
-/* Returns whether there were none. */
+/* Returns whether there were none, and the result would be the same on another day. */
 bool trial_end(struct eval *eval, struct trial trial);
