@@ -5,11 +5,16 @@
 #include "common/codec/key.h"
 #include "sqlnode/table/keys.h"
 
+struct added_entry {
+    struct entry entry;
+    struct slice row_key;
+};
+
 struct patch {
     struct cursor *cursor;
     struct slices row_keys; /* sorted */
     size_t prefix_len;      /* of the index's keys */
-    VEC(struct entry) entries;
+    VEC(struct added_entry) entries;
     size_t position;
     struct entry ahead; /* the cursor's next entry, if its key has data */
     bool has_cursor_ended;
@@ -18,8 +23,10 @@ struct patch {
 static int compare_entries(const void *left, const void *right, void *context)
 {
     const struct patch *patch = context;
-    const struct entry *a = left, *b = right;
-    int order = slice_compare(slice_after(a->key, patch->prefix_len), slice_after(b->key, patch->prefix_len));
+    const struct added_entry *a = left, *b = right;
+    int order =
+        slice_compare(slice_after(a->entry.key, patch->prefix_len), slice_after(b->entry.key, patch->prefix_len));
+    order = order != 0 ? order : slice_compare(a->row_key, b->row_key);
     return patch->cursor->is_reversed ? -order : order;
 }
 
@@ -49,12 +56,13 @@ static int add_entries(struct patch *patch, struct error *err)
         struct slice parts = slice_after(buf_slice(&set->key), patch->prefix_len);
         if (bsearch(&parts, set->ranges.items, set->ranges.len, sizeof(struct interval), compare_with_range) != NULL)
             VEC_PUSH(&set->arena, &patch->entries,
-                     (struct entry){arena_copy(&set->arena, buf_slice(&set->key)),
-                                    arena_copy(&set->arena, buf_slice(&value))});
+                     (struct added_entry){
+                         {arena_copy(&set->arena, buf_slice(&set->key)), arena_copy(&set->arena, buf_slice(&value))},
+                         row_key});
     }
     buf_fini(&value);
     if (patch->entries.len > 1)
-        qsort_r(patch->entries.items, patch->entries.len, sizeof(struct entry), compare_entries, patch);
+        qsort_r(patch->entries.items, patch->entries.len, sizeof(struct added_entry), compare_entries, patch);
     return status;
 }
 
@@ -148,10 +156,17 @@ int patch_next(struct patch *patch, struct arena *scratch, struct entry *entry, 
 {
     if (read_ahead(patch, scratch, err) < 0)
         return -1;
-    if (patch->position < patch->entries.len &&
-        (patch->has_cursor_ended ||
-         compare_entries(&patch->entries.items[patch->position], &patch->ahead, patch) < 0)) {
-        *entry = patch->entries.items[patch->position++];
+    const struct cursor *cursor = patch->cursor;
+    bool has_added = patch->position < patch->entries.len;
+    struct added_entry ahead = {patch->ahead};
+    arena_reset(scratch);
+    if (has_added && !patch->has_cursor_ended &&
+        index_entry_row_key(cursor->source->table, cursor->access->index, ahead.entry.key, ahead.entry.value, scratch,
+                            &ahead.row_key, err) < 0)
+        return -1;
+    if (has_added &&
+        (patch->has_cursor_ended || compare_entries(&patch->entries.items[patch->position], &ahead, patch) < 0)) {
+        *entry = patch->entries.items[patch->position++].entry;
         return 1;
     }
     *entry = patch->ahead;

@@ -163,7 +163,8 @@ static bool gives_order(const struct table_facts *facts, const struct demand *de
     const struct table *table = facts->source->table;
     const struct index *index = path->index;
     size_t matched = 0, part_count = index->part_count + (index->is_clustered ? 0 : table->handle->part_count);
-    bool is_unique_so_far = has_unique_keys(index);
+    /* A snapshot may have two rows under a secondary key (exec/patch.h), and sorting one row costs nothing. */
+    bool is_unique_so_far = path->is_single_point ? index->is_clustered : has_unique_keys(index);
     path->is_reversed = order.count > 0 && order.is_descending[0];
     for (size_t i = 0; i < part_count && (matched < order.count || order.has_more); i++) {
         const struct index_part *part =
@@ -306,8 +307,8 @@ static struct path best_path(const struct table_facts *facts, const struct deman
         if (is_lookup && !uses_join_equality(facts, &path))
             continue;
         path.is_ordered = demand->order.len > 0 && may_order && gives_order(facts, demand, order, &path);
-        path.is_ordered |=
-            path.is_single_point && is_fixed_column(facts, path.index->parts[0].column) && path.index->part_count == 1;
+        path.is_ordered |= path.is_single_point && path.index->is_clustered &&
+                           is_fixed_column(facts, path.index->parts[0].column) && path.index->part_count == 1;
         path.is_reversed &= path.is_ordered;
         path.is_covering = covers_query(facts, path.index);
         bool has_use = path.narrowed_parts > 0 || path.is_ordered || (path.is_covering && may_search);

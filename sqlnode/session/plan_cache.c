@@ -222,7 +222,7 @@ void plan_cache_learn(struct session *session, const struct plan_search *search,
     if (search->missed_hash == 0 || ran->statement == NULL || ran->tables.len != 1 ||
         context->eval.warnings.count > 0 || !statement_goes_by_key(ran->statement) ||
         !is_second_sighting(cache, search->missed_hash) || !make_key(session, ran->ast->text, &masked) ||
-        context->schema != cache->schema)
+        slice_hash(buf_slice(&cache->key)) != search->missed_hash || context->schema != cache->schema)
         return;
 
     struct cached_plan *plan = MEM_NEW(struct cached_plan);

@@ -169,24 +169,34 @@ static bool may_come_of_definitions(enum error_code code)
            code != ERR_SHUTDOWN && code != ERR_DEADLOCK && code != ERR_LOCK_WAIT_TIMEOUT;
 }
 
+/* Among the plan's stored tables, or else among its views and sequences. */
+static const struct table *find_changed(const struct runnable *runnable, const struct schema *schema, bool is_stored)
+{
+    for (size_t i = 0; i < runnable->tables.len; i++) {
+        const struct table *planned = runnable->tables.items[i];
+        if (planned->kind == TABLE_VIRTUAL || (planned->kind == TABLE_STORED) != is_stored)
+            continue;
+        const struct table *now = schema_find_table_by_id(schema, planned->id);
+        if (now == NULL || now->schema_version != planned->schema_version)
+            return planned;
+    }
+    return NULL;
+}
+
 /* R4. Takes and returns the status of the try. */
 static int confirm_schema(struct execution *execution, const struct txn *txn, int status, struct error *err)
 {
     struct session *session = execution->session;
-    struct table_list tables = execution->runnable->tables;
     if (!execution->relies_on_fences || (status < 0 && !may_come_of_definitions(err->code)) ||
         has_passed_fences(execution, txn))
         return status;
     if (session_use_current_schema(session, err) < 0)
         return -1;
-    for (size_t i = 0; i < tables.len; i++) {
-        const struct table *planned = tables.items[i];
-        const struct table *now = schema_find_table_by_id(session->context.schema, planned->id);
-        if (planned->kind == TABLE_STORED && (now == NULL || now->schema_version != planned->schema_version))
-            return error_set(err, ERR_SCHEMA_CHANGED, "Information schema is changed: table '%s.%s' was altered",
-                             planned->database, planned->name);
-    }
-    return status;
+    const struct table *changed = find_changed(execution->runnable, session->context.schema, true);
+    return changed == NULL
+               ? status
+               : error_set(err, ERR_SCHEMA_CHANGED, "Information schema is changed: table '%s.%s' was altered",
+                           changed->database, changed->name);
 }
 
 /* R2 and R3. */
@@ -295,17 +305,22 @@ static int plan_for_transaction(struct execution *execution, struct error *err)
     struct runnable *runnable = execution->runnable;
     if (session->transaction.txn == NULL)
         return runnable_plan(session, runnable, err);
-    if (!execution->needs_timestamp) {
+    if (execution->needs_timestamp)
+        return session_use_current_schema(session, err) < 0 ? -1 : plan(session, runnable, err);
+    session_set_schema(session, session->transaction.schema);
+    if (plan(session, runnable, err) < 0)
+        return plan_with_current_schema(session, runnable, err);
+    if (statement_needs_fresh_schema(runnable->statement)) {
+        if (session_use_current_schema(session, err) < 0)
+            return -1;
+        if (find_changed(runnable, session->context.schema, false) != NULL)
+            return plan(session, runnable, err);
+        /* Under a newer schema, tables that have changed could not be read in the snapshot. */
         session_set_schema(session, session->transaction.schema);
-        if (plan(session, runnable, err) < 0)
-            return plan_with_current_schema(session, runnable, err);
-        if (!statement_needs_fresh_schema(runnable->statement)) {
-            execution->relies_on_fences =
-                !session->transaction.is_optimistic && !is_plain_read(statement_access(runnable->statement));
-            return 0;
-        }
     }
-    return session_use_current_schema(session, err) < 0 ? -1 : plan(session, runnable, err);
+    execution->relies_on_fences =
+        !session->transaction.is_optimistic && !is_plain_read(statement_access(runnable->statement));
+    return 0;
 }
 
 static bool reads_snapshot(const struct runnable *runnable)

@@ -164,3 +164,13 @@ def test_a_default_of_the_current_time_is_not_kept(client):
     client.execute("INSERT INTO s VALUES (1, NULL)")
     client.execute("PREPARE now FROM 'SELECT DEFAULT(at) FROM s WHERE id = 1'")
     assert len({client.value("EXECUTE now") for _ in range(3)}) == 3
+
+
+def test_a_time_gets_the_date_of_each_run(client):
+    client.execute("CREATE TABLE s (id INT PRIMARY KEY, at DATETIME DEFAULT (CAST(TIME '10:00:00' AS DATETIME)))")
+    client.execute("PREPARE today FROM %s", "SELECT id FROM s WHERE at = TIME '10:00:00'")
+    for day in range(5):
+        client.execute(f"SET timestamp = {1600000000 + day * 86400}")
+        client.execute(f"INSERT INTO s (id) VALUES ({day})")
+        assert client.rows("EXECUTE today") == [(day,)]
+        assert client.value(f"SELECT id FROM s WHERE id = {day} AND at = TIME '10:00:00'") == day

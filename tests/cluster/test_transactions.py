@@ -239,6 +239,8 @@ def test_a_transaction_sees_a_changed_view_and_sequence(pair):
     assert a.value("SELECT * FROM v") == 20
     b.execute("ALTER SEQUENCE s RESTART WITH 500")
     assert a.value("SELECT NEXTVAL(s)") == 500
+    b.execute("ALTER TABLE t ADD m INT")
+    assert (a.value("SELECT * FROM v"), a.value("SELECT NEXTVAL(s)"), numbers(a)) == (20, 501, [10, 20])
 
 
 def test_a_locking_read_with_a_plain_one_of_the_same_table(pair):
@@ -276,8 +278,10 @@ def test_a_snapshot_keeps_the_row_whose_unique_value_was_taken_over(pair, others
     for row_id in range(filler_rows):
         a.execute(f"INSERT INTO filler VALUES ({row_id}, REPEAT('x', 1000000))")
     assert a.rows("SELECT * FROM u IGNORE INDEX (v) ORDER BY id") == seen
-    assert sorted(a.rows("SELECT * FROM u FORCE INDEX (v) WHERE v > 0")) == seen
-    assert sorted(a.rows("SELECT * FROM u WHERE v = 5")) == [row for row in seen if row[1] == 5]
+    assert a.rows("SELECT * FROM u FORCE INDEX (v) WHERE v > 0 ORDER BY v, id") == seen
+    assert a.rows("SELECT * FROM u FORCE INDEX (v) WHERE v > 0 ORDER BY v DESC, id DESC") == seen[::-1]
+    assert a.rows("SELECT * FROM u WHERE v = 5 ORDER BY id") == [row for row in seen if row[1] == 5]
+    assert a.rows("SELECT * FROM u WHERE v = 5 ORDER BY -id") == [row for row in seen[::-1] if row[1] == 5]
     a.execute("COMMIT")
     b.execute("ADMIN CHECK TABLE u")
 
