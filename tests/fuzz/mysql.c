@@ -12,7 +12,7 @@
 #define ADDRESS "front:1"
 #define ANSWER_WAIT_MS 50
 #define START_MS 2000
-#define HEADER_BYTES 4
+#define LENGTH_BYTES 3
 #define ERROR_MARK 0xff
 
 /* Protocol 4.1 with a database, and no password. */
@@ -45,12 +45,21 @@ static void stop_sqlnode(void *owner)
     sqlnode_stop(((struct rig *)owner)->sqlnode);
 }
 
-static size_t take_answer(void *owner, struct slice answer)
+/* The network cuts a stream anywhere, so only whole packets count. */
+static size_t take_answer(void *owner, struct slice input)
 {
     struct rig *rig = owner;
-    rig->has_refused = answer.len > HEADER_BYTES && answer.data[HEADER_BYTES] == ERROR_MARK;
-    fiber_cond_signal(&rig->answered);
-    return answer.len;
+    struct reader packets = reader_of(input);
+    for (;;) {
+        size_t taken = input.len - packets.rest.len;
+        size_t len = read_le(&packets, LENGTH_BYTES);
+        read_byte(&packets);
+        struct slice payload = read_bytes(&packets, len);
+        if (packets.failed)
+            return taken;
+        rig->has_refused = payload.len > 0 && payload.data[0] == ERROR_MARK;
+        fiber_cond_signal(&rig->answered);
+    }
 }
 
 static void note_end(void *owner, const struct error *reason)
@@ -71,7 +80,7 @@ static bool await_answer(struct rig *rig)
 static bool exchange(struct rig *rig, uint8_t sequence, struct slice payload)
 {
     struct buf *out = io_stream_output(rig->stream);
-    buf_put_le(out, payload.len, 3);
+    buf_put_le(out, payload.len, LENGTH_BYTES);
     buf_put_byte(out, sequence);
     buf_put(out, payload);
     return await_answer(rig);
