@@ -97,7 +97,8 @@ void mvcc_next_batch(struct mvcc *mvcc);
 /* The store has every batch up to this one. */
 void mvcc_written(struct mvcc *mvcc, uint64_t batch);
 
-/* Pessimistic locks, packed for the range's next leader. Importing skips keys that have a lock. */
+/* Pessimistic locks, and the time that prewrite locks have left, packed for the range's next leader. Importing takes
+ * no key that has a lock. */
 void mvcc_export_locks(const struct mvcc *mvcc, struct key_range range, uint64_t now_ms, struct buf *out);
 void mvcc_import_locks(struct mvcc *mvcc, struct slice packed, uint64_t now_ms);
 /* The streamed transactions, packed. Both parts of a split take all of them, and a merge joins the bytes. */

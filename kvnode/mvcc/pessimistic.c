@@ -1,8 +1,9 @@
-/* Pessimistic locks: taking them, renewing them, and handing them to the next leader. */
+/* Taking pessimistic locks; renewing locks, and handing them to the next leader. */
 #include "kvnode/mvcc/share.h"
 
 #define PESSIMISTIC_BYTES_MAX (256 * MIB)
 #define SWEEP_INTERVAL_MS 1000
+#define EXPORTED_SECONDARY_BYTES_MAX (128 * KIB)
 
 /* Only a primary is renewed, so an expired lock may belong to a live transaction. It goes only to make room. */
 static void make_room(struct mvcc *mvcc, uint64_t now_ms)
@@ -132,17 +133,27 @@ void mvcc_keep_alive(struct step *step, const struct lock_claim *claim)
         lock->expiry_ms = MAX(lock->expiry_ms, step->now_ms + claim->ttl_ms);
 }
 
-/* Each lock is packed as: sized key, varint start_ts, sized primary, varint milliseconds left, kind. */
+/* A large transaction's secondaries would outgrow a Raft entry. Those that are left out get a whole lifetime again. */
+static bool is_worth_exporting(const struct key_lock *lock, struct slice key, size_t *secondary_bytes)
+{
+    if (lock->is_pessimistic)
+        return !lock->is_turn;
+    return slice_equal(lock->stored.primary, key) || (*secondary_bytes += key.len) <= EXPORTED_SECONDARY_BYTES_MAX;
+}
+
+/* Each lock is packed as: sized key, varint start_ts, sized primary, varint milliseconds left, kind. A prewrite lock is
+ * in the store already, and has an empty primary here. */
 void mvcc_export_locks(const struct mvcc *mvcc, struct key_range range, uint64_t now_ms, struct buf *out)
 {
+    size_t secondary_bytes = 0;
     for (struct keymap_node *node = keymap_at_or_after(&mvcc->slots, range.start);
          node != NULL && key_before_end(node->key, range.end); node = keymap_next(node)) {
         const struct key_lock *lock = slot_of(node)->lock;
-        if (lock == NULL || !lock->is_pessimistic || lock->is_turn)
+        if (lock == NULL || !is_worth_exporting(lock, node->key, &secondary_bytes))
             continue;
         buf_put_sized(out, node->key);
         buf_put_varint(out, lock->stored.start_ts);
-        buf_put_sized(out, lock->stored.primary);
+        buf_put_sized(out, lock->is_pessimistic ? lock->stored.primary : SLICE_NONE);
         buf_put_varint(out, lock->expiry_ms - MIN(lock->expiry_ms, now_ms));
         buf_put_byte(out, lock->stored.kind);
     }
@@ -158,7 +169,12 @@ void mvcc_import_locks(struct mvcc *mvcc, struct slice packed, uint64_t now_ms)
         claim.primary = read_sized(&reader);
         claim.ttl_ms = (uint32_t)read_varint(&reader);
         bool is_share = read_byte(&reader) == MUTATION_SHARE && may_be_share_key(key);
-        if (!reader.failed && slot_find(mvcc, key) == NULL)
+        if (reader.failed)
+            return;
+        struct key_slot *slot = slot_find(mvcc, key);
+        if (claim.primary.len == 0 && slot_prewrite_of(slot, claim.start_ts) != NULL)
+            slot->lock->expiry_ms = now_ms + claim.ttl_ms;
+        else if (claim.primary.len > 0 && slot == NULL)
             (is_share ? slot_lock_share : slot_lock_pessimistic)(mvcc, slot_add(mvcc, key), &claim, now_ms);
     }
 }

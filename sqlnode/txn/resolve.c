@@ -258,7 +258,7 @@ static int resolve_holder(struct batch *batch, const Kv__Lock *lock, bool force,
     return is_refused ? resolve_keys(&resolver, action, fate.commit_ts, &key, 1, err) : -1;
 }
 
-/* A new leader gives each lock a whole lifetime, so in a region that keeps moving or merging none would ever expire. */
+/* An election gives each lock a whole lifetime, so in a region that keeps losing its leader none would ever expire. */
 static bool has_outwaited(struct batch *batch, const Kv__Lock *lock)
 {
     uint64_t now_ms = io_now_ms(kv_client_io(batch->dispatch->client));

@@ -13,6 +13,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pymysql
@@ -20,11 +21,13 @@ import pymysql
 from chaos import faults
 from chaos.hosts import SQL_PORT, Site, enter_own_namespaces, running_site, try_connect
 from harness.cluster import Client, Node, wait_for
+from harness.ctl import ctl
 from harness.inserts import Inserts, create_tables
 from harness.syncs import FaultySyncs
 
 # Longer than it takes to notice any of the faults, and than pd waits before it gives a store its leaders back.
 WATCH_SECONDS = 5
+LOCKED_REGIONS = 4
 UPDATE_ALL = "UPDATE locked SET n = n + 1"
 
 Fault = Callable[[Node], contextlib.AbstractContextManager[object]]
@@ -61,6 +64,17 @@ def keep_committing(client: Client, is_under_way: threading.Event) -> None:
         is_under_way.set()
 
 
+def move_leaders_late(site: Site) -> None:
+    """Just before the locks of a dead transaction would expire."""
+    site.hosts["sqlnode1"].enter()
+    tls = f"--tls-dir={site.cluster.folder / 'tls'}"
+    regions = ctl(site.cluster, tls, "regions")[-LOCKED_REGIONS:]
+    time.sleep(1.5)
+    for region in regions:
+        successor = next(store for store in region["voters"] if store != region["leader"])
+        ctl(site.cluster, tls, "transfer", region["id"], successor)
+
+
 def time_locks(site: Site, survivor: Client, work: Callable[[Client, threading.Event], None]) -> float:
     victim = site.cluster.role("sqlnode")[1]
     is_under_way = threading.Event()
@@ -83,13 +97,18 @@ def time_locks(site: Site, survivor: Client, work: Callable[[Client, threading.E
 
 def time_killed_sqlnodes(site: Site, client: Client) -> Iterator[Timing]:
     client.execute("CREATE TABLE locked (id INT PRIMARY KEY, n INT NOT NULL DEFAULT 0)")
-    client.execute("SPLIT TABLE locked BETWEEN (0) AND (4000) REGIONS 4")
+    client.execute(f"SPLIT TABLE locked BETWEEN (0) AND (4000) REGIONS {LOCKED_REGIONS}")
     client.execute("INSERT INTO locked (id) VALUES (500), (1500), (2500), (3500)")
     for _ in range(3):
         yield "locks of a sqlnode killed in a transaction", time_locks(site, client, hold_locks)
     # Only some of these kills fall between a prewrite and its commit.
     for _ in range(10):
         yield "locks of a sqlnode killed among commits", time_locks(site, client, keep_committing)
+    for _ in range(10):
+        with ThreadPoolExecutor() as pool:
+            moves = pool.submit(move_leaders_late, site)
+            yield "the same, while leaders move", time_locks(site, client, keep_committing)
+            moves.result()
 
 
 def measure(site: Site, wanted: list[str]) -> list[Timing]:
