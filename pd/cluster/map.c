@@ -352,20 +352,44 @@ static int64_t bounded(uint64_t figure)
     return (int64_t)MIN(figure, STAT_MAX);
 }
 
-/* The divisors are rough costs against that of one request: a scanned key is far cheaper, a written one nearly as dear.
- */
-static void take_stats(struct map_region *region, const Meta__RegionStats *stats, uint64_t now_ms)
+static void take_stats(struct map_region *region, const Meta__RegionStats *stats)
 {
     ProtobufCMessage header = region->stats.base; /* the report's may point at unknown fields in its arena */
     region->stats = *stats;
     region->stats.base = header;
     region->stats.approximate_bytes = (uint64_t)bounded(stats->approximate_bytes);
+}
+
+/* The divisors are rough costs against that of one request: a scanned key is far cheaper, a written one nearly as dear.
+ */
+static void weigh_load(struct map_region *region, uint64_t now_ms)
+{
+    const Meta__RegionStats *stats = &region->stats;
     int64_t write_load = bounded(stats->written_keys) / 2 + bounded(stats->written_bytes) / 2048;
     int64_t load =
         write_load + bounded(stats->requests) + bounded(stats->read_keys) / 32 + bounded(stats->read_bytes) / 16384;
-    bool is_ramping = now_ms < region->led_since_ms + LOAD_RAMP_MS;
-    region->load = is_ramping ? MAX(region->load, load) : load;
-    region->write_load = is_ramping ? MAX(region->write_load, write_load) : write_load;
+    region->is_ramping = now_ms < region->led_since_ms + LOAD_RAMP_MS;
+    region->load = region->is_ramping ? MAX(region->load, load) : load;
+    region->write_load = region->is_ramping ? MAX(region->write_load, write_load) : write_load;
+}
+
+static void list_if_hot(struct map_region *region, uint64_t now_ms)
+{
+    list_remove(&region->hot_link);
+    if (region->load > COLD_LOAD_MAX) {
+        list_append(&region->leader->hot_regions, &region->hot_link);
+        region->warm_ms = now_ms;
+    }
+}
+
+void map_end_ramp(struct map_region *region, uint64_t now_ms)
+{
+    if (!region->is_ramping || now_ms < region->led_since_ms + LOAD_RAMP_MS)
+        return;
+    tally(region, -1);
+    weigh_load(region, now_ms);
+    list_if_hot(region, now_ms);
+    tally(region, 1);
 }
 
 struct map_region *map_put_region(struct map *map, struct map_store *leader, const Pd__RegionReport *report,
@@ -401,13 +425,11 @@ struct map_region *map_put_region(struct map *map, struct map_store *leader, con
         region->leader = leader;
         region->led_since_ms = now_ms;
     }
-    if (report->stats != NULL)
-        take_stats(region, report->stats, now_ms);
-    list_remove(&region->hot_link);
-    if (region->load > COLD_LOAD_MAX) {
-        list_append(&leader->hot_regions, &region->hot_link);
-        region->warm_ms = now_ms;
+    if (report->stats != NULL) {
+        take_stats(region, report->stats);
+        weigh_load(region, now_ms);
     }
+    list_if_hot(region, now_ms);
     tally(region, 1);
     return region;
 }

@@ -112,6 +112,7 @@ struct map_region {
     int64_t load; /* in simple requests a second */
     int64_t write_load;
     uint64_t led_since_ms;
+    bool is_ramping; /* its leader is new and reports too little, so the load may only rise */
     struct list_link hot_link;
     uint64_t warm_ms;   /* when it was last not cold */
     uint64_t shaped_ms; /* when this reign learned of its range epoch */
@@ -168,6 +169,8 @@ bool map_report_is_valid(const Pd__RegionReport *report);
  * dropped. */
 struct map_region *map_put_region(struct map *map, struct map_store *leader, const Pd__RegionReport *report,
                                   uint64_t now_ms);
+/* An idle region sends no more reports, so its load would otherwise stay at the peak of its ramp. */
+void map_end_ramp(struct map_region *region, uint64_t now_ms);
 /* The result borrows from the region, so encode it before yielding. */
 Pd__RegionReport *map_describe_region(const struct map_region *region, struct arena *arena);
 Meta__Replica *map_describe_replica(const struct map_replica *replica, struct arena *arena);

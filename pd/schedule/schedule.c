@@ -31,6 +31,7 @@ static void survey_stores(struct schedule *schedule)
 
 static void inspect(struct schedule *schedule, struct map_region *region)
 {
+    map_end_ramp(region, schedule->now_ms);
     if (region_is_free(region) && map_store_is_up(region->leader, schedule->now_ms) &&
         !replicas_mend(schedule, region) && !merges_plan(schedule, region) && replicas_balance(schedule, region))
         survey_stores(schedule);

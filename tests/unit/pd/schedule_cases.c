@@ -255,6 +255,22 @@ START_TEST(a_store_is_drained_and_removed_only_where_that_is_safe)
     model_free(model);
 }
 
+START_TEST(a_region_that_falls_idle_under_a_new_leader_grows_cold)
+{
+    struct model *model = model_new(3, 1);
+    model->regions[1].requests = 1000;
+    model_start_pd(model, policy);
+    model_run(model, 1000);
+    model->regions[1].requests = 0;
+    model->regions[1].is_due = true;
+    model_run(model, 1000);
+    ck_assert_int_eq(map_region(&model->map, 1)->load, 1000);
+    model_run(model, 5000);
+    ck_assert_int_eq(map_region(&model->map, 1)->load, 0);
+    ck_assert_int_eq(model_tally(model, 1)->load, 0);
+    model_free(model);
+}
+
 /* STORES=200 runs it at the size that pd is meant for. */
 START_TEST(a_large_cluster_converges)
 {
@@ -286,5 +302,6 @@ void add_schedule_cases(TCase *tests)
     tcase_add_test(tests, only_a_busy_store_among_idle_ones_splits_by_load);
     tcase_add_test(tests, a_busy_follower_gives_writes_to_idle_stores);
     tcase_add_test(tests, a_store_is_drained_and_removed_only_where_that_is_safe);
+    tcase_add_test(tests, a_region_that_falls_idle_under_a_new_leader_grows_cold);
     tcase_add_test(tests, a_large_cluster_converges);
 }
