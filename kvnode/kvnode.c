@@ -130,6 +130,7 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
         return -1;
 
     kvnode->heartbeat = (struct heartbeat){regions, &kvnode->self, kvnode->folder.path};
+    pd_client_track_members(regions->pd);
     upkeep_start(regions);
     sweeper_start(regions);
     fiber_spawn(io, take_part, kvnode);

@@ -111,6 +111,7 @@ static int add_worker(struct sqlnode *node, struct io *io, const struct sqlnode_
     io_set_cluster_tls(io, io_cluster_tls(node->workers[0].io));
     worker->rpc = rpc_new(io, 0);
     worker->pd = pd_client_new(io, worker->rpc, settings->pd);
+    pd_client_track_members(worker->pd);
     worker->kv = kv_client_new(io, worker->rpc, worker->pd);
     worker->loop = session_host_add_loop(node->host, io, worker->pd, worker->kv);
     garbage_worker_start(&worker->garbage, &worker->loop->services, worker == node->workers);

@@ -57,6 +57,12 @@ static void add_member(struct pd_client *pd, const char *address)
         pd->members[pd->member_count++] = (struct member){.pd = pd, .peer = rpc_peer(pd->rpc, address)};
 }
 
+static void add_members(struct pd_client *pd, const Pd__MembersResponse *response)
+{
+    for (size_t i = 0; response->n_addresses > 1 && i < response->n_addresses; i++)
+        add_member(pd, response->addresses[i]);
+}
+
 static void on_probe_answer(struct rpc_call *call, void *answer, const struct error *err)
 {
     struct member *member = CONTAINER_OF(call, struct member, probe);
@@ -69,10 +75,7 @@ static void on_probe_answer(struct rpc_call *call, void *answer, const struct er
         *(member->is_foreign ? &pd->refusal : &pd->last_failure) = *err;
         return;
     }
-    if (response->n_addresses > 1) {
-        for (size_t i = 0; i < response->n_addresses; i++)
-            add_member(pd, response->addresses[i]);
-    }
+    add_members(pd, response);
     if (!response->is_leader) {
         error_format(&pd->last_failure, ERR_NOT_LEADER, "pd has no leader");
         return;
@@ -205,6 +208,26 @@ void *pd_call(struct pd_client *pd, enum rpc_method method, const void *request,
             pd->leader = NULL;
     }
     return NULL;
+}
+
+static void track_members(void *argument)
+{
+    struct pd_client *pd = argument;
+    struct error err;
+    while (fiber_sleep(pd->io, HEARTBEAT_MS, &err) == 0) {
+        struct arena arena = {0};
+        Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
+        const Pd__MembersResponse *response =
+            pd_call(pd, RPC_PD_GET_MEMBERS, &request, io_now_ms(pd->io) + ATTEMPT_TIMEOUT_MS, &arena, &err);
+        if (response != NULL)
+            add_members(pd, response);
+        arena_fini(&arena);
+    }
+}
+
+void pd_client_track_members(struct pd_client *pd)
+{
+    fiber_spawn(pd->io, track_members, pd);
 }
 
 int pd_allocate_ids(struct pd_client *pd, uint64_t counter_id, uint64_t count, uint64_t deadline_ms, uint64_t *first,

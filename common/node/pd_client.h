@@ -13,6 +13,8 @@ struct pd_client;
 
 /* `addresses` is a comma-separated list of pd members. If `rpc` has no cluster id, it gets pd's on first contact. */
 struct pd_client *pd_client_new(struct io *io, struct rpc *rpc, const char *addresses);
+/* Keeps learning of new members, so that the loop is not stranded if all that it began with are lost at once. */
+void pd_client_track_members(struct pd_client *pd);
 /* After rpc_close() and io_drain(). */
 void pd_client_free(struct pd_client *pd);
 /* `fill` is called for each request for timestamps, once the fibers that it serves are known. */

@@ -3,6 +3,7 @@
 import random
 import re
 import signal
+import time
 
 from harness.cluster import wait_for
 from harness.ctl import add_kvnode, add_node, ctl, leaders_of_ids, run_ctl, store_of
@@ -118,6 +119,21 @@ def test_hot_region_splits_and_its_halves_part(start_cluster):
         wait_for(read_and_look, "two leaders", 120)
     cuts = [re.fullmatch(r"t_\d+_r_(\d+)", region["start"]) for region in ctl(cluster, "regions")]
     assert any(cut and 300 < int(cut[1]) < 700 for cut in cuts)
+
+
+def test_nodes_that_were_told_only_of_the_founder_outlive_it(start_cluster):
+    cluster = start_cluster()
+    [founder] = cluster.role("pd")
+    with cluster.connect() as client:
+        create_tables(client)
+        for _ in range(2):
+            add_node(cluster, "pd", f"--join={founder.addr}")
+        wait_for(lambda: [member["role"] for member in ctl(cluster, "members")].count("voter") == 2, "two voters")
+        time.sleep(1)  # in which nodes learn of members
+        founder.kill()
+        client.execute("CREATE TABLE later (id INT PRIMARY KEY)")
+        client.execute("SPLIT TABLE later BY (5)")  # for which a kvnode needs pd
+        assert len(client.rows("SHOW TABLE later REGIONS")) == 2
 
 
 def test_pd_grows_and_its_founder_leaves(start_cluster):
