@@ -6,7 +6,6 @@
 #include "common/node/addresses.h"
 #include "common/node/tso.h"
 
-#define MEMBERS_MAX 16
 #define PROBE_INTERVAL_MS 10
 #define PROBE_TIMEOUT_MS 500
 /* A leader that is silent for this long may be paused or cut off, so the others are asked who leads. */
@@ -15,6 +14,7 @@
 #define TSO_BATCH_TIMEOUT_MS 1000
 
 struct member {
+    struct list_link link;
     struct pd_client *pd;
     struct rpc_peer *peer;
     struct rpc_call probe;
@@ -27,8 +27,7 @@ struct member {
 struct pd_client {
     struct io *io;
     struct rpc *rpc;
-    struct member members[MEMBERS_MAX];
-    size_t member_count;
+    struct list members; /* all that it has heard of */
     struct member *leader; /* NULL while unknown */
     struct fiber_cond leader_found;
     struct error last_failure;
@@ -49,15 +48,17 @@ struct pd_client {
 
 static void add_member(struct pd_client *pd, const char *address)
 {
-    for (size_t i = 0; i < pd->member_count; i++) {
-        if (strcmp(rpc_peer_address(pd->members[i].peer), address) == 0)
+    LIST_FOR_EACH (known, &pd->members, struct member, link) {
+        if (strcmp(rpc_peer_address(known->peer), address) == 0)
             return;
     }
-    if (pd->member_count < MEMBERS_MAX)
-        pd->members[pd->member_count++] = (struct member){.pd = pd, .peer = rpc_peer(pd->rpc, address)};
+    struct member *member = MEM_NEW(struct member);
+    member->pd = pd;
+    member->peer = rpc_peer(pd->rpc, address);
+    list_append(&pd->members, &member->link);
 }
 
-static void add_members(struct pd_client *pd, const Pd__MembersResponse *response)
+void pd_client_add_members(struct pd_client *pd, const Pd__MembersResponse *response)
 {
     for (size_t i = 0; response->n_addresses > 1 && i < response->n_addresses; i++)
         add_member(pd, response->addresses[i]);
@@ -75,7 +76,7 @@ static void on_probe_answer(struct rpc_call *call, void *answer, const struct er
         *(member->is_foreign ? &pd->refusal : &pd->last_failure) = *err;
         return;
     }
-    add_members(pd, response);
+    pd_client_add_members(pd, response);
     if (!response->is_leader) {
         error_format(&pd->last_failure, ERR_NOT_LEADER, "pd has no leader");
         return;
@@ -91,8 +92,7 @@ static void probe_members(struct pd_client *pd)
 {
     uint64_t now_ms = io_now_ms(pd->io);
     Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
-    for (size_t i = 0; i < pd->member_count; i++) {
-        struct member *member = &pd->members[i];
+    LIST_FOR_EACH (member, &pd->members, struct member, link) {
         if (member->is_probing || now_ms < member->next_probe_ms)
             continue;
         member->is_probing = true;
@@ -105,9 +105,9 @@ static void probe_members(struct pd_client *pd)
 static bool is_mostly_foreign(const struct pd_client *pd)
 {
     size_t foreign_count = 0;
-    for (size_t i = 0; i < pd->member_count; i++)
-        foreign_count += pd->members[i].is_foreign;
-    return foreign_count > pd->member_count / 2;
+    LIST_FOR_EACH (member, &pd->members, struct member, link)
+        foreign_count += member->is_foreign;
+    return foreign_count > pd->members.len / 2;
 }
 
 static int fail_with_timeout(const struct pd_client *pd, struct error *err)
@@ -220,7 +220,7 @@ static void track_members(void *argument)
         const Pd__MembersResponse *response =
             pd_call(pd, RPC_PD_GET_MEMBERS, &request, io_now_ms(pd->io) + ATTEMPT_TIMEOUT_MS, &arena, &err);
         if (response != NULL)
-            add_members(pd, response);
+            pd_client_add_members(pd, response);
         arena_fini(&arena);
     }
 }
@@ -378,7 +378,9 @@ void pd_client_set_claim(struct pd_client *pd, void (*fill)(void *owner, Pd__Cla
 
 void pd_client_free(struct pd_client *pd)
 {
-    for (size_t i = 0; i < pd->member_count; i++)
-        arena_fini(&pd->members[i].probe_arena);
+    LIST_FOR_EACH (member, &pd->members, struct member, link) {
+        arena_fini(&member->probe_arena);
+        free(member);
+    }
     free(pd);
 }

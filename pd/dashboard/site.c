@@ -66,6 +66,13 @@ DEFINE_FILE_HANDLER(dashboard_css, "text/css")
 DEFINE_FILE_HANDLER(dashboard_js, "text/javascript")
 DEFINE_FILE_HANDLER(charts_js, "text/javascript")
 
+static Pd__MembersResponse known_members(const struct site *site, struct arena *arena)
+{
+    Pd__MembersResponse known = PD__MEMBERS_RESPONSE__INIT;
+    site->describe_members(site->owner, &known, arena);
+    return known;
+}
+
 static void serve_overview(void *owner, struct http_request *request, struct http_response *response)
 {
     const struct site *site = owner;
@@ -75,14 +82,15 @@ static void serve_overview(void *owner, struct http_request *request, struct htt
     Dashboard__OverviewRequest asked = DASHBOARD__OVERVIEW_REQUEST__INIT;
     const char *span = http_argument(request, "span");
     asked.is_long = span != NULL && strcmp(span, "hour") == 0;
+    Pd__MembersResponse candidates = known_members(site, arena);
+    pd_client_add_members(site->pd, &candidates);
     struct error err;
     const Dashboard__Overview *overview =
         pd_call(site->pd, RPC_PD_GET_OVERVIEW, &asked, io_now_ms(site->io) + LEADER_TIMEOUT_MS, arena, &err);
 
     Dashboard__Overview leaderless = DASHBOARD__OVERVIEW__INIT;
     if (overview == NULL) {
-        Pd__MembersResponse known = PD__MEMBERS_RESPONSE__INIT;
-        site->describe_members(site->owner, &known, arena);
+        Pd__MembersResponse known = known_members(site, arena);
         leaderless.failure = err.message;
         leaderless.members = known.members;
         leaderless.n_members = known.n_members;

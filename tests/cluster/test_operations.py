@@ -1,13 +1,17 @@
 """Stores come and go under load, and `shoal ctl` steers them."""
 
+import contextlib
+import json
 import random
 import re
 import signal
+import socket
 import time
 
 from harness.cluster import wait_for
 from harness.ctl import add_kvnode, add_node, ctl, leaders_of_ids, run_ctl, store_of
 from harness.inserts import Inserts, create_tables
+from harness.monitor import get
 from harness.writers import Writers
 
 
@@ -134,6 +138,19 @@ def test_nodes_that_were_told_only_of_the_founder_outlive_it(start_cluster):
         client.execute("CREATE TABLE later (id INT PRIMARY KEY)")
         client.execute("SPLIT TABLE later BY (5)")  # for which a kvnode needs pd
         assert len(client.rows("SHOW TABLE later REGIONS")) == 2
+    for survivor in cluster.role("pd")[1:]:
+        assert not json.loads(get(survivor.http, "/overview.json")[1]).get("failure")
+
+
+def test_pd_is_found_after_many_members_that_are_gone(start_cluster):
+    cluster = start_cluster()
+    with contextlib.ExitStack() as stack:
+        gone = [stack.enter_context(socket.socket()) for _ in range(20)]
+        for closed in gone:
+            closed.bind(("127.0.0.1", 0))
+        addresses = [f"127.0.0.1:{closed.getsockname()[1]}" for closed in gone]
+        node = add_kvnode(cluster, "--pd=" + ",".join([*addresses, cluster.pd_leader().addr]))
+        wait_for(lambda: get(node.http, "/health")[0] == 200, "the new store to be healthy")
 
 
 def test_pd_grows_and_its_founder_leaves(start_cluster):
