@@ -31,6 +31,7 @@ LOCKED_REGIONS = 4
 UPDATE_ALL = "UPDATE locked SET n = n + 1"
 
 Fault = Callable[[Node], contextlib.AbstractContextManager[object]]
+Work = Callable[[Client, threading.Event], None]
 Timing = tuple[str, float]
 
 
@@ -65,17 +66,18 @@ def keep_committing(client: Client, is_under_way: threading.Event) -> None:
 
 
 def move_leaders_late(site: Site) -> None:
-    """Just before the locks of a dead transaction would expire."""
+    """Just before the locks of a sqlnode that dies now would expire."""
+    due = time.monotonic() + 1.5
     site.hosts["sqlnode1"].enter()
     tls = f"--tls-dir={site.cluster.folder / 'tls'}"
     regions = ctl(site.cluster, tls, "regions")[-LOCKED_REGIONS:]
-    time.sleep(1.5)
+    time.sleep(max(0, due - time.monotonic()))
     for region in regions:
         successor = next(store for store in region["voters"] if store != region["leader"])
         ctl(site.cluster, tls, "transfer", region["id"], successor)
 
 
-def time_locks(site: Site, survivor: Client, work: Callable[[Client, threading.Event], None]) -> float:
+def time_locks(site: Site, survivor: Client, work: Work, meanwhile: Callable[[Site], None] = lambda _: None) -> float:
     victim = site.cluster.role("sqlnode")[1]
     is_under_way = threading.Event()
 
@@ -88,9 +90,11 @@ def time_locks(site: Site, survivor: Client, work: Callable[[Client, threading.E
     worker.start()
     wait_for(is_under_way.is_set, "the locks")
     start = time.monotonic()
-    with faults.kill([victim], victim.name):
+    with faults.kill([victim], victim.name), ThreadPoolExecutor() as pool:
+        beside = pool.submit(meanwhile, site)
         survivor.execute(UPDATE_ALL)
         seconds = time.monotonic() - start
+        beside.result()
         worker.join()
     return seconds
 
@@ -105,10 +109,7 @@ def time_killed_sqlnodes(site: Site, client: Client) -> Iterator[Timing]:
     for _ in range(10):
         yield "locks of a sqlnode killed among commits", time_locks(site, client, keep_committing)
     for _ in range(10):
-        with ThreadPoolExecutor() as pool:
-            moves = pool.submit(move_leaders_late, site)
-            yield "the same, while leaders move", time_locks(site, client, keep_committing)
-            moves.result()
+        yield "the same, while leaders move", time_locks(site, client, keep_committing, move_leaders_late)
 
 
 def measure(site: Site, wanted: list[str]) -> list[Timing]:
