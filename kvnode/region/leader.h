@@ -115,7 +115,7 @@ static inline bool leader_is_frozen(const struct leader *leader)
 
 void leader_end_halving(struct leader *leader);
 
-/* Hands the pessimistic locks and then the leadership to that store, or quietly does not. */
+/* Hands the locks and then the leadership to that store, or quietly does not. */
 void leader_transfer(struct leader *leader, uint64_t store_id);
 /* Starts one step of raft_group_change_members(), or quietly does not. */
 void leader_change_members(struct leader *leader, const struct group_members *members);

@@ -13,7 +13,8 @@
  *     and 3; a replica that joins later starts from a later snapshot; and a store keeps a frozen source for as long as
  *     its heir is not past the freeze's epoch.
  * G3. The heir's leader starts afresh once its store has the entry. It reads the source's prewrite locks from the
- * store, gets the pessimistic ones from the freeze, and takes a new timestamp for its read mark. */
+ *     store, gets their time left and the pessimistic ones from the freeze, and takes a new timestamp for its read
+ *     mark. */
 #pragma once
 
 #include "kvnode/region/leader.h"

@@ -236,6 +236,13 @@ static int run_prewrite(struct mvcc_driver *driver)
     for (char **word = driver->words + 1; *word != NULL; word++) {
         if (is_key(*word))
             VEC_PUSH(&driver->arena, &mutations, mutation_of(driver, *word));
+        if (strncmp(*word, "bulk=", strlen("bulk=")) == 0) {
+            struct mutation last = mutation_of(driver, word[-1]);
+            for (uint64_t i = 0; i < number(driver, "bulk", 0); i++) {
+                last.key = slice_of_string(arena_printf(&driver->arena, "%c%099" PRIu64, word[-1][0], i));
+                VEC_PUSH(&driver->arena, &mutations, last);
+            }
+        }
     }
     struct buf secondaries = {0};
     for (const char *key = option(driver, "secondaries"); key != NULL && *key != '\0'; key++)
