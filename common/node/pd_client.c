@@ -27,7 +27,7 @@ struct member {
 struct pd_client {
     struct io *io;
     struct rpc *rpc;
-    struct list members; /* all that it has heard of */
+    struct list members;   /* all that it has heard of */
     struct member *leader; /* NULL while unknown */
     struct fiber_cond leader_found;
     struct error last_failure;
