@@ -156,20 +156,18 @@ static struct wanted_order wanted_order(const struct table_facts *facts, const s
     return order;
 }
 
-/* A secondary index is in the order of its parts, and then of the handle's. */
+/* A secondary index is in the order of its parts, and then of the handle's. Even a unique one's parts leave ties,
+ * since a snapshot may have two rows under one key (exec/patch.h). */
 static bool gives_order(const struct table_facts *facts, const struct demand *demand, struct wanted_order order,
                         struct path *path)
 {
     const struct table *table = facts->source->table;
     const struct index *index = path->index;
     size_t matched = 0, part_count = index->part_count + (index->is_clustered ? 0 : table->handle->part_count);
-    /* A snapshot may have two rows under a secondary key (exec/patch.h), and sorting one row costs nothing. */
-    bool is_unique_so_far = path->is_single_point ? index->is_clustered : has_unique_keys(index);
     path->is_reversed = order.count > 0 && order.is_descending[0];
     for (size_t i = 0; i < part_count && (matched < order.count || order.has_more); i++) {
         const struct index_part *part =
             i < index->part_count ? &index->parts[i] : &table->handle->parts[i - index->part_count];
-        is_unique_so_far &= !table->columns[part->column].type.is_nullable;
         size_t position = find_key(&order, 0, part->column);
         if (position >= matched && !is_fixed_column(facts, part->column)) {
             if (position == order.count || part->prefix_chars != 0)
@@ -183,9 +181,8 @@ static bool gives_order(const struct table_facts *facts, const struct demand *de
             matched++;
         }
         /* Row ids repeat across partitions. */
-        if ((i + 1 == index->part_count && is_unique_so_far) || i + 1 == part_count)
-            if (!table->has_row_id || table->partitioning.partition_count == 1)
-                return true;
+        if (i + 1 == part_count && (!table->has_row_id || table->partitioning.partition_count == 1))
+            return true;
     }
     return matched == order.count && !order.has_more;
 }

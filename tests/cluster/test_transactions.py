@@ -267,9 +267,10 @@ def test_a_locking_read_with_a_plain_one_of_the_same_table(pair):
         ("REPLACE INTO u VALUES (2, 5)", "DELETE FROM u", [(1, 5)]),
     ],
 )
-def test_a_snapshot_keeps_the_row_whose_unique_value_was_taken_over(pair, others, own, seen, filler_rows):
+@pytest.mark.parametrize("column", ["INT", "INT NOT NULL"])
+def test_a_snapshot_keeps_the_row_whose_unique_value_was_taken_over(pair, others, own, seen, filler_rows, column):
     a, b = pair
-    a.execute("CREATE TABLE u (id INT PRIMARY KEY, v INT, UNIQUE KEY (v))")
+    a.execute(f"CREATE TABLE u (id INT PRIMARY KEY, v {column}, UNIQUE KEY (v))")
     a.execute("CREATE TABLE filler (id INT PRIMARY KEY, b LONGBLOB)")
     a.execute("INSERT INTO u VALUES (1, 5)")
     a.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
@@ -280,6 +281,10 @@ def test_a_snapshot_keeps_the_row_whose_unique_value_was_taken_over(pair, others
     assert a.rows("SELECT * FROM u IGNORE INDEX (v) ORDER BY id") == seen
     assert a.rows("SELECT * FROM u FORCE INDEX (v) WHERE v > 0 ORDER BY v, id") == seen
     assert a.rows("SELECT * FROM u FORCE INDEX (v) WHERE v > 0 ORDER BY v DESC, id DESC") == seen[::-1]
+    for order, sign in [("v, id DESC", 1), ("v DESC, id", -1)]:
+        assert a.rows(f"SELECT * FROM u FORCE INDEX (v) ORDER BY {order}") == sorted(
+            seen, key=lambda row: (sign * row[1], -sign * row[0])
+        )
     assert a.rows("SELECT * FROM u WHERE v = 5 ORDER BY id") == [row for row in seen if row[1] == 5]
     assert a.rows("SELECT * FROM u WHERE v = 5 ORDER BY -id") == [row for row in seen[::-1] if row[1] == 5]
     a.execute("COMMIT")
