@@ -100,6 +100,20 @@ static void adapt_constants(struct eval *eval, struct expr *call)
     call->arguments = adapted;
 }
 
+/* Outside a list, a constant time meets a YEAR as the statement's year. Runs may differ in that, so it is a cast. */
+static int adapt_times(struct eval *eval, struct expr *call, struct error *err)
+{
+    if (argument_type(call, tested_argument(call))->id != TYPE_YEAR || (call->op == OP_IN && call->argument_count > 2))
+        return 0;
+    for (size_t i = 0; i < call->argument_count; i++) {
+        const struct expr *constant = call->arguments[i];
+        if (constant->kind == EXPR_CONSTANT && constant->type.id == TYPE_TIME &&
+            expr_cast(eval, constant, type_of(TYPE_YEAR), &call_arguments(call)[i], err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* Doubles that are whole numbers meet a BIGINT column as integers, since several of its values are the same double. */
 static void adapt_whole_doubles(struct eval *eval, struct expr *call)
 {
@@ -141,7 +155,8 @@ static int resolve_comparable(struct eval *eval, struct expr *call, struct error
     }
     adapt_constants(eval, call);
     adapt_whole_doubles(eval, call);
-    if (expr_make_comparable(eval, call->name, call_arguments(call), call->argument_count, err) < 0)
+    if (adapt_times(eval, call, err) < 0 ||
+        expr_make_comparable(eval, call->name, call_arguments(call), call->argument_count, err) < 0)
         return -1;
     for (size_t i = 1; i < call->argument_count; i++)
         call_arguments(call)[i] = expr_scaled_like(eval, call->arguments[i], call->arguments[0]);
