@@ -113,7 +113,7 @@ static bool is_wholly_new(const struct schema *snapshot, const struct table *tab
 int check_unchanged_since(const struct schema *snapshot, const struct table *table, struct error *err)
 {
     if (table->kind != TABLE_STORED || table->owner != 0 || table->schema_version <= schema_version(snapshot) ||
-        is_wholly_new(snapshot, table))
+        (!table->is_from_query && is_wholly_new(snapshot, table)))
         return 0;
     return error_set(err, ERR_TABLE_DEF_CHANGED, "Table definition has changed, please retry transaction");
 }

@@ -380,6 +380,19 @@ def test_a_snapshot_does_not_read_old_rows_through_a_new_table(connect):
     assert old.error("SELECT * FROM parts WHERE v = 5") == 1412
 
 
+def test_a_snapshot_does_not_read_a_table_made_from_a_query_as_empty(connect):
+    old, admin = connect(0), connect(1)
+    fill(admin, 3)
+    old.execute("BEGIN")
+    assert old.value("SELECT COUNT(*) FROM t") == 3
+    admin.execute("CREATE TABLE copy SELECT * FROM t")
+    admin.execute("CREATE TABLE alike LIKE copy")
+    assert old.error("SELECT COUNT(*) FROM copy") == 1412
+    assert old.value("SELECT COUNT(*) FROM alike") == 0
+    old.execute("COMMIT")
+    assert old.value("SELECT COUNT(*) FROM copy") == 3
+
+
 def test_an_orphan_cannot_move_out_of_the_way_of_a_new_foreign_key(connect):
     client, other = connect(0), connect(1)
     client.execute("CREATE TABLE parent (id INT PRIMARY KEY)")
