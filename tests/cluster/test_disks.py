@@ -281,13 +281,15 @@ def test_damaged_table_file_is_never_served(start_cluster):
 
 def evict_table_files(node):
     """Returns whether the file system can tell that a read would wait."""
-    can_tell = True
+    can_tell = False
     for path in (folder_of(node) / "store").glob("*.ldb"):
-        with path.open("rb", buffering=0) as file:
+        # A compaction may delete it meanwhile.
+        with contextlib.suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            with contextlib.suppress(OSError):
+            try:
                 os.preadv(file.fileno(), [bytearray(1)], 0, os.RWF_NOWAIT)
-                can_tell = False
+            except OSError as refusal:
+                can_tell |= isinstance(refusal, BlockingIOError)
     return can_tell
 
 
@@ -300,16 +302,19 @@ def test_rows_outside_the_page_cache_are_read_off_the_loop(start_cluster):
         node.kill(signal.SIGTERM)
         node.start()
         assert client.rows("SELECT * FROM t WHERE id = 0") == table.rows[:1]
-        for row_id, check in [
-            (50, lambda: client.rows("SELECT * FROM t WHERE id = 50") == table.rows[50:51]),
-            (100, lambda: client.rows("SELECT * FROM t WHERE id = 100 FOR UPDATE") == table.rows[100:101]),
-            (150, lambda: client.error("INSERT INTO t VALUES (150, '')") == 1062),
+        # A read that may not wait still starts the disk, and succeeds if that is quick. So each kind gets ten rows.
+        if not any(evict_table_files(node) for _ in range(10)):
+            pytest.skip("the file system keeps its files in memory")
+        for first_id, check in [
+            (50, lambda i: client.rows(f"SELECT * FROM t WHERE id = {i}") == [table.rows[i]]),
+            (100, lambda i: client.rows(f"SELECT * FROM t WHERE id = {i} FOR UPDATE") == [table.rows[i]]),
+            (150, lambda i: client.error(f"INSERT INTO t VALUES ({i}, '')") == 1062),
         ]:
             before = samples(node.http)["kv_cold_requests_total"]
-            if not evict_table_files(node):
-                pytest.skip("the file system keeps its files in memory")
-            assert check(), row_id
-            assert samples(node.http)["kv_cold_requests_total"] > before, row_id
+            for row_id in range(first_id, first_id + 40, 4):
+                evict_table_files(node)
+                assert check(row_id), row_id
+            assert samples(node.http)["kv_cold_requests_total"] > before, first_id
 
 
 def restart_with_damaged_table(node, row):
