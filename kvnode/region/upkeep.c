@@ -6,6 +6,7 @@
 
 #define PD_TIMEOUT_MS 2000
 #define RETRY_MS 100
+#define EVEN_DRIFT_DIVISOR 8
 
 /* False once the node is stopping. */
 static bool await_work(struct io *io, const struct list *work, struct fiber_cond *has_work)
@@ -89,7 +90,10 @@ static int split_in_half(struct measurement *measurement, struct error *err)
     if (leader == NULL)
         return 0;
 
-    leader_split_at(leader, measurement->middle, child_id, true);
+    /* What has been written since the measurement may all lie on one side. */
+    uint64_t measured = measurement->size.bytes, now = leader->mvcc.size.bytes;
+    bool is_even = MAX(now, measured) - MIN(now, measured) <= measured / EVEN_DRIFT_DIVISOR;
+    leader_split_at(leader, measurement->middle, child_id, is_even);
     io_log(regions->io, LOG_INFO, "splitting region %" PRIu64 ", which holds %" PRIu64 " bytes", leader->region->id,
            measurement->size.bytes);
     return 0;

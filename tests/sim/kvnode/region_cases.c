@@ -13,18 +13,23 @@ static const char *row_key(struct caller *caller, size_t index)
     return arena_printf(&caller->arena, "k%05zu", index);
 }
 
-static void write_rows(struct caller *caller, enum mutation_kind kind, size_t count)
+static void write_range(struct caller *caller, struct target *target, enum mutation_kind kind, size_t first, size_t end,
+                        uint64_t start_ts)
 {
-    struct target *target = target_of(caller, "k");
     struct buf packed = {0};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = first; i < end; i++)
         mutation_encode(&(struct mutation){kind, .key = slice_of_string(row_key(caller, i)), .checked_ts = TS_LATEST,
                                            .value = SLICE_LITERAL(ROW_VALUE)},
                         &packed);
-    Kv__PrewriteRequest request = one_phase_request(target, buf_slice(&packed), take_ts(caller));
+    Kv__PrewriteRequest request = one_phase_request(target, buf_slice(&packed), start_ts);
     const Kv__PrewriteResponse *response = answer_of(caller, send_request(caller, target, RPC_KV_PREWRITE, &request));
     ck_assert_int_eq(response->mode, KV__COMMIT_MODE__ONE_PHASE);
     buf_fini(&packed);
+}
+
+static void write_rows(struct caller *caller, enum mutation_kind kind, size_t count)
+{
+    write_range(caller, target_of(caller, "k"), kind, 0, count, take_ts(caller));
 }
 
 static struct target child_of(struct caller *caller, const struct target *parent, struct call *split)
@@ -203,6 +208,31 @@ START_TEST(a_large_region_splits_by_itself)
     caller_free(caller);
 }
 
+START_TEST(rows_that_arrive_during_a_split_count_for_their_part)
+{
+    const size_t measured_count = 700, late_count = 350;
+    struct caller *caller = caller_new(16 * KIB);
+    struct world *world = caller->cluster->world;
+    struct sim_node *pd = cluster_member(caller->cluster, ROLE_PD, 0)->node;
+    struct target *target = target_of(caller, "k");
+    write_rows(caller, MUTATION_PUT, 1);
+    uint64_t first_ts = take_ts(caller), late_ts = take_ts(caller);
+
+    /* The leader has chosen its key, and waits for the child's id. */
+    sim_node_pause(pd, true);
+    write_range(caller, target, MUTATION_PUT, 1, measured_count, first_ts);
+    world_run_for(world, 200);
+    write_range(caller, target, MUTATION_PUT, measured_count, measured_count + late_count, late_ts);
+    sim_node_pause(pd, false);
+    world_run_for(world, 3000);
+
+    struct region_reports reports = list_regions(caller);
+    ck_assert_uint_eq(reports.len, 3);
+    for (size_t i = 0; i < reports.len; i++)
+        ck_assert_double_eq_tol((double)reports.items[i]->stats->approximate_keys, 350, 20);
+    caller_free(caller);
+}
+
 /* Reads all pages, checks that they hold rows `first` to ROW_COUNT - 1 in order, and counts the pages. */
 static size_t scan_all(struct caller *caller, Kv__ScanRequest request, size_t first)
 {
@@ -298,6 +328,7 @@ void add_region_cases(TCase *tests)
     tcase_add_test(tests, sizes_and_traffic_are_reported);
     tcase_add_test(tests, no_split_parts_a_key_from_its_share);
     tcase_add_test(tests, a_large_region_splits_by_itself);
+    tcase_add_test(tests, rows_that_arrive_during_a_split_count_for_their_part);
     tcase_add_test(tests, long_scans_come_in_bounded_pages);
     tcase_add_test(tests, stores_find_each_other_at_new_addresses);
     tcase_add_test(tests, a_folder_of_another_cluster_is_refused);
