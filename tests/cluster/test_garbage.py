@@ -1,6 +1,7 @@
 """Deleted rows and dropped tables give their disk space back, but not while a transaction can read them."""
 
 import contextlib
+import itertools
 import os
 import random
 import signal
@@ -15,6 +16,8 @@ from harness.monitor import samples
 ROWS = 1000
 ROW_BYTES = 4000
 TABLE_BYTES = ROWS * ROW_BYTES
+# A region splits at 1 MiB, by an estimate that is off by under a fifth.
+REGION_ROWS_MAX = 1.2 * 2**20 / ROW_BYTES
 
 
 def store_bytes(cluster):
@@ -49,17 +52,18 @@ def hasty_cluster(start_cluster):
 def test_regions_merge_and_space_comes_back(hasty_cluster):
     with hasty_cluster.connect() as client:
 
-        def region_count():
-            return len(client.rows("SHOW TABLE kept REGIONS"))
+        def region_rows():
+            starts = [region["START_KEY"].partition("_r_")[2] for region in client.records("SHOW TABLE kept REGIONS")]
+            return [end - start for start, end in itertools.pairwise([*(int(start or 0) for start in starts), ROWS])]
 
         rows = fill(client, "kept")
         fill(client, "dropped")
-        wait_for(lambda: region_count() >= 5, "splits by size")
+        wait_for(lambda: max(region_rows()) < REGION_ROWS_MAX, "splits by size")
         assert store_bytes(hasty_cluster) > 2 * TABLE_BYTES
         client.execute("DELETE FROM kept WHERE id % 10 <> 0")
         client.execute("DROP TABLE dropped")
         wait_for(lambda: store_bytes(hasty_cluster) < TABLE_BYTES / 3, "the space to come back", 120)
-        wait_for(lambda: region_count() <= 2, "merges")
+        wait_for(lambda: len(region_rows()) <= 2, "merges")
         assert client.rows("SELECT * FROM kept ORDER BY id") == rows[::10]
         client.execute("ADMIN CHECK TABLE kept")
 
