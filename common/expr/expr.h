@@ -79,6 +79,7 @@ struct expr {
     uint8_t uses;
     uint8_t coercibility;
     uint16_t depth;
+    bool is_computed; /* of a column: its slot stands for an expression of this query, such as an aggregate */
     const char *name; /* of a call, in upper case; of a column or outer reference, for printing, or NULL */
     const struct expr_callback *callback;
     void *state; /* the callback's */

@@ -22,7 +22,7 @@ const struct expr *match_group_key(struct binder *binder, const struct expr *exp
         return expr;
     for (size_t i = 0; i < block->group_definitions.len; i++) {
         if (expr_equal(expr, block->group_definitions.items[i].expr))
-            return slot_expr(&binder->planner, block->group_definitions.items[i].slot);
+            return as_computed(slot_expr(&binder->planner, block->group_definitions.items[i].slot));
     }
     return expr;
 }
@@ -139,14 +139,14 @@ const struct expr *bind_aggregate(struct binder *binder, const struct ast_expr *
     struct aggregate_calls *calls = &owner->grouping.calls;
     for (size_t i = calls->len - MIN(calls->len, REPEATED_CALL_SEARCH_MAX); i < calls->len; i++) {
         if (calls_equal(&calls->items[i], &call))
-            return slot_expr(&binder->planner, calls->items[i].slot);
+            return as_computed(slot_expr(&binder->planner, calls->items[i].slot));
     }
     enum coercibility coercibility =
         call.function.argument_count > 0 ? call.function.arguments[0]->coercibility : COERCE_IMPLICIT;
     call.slot = new_slot_like(binder, call.function.type, arena_string(binder->arena, ast->text), coercibility);
     binder->planner.statement->slots.items[call.slot].depth = owner->depth;
     VEC_PUSH(binder->arena, calls, call);
-    return slot_expr(&binder->planner, call.slot);
+    return as_computed(slot_expr(&binder->planner, call.slot));
 }
 
 static const struct expr *bind_is_rolled_up(struct binder *binder, const struct ast_expr *ast, size_t argument)
@@ -236,7 +236,7 @@ int bind_group_by(struct binder *binder, struct block *block)
             make_nullable(binder, block, key.slot);
         if (item != NULL && item->field == NULL) {
             item->slot = key.slot;
-            item->expr = slot_expr(&binder->planner, key.slot);
+            item->expr = as_computed(slot_expr(&binder->planner, key.slot));
         }
     }
     if (select->has_rollup) {

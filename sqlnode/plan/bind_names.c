@@ -230,7 +230,7 @@ static const struct expr *reference_item_in(struct binder *binder, const struct 
     if (!item->is_computed)
         return item->expr;
     item->is_referenced = true;
-    return slot_expr_as(&binder->planner, item->slot, item->expr->type, item->name);
+    return as_computed(slot_expr_as(&binder->planner, item->slot, item->expr->type, item->name));
 }
 
 const struct expr *reference_item(struct binder *binder, struct select_item *item)

@@ -327,7 +327,7 @@ const struct expr *bind_window_call(struct binder *binder, const struct ast_expr
     call.slot = new_slot(binder, type, arena_string(binder->arena, ast->text));
     VEC_PUSH(binder->arena, &block->windows.items[i].window.calls, call);
     block->window_call_count++;
-    return slot_expr(&binder->planner, call.slot);
+    return as_computed(slot_expr(&binder->planner, call.slot));
 }
 
 struct plan *add_windows(struct binder *binder, const struct block *block, struct plan *plan)

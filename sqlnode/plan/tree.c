@@ -45,6 +45,12 @@ const struct expr *with_coercibility(const struct expr *fresh, enum coercibility
     return fresh;
 }
 
+const struct expr *as_computed(const struct expr *fresh)
+{
+    ((struct expr *)fresh)->is_computed = true;
+    return fresh;
+}
+
 struct subquery *expr_subquery(const struct expr *expr)
 {
     if (expr->kind != EXPR_CALLBACK || strcmp(expr->callback->name, SUBQUERY_CALLBACK_NAME) != 0)

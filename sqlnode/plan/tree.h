@@ -46,8 +46,9 @@ static inline bool slot_set_has(const struct slot_set *set, uint32_t slot)
 
 /* ---- Expressions ---- */
 
-/* For a node that has just been made, and that nothing else refers to yet. */
+/* These two: for a node that has just been made, and that nothing else refers to yet. */
 const struct expr *with_coercibility(const struct expr *fresh, enum coercibility coercibility);
+const struct expr *as_computed(const struct expr *fresh);
 /* NULL unless the expression is a subquery. */
 struct subquery *expr_subquery(const struct expr *expr);
 /* Appends the slots that it reads, with repeats. */

@@ -181,3 +181,12 @@ def test_aggregates_count_each_row_once_while_regions_split(connect):
         totals |= set(client.rows("SELECT COUNT(*), SUM(id), SUM(g) FROM t WHERE pad <> ''"))
     assert totals == {(ROWS, ROWS * (ROWS + 1) // 2, sum(i % 7 for i in range(1, ROWS + 1)))}
     assert len(client.rows("SHOW TABLE t REGIONS")) > 20
+
+
+def test_a_computed_year_stays_a_number_when_an_index_holds_it(connect):
+    """MySQL's own answer changes with this index, so no golden script can say it."""
+    client = connect()
+    client.execute("CREATE TABLE t (id INT PRIMARY KEY, y YEAR, g YEAR AS (COALESCE(y)) STORED, KEY (g))")
+    client.execute("INSERT INTO t (id, y) VALUES (1, 1999), (2, 2024)")
+    assert client.rows("SELECT id FROM t WHERE COALESCE(y) > 30 ORDER BY id") == [(1,), (2,)]
+    assert client.rows("SELECT id FROM t WHERE g < 30 ORDER BY id") == [(1,), (2,)]

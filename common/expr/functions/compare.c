@@ -54,6 +54,14 @@ static struct value null_safe_equal(struct eval *eval, const struct expr *call, 
     return value_of_int(value_compare(a, b, argument_type(call, 0)->collation) == 0);
 }
 
+static bool has_fraction(struct eval *eval, const struct expr *constant)
+{
+    if (constant->value.kind != VALUE_DECIMAL && constant->value.kind != VALUE_DOUBLE)
+        return false;
+    double number = convert_to_double(eval, constant->value, &constant->type);
+    return number != trunc(number);
+}
+
 /* The constant as the column would store it; NULL if that would change its meaning. */
 static const struct expr *as_stored(struct eval *eval, const struct expr *constant, const struct type *column)
 {
@@ -66,9 +74,7 @@ static const struct expr *as_stored(struct eval *eval, const struct expr *consta
     if (!trial_end(eval, trial) || status < 0)
         return NULL;
     if (column->id == TYPE_YEAR)
-        return constant->value.kind == VALUE_DECIMAL || constant->value.kind == VALUE_DOUBLE
-                   ? NULL
-                   : expr_literal(eval, value);
+        return has_fraction(eval, constant) ? NULL : expr_literal(eval, value);
     struct slice member = convert_to_own_text(eval, value, column);
     bool is_its_name = constant->value.kind == VALUE_STRING &&
                        collation_compare(column->collation, member, value_slice(constant->value)) == 0;
@@ -80,15 +86,10 @@ static size_t tested_argument(const struct expr *call)
     return call->argument_count == 2 && call->arguments[0]->kind == EXPR_CONSTANT;
 }
 
-/* Two digits meet a YEAR as a year. Names meet an ENUM for equality as their numbers, so that an index serves. */
-static void adapt_constants(struct eval *eval, struct expr *call)
+static void adapt_constants(struct eval *eval, struct expr *call, size_t column)
 {
     size_t count = call->argument_count;
-    size_t column = tested_argument(call);
     const struct type *type = argument_type(call, column);
-    bool is_equality = call->op <= OP_NE || call->op == OP_IN;
-    if (type->id != TYPE_YEAR && (type->id != TYPE_ENUM || !is_equality))
-        return;
     const struct expr **adapted = ARENA_ARRAY(eval->arena, const struct expr *, count);
     for (size_t i = 0; i < count; i++) {
         adapted[i] = i == column ? call->arguments[i] : as_stored(eval, call->arguments[i], type);
@@ -100,16 +101,45 @@ static void adapt_constants(struct eval *eval, struct expr *call)
     call->arguments = adapted;
 }
 
+/* Names meet an ENUM for equality as their numbers, so that an index serves. */
+static void adapt_to_enum(struct eval *eval, struct expr *call)
+{
+    if (argument_type(call, tested_argument(call))->id == TYPE_ENUM && (call->op <= OP_NE || call->op == OP_IN))
+        adapt_constants(eval, call, tested_argument(call));
+}
+
 /* Outside a list, a constant time meets a YEAR as the statement's year. Runs may differ in that, so it is a cast. */
 static int adapt_times(struct eval *eval, struct expr *call, struct error *err)
 {
-    if (argument_type(call, tested_argument(call))->id != TYPE_YEAR || (call->op == OP_IN && call->argument_count > 2))
+    if (call->op == OP_IN && call->argument_count > 2)
         return 0;
     for (size_t i = 0; i < call->argument_count; i++) {
         const struct expr *constant = call->arguments[i];
         if (constant->kind == EXPR_CONSTANT && constant->type.id == TYPE_TIME &&
             expr_cast(eval, constant, type_of(TYPE_YEAR), &call_arguments(call)[i], err) < 0)
             return -1;
+    }
+    return 0;
+}
+
+static bool might_be_adapted_to_year(const struct expr *argument)
+{
+    return argument->kind == EXPR_CONSTANT && !(argument->value.kind == VALUE_INT && argument->value.i > 99);
+}
+
+int adapt_to_year(struct eval *eval, struct expr *call, size_t tested, struct error *err)
+{
+    const struct expr *year = call->arguments[tested];
+    if (year->type.id != TYPE_YEAR)
+        return 0;
+    if (year->kind == EXPR_COLUMN && !year->is_computed) {
+        adapt_constants(eval, call, tested);
+        return adapt_times(eval, call, err);
+    }
+    /* The cast keeps it a number, should a rewrite put a column in its place and a kvnode resolve the call again. */
+    for (size_t i = 0; i < call->argument_count; i++) {
+        if (i != tested && might_be_adapted_to_year(call->arguments[i]))
+            return expr_cast(eval, year, type_of(TYPE_BIGINT), &call_arguments(call)[tested], err);
     }
     return 0;
 }
@@ -153,9 +183,9 @@ static int resolve_comparable(struct eval *eval, struct expr *call, struct error
         if (check_date_constant(eval, call->arguments[i], call->arguments[1 - i], err) < 0)
             return -1;
     }
-    adapt_constants(eval, call);
+    adapt_to_enum(eval, call);
     adapt_whole_doubles(eval, call);
-    if (adapt_times(eval, call, err) < 0 ||
+    if (adapt_to_year(eval, call, tested_argument(call), err) < 0 ||
         expr_make_comparable(eval, call->name, call_arguments(call), call->argument_count, err) < 0)
         return -1;
     for (size_t i = 1; i < call->argument_count; i++)

@@ -106,7 +106,7 @@ static int resolve_null_if(struct eval *eval, struct expr *call, struct error *e
         call->type = type_varchar(type_display_length(&call->type), call->type.collation);
     call->type.is_nullable = true;
     call->type.is_bit_literal = call->type.is_boolean = false;
-    return prepare_pairwise(eval, call, 1, 2, err);
+    return adapt_to_year(eval, call, 0, err) < 0 ? -1 : prepare_pairwise(eval, call, 1, 2, err);
 }
 
 static struct value named_constant(struct eval *eval, const struct expr *call, const struct value *row)
