@@ -46,7 +46,7 @@ struct pd_client {
 
 /* ---- Finding the leader ---- */
 
-static void add_member(struct pd_client *pd, const char *address)
+void pd_client_add_member(struct pd_client *pd, const char *address)
 {
     LIST_FOR_EACH (known, &pd->members, struct member, link) {
         if (strcmp(rpc_peer_address(known->peer), address) == 0)
@@ -58,10 +58,10 @@ static void add_member(struct pd_client *pd, const char *address)
     list_append(&pd->members, &member->link);
 }
 
-void pd_client_add_members(struct pd_client *pd, const Pd__MembersResponse *response)
+static void add_members(struct pd_client *pd, const Pd__MembersResponse *response)
 {
     for (size_t i = 0; response->n_addresses > 1 && i < response->n_addresses; i++)
-        add_member(pd, response->addresses[i]);
+        pd_client_add_member(pd, response->addresses[i]);
 }
 
 static void on_probe_answer(struct rpc_call *call, void *answer, const struct error *err)
@@ -76,7 +76,7 @@ static void on_probe_answer(struct rpc_call *call, void *answer, const struct er
         *(member->is_foreign ? &pd->refusal : &pd->last_failure) = *err;
         return;
     }
-    pd_client_add_members(pd, response);
+    add_members(pd, response);
     if (!response->is_leader) {
         error_format(&pd->last_failure, ERR_NOT_LEADER, "pd has no leader");
         return;
@@ -220,7 +220,7 @@ static void track_members(void *argument)
         const Pd__MembersResponse *response =
             pd_call(pd, RPC_PD_GET_MEMBERS, &request, io_now_ms(pd->io) + ATTEMPT_TIMEOUT_MS, &arena, &err);
         if (response != NULL)
-            pd_client_add_members(pd, response);
+            add_members(pd, response);
         arena_fini(&arena);
     }
 }
@@ -365,7 +365,7 @@ struct pd_client *pd_client_new(struct io *io, struct rpc *rpc, const char *addr
     struct arena arena = {0};
     struct addresses members = addresses_split(addresses, &arena);
     for (size_t i = 0; i < members.len; i++)
-        add_member(pd, members.items[i]);
+        pd_client_add_member(pd, members.items[i]);
     arena_fini(&arena);
     return pd;
 }

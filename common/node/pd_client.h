@@ -16,7 +16,7 @@ struct pd_client *pd_client_new(struct io *io, struct rpc *rpc, const char *addr
 /* Keeps learning of new members, so that the loop is not stranded if all that it began with are lost at once. */
 void pd_client_track_members(struct pd_client *pd);
 /* For a member of pd, which knows the others without asking. */
-void pd_client_add_members(struct pd_client *pd, const Pd__MembersResponse *response);
+void pd_client_add_member(struct pd_client *pd, const char *address);
 /* After rpc_close() and io_drain(). */
 void pd_client_free(struct pd_client *pd);
 /* `fill` is called for each request for timestamps, once the fibers that it serves are known. */

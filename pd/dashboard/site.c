@@ -83,7 +83,8 @@ static void serve_overview(void *owner, struct http_request *request, struct htt
     const char *span = http_argument(request, "span");
     asked.is_long = span != NULL && strcmp(span, "hour") == 0;
     Pd__MembersResponse candidates = known_members(site, arena);
-    pd_client_add_members(site->pd, &candidates);
+    for (size_t i = 0; i < candidates.n_addresses; i++)
+        pd_client_add_member(site->pd, candidates.addresses[i]);
     struct error err;
     const Dashboard__Overview *overview =
         pd_call(site->pd, RPC_PD_GET_OVERVIEW, &asked, io_now_ms(site->io) + LEADER_TIMEOUT_MS, arena, &err);

@@ -153,6 +153,16 @@ def test_pd_is_found_after_many_members_that_are_gone(start_cluster):
         wait_for(lambda: get(node.http, "/health")[0] == 200, "the new store to be healthy")
 
 
+def test_the_dashboard_of_the_last_member_finds_it(start_cluster):
+    cluster = start_cluster()
+    [founder] = cluster.role("pd")
+    heir = add_node(cluster, "pd", f"--join={founder.addr}")
+    wait_for(lambda: "voter" in [member["role"] for member in ctl(cluster, "members")], "a second voter")
+    assert ctl(cluster, "remove-member", 1) == {"member": 1, "role": "removed"}
+    founder.kill()
+    wait_for(lambda: not json.loads(get(heir.http, "/overview.json")[1]).get("failure"), "an overview")
+
+
 def test_pd_grows_and_its_founder_leaves(start_cluster):
     cluster = start_cluster()
     [founder] = cluster.role("pd")
