@@ -232,7 +232,7 @@ void table_encode(const struct table *table, struct buf *out)
     record->job_id = table->job_id;
     record->owner = table->owner;
     record->is_staged = table->is_staged;
-    record->is_from_query = table->is_from_query;
+    record->has_inherited_rows = table->has_inherited_rows;
     record->view = table->kind == TABLE_VIEW ? encode_view(&encoder, &table->view) : NULL;
     record->sequence = table->kind == TABLE_SEQUENCE ? encode_sequence(&encoder, &table->sequence) : NULL;
     message_encode(record, out);
@@ -486,7 +486,7 @@ static struct table *decode_table(struct decoder *decoder, const Catalog__Table 
         .job_id = record->job_id,
         .owner = record->owner,
         .is_staged = record->is_staged,
-        .is_from_query = record->is_from_query,
+        .has_inherited_rows = record->has_inherited_rows,
         .view = decode_view(decoder, record->view),
         .sequence = decode_sequence(record->sequence),
     };

@@ -231,8 +231,8 @@ struct table {
     uint64_t created_unix_s;
     /* Not 0 for a private table: the lease of the one session that sees it, and with which it ends. */
     uint64_t owner;
-    bool is_staged;     /* private and found only by id, while CREATE TABLE ... SELECT fills it */
-    bool is_from_query; /* so it had rows from its first moment */
+    bool is_staged;          /* private and found only by id, while CREATE TABLE ... SELECT fills it */
+    bool has_inherited_rows; /* from a query or an exchange, so it has not simply begun empty */
 
     /* A row is an array of `column_count` values. The public columns come first, in the user's order, then those of a
      * running schema change, and last the hidden row id, if the table has one. */

@@ -99,21 +99,16 @@ void context_note_table(struct context *context, const struct table *table)
     VEC_PUSH(&context->arena, tables, table);
 }
 
-/* Ids rise, so a partition with a lower one than its table came by EXCHANGE PARTITION, and may hold older rows. */
 static bool is_wholly_new(const struct schema *snapshot, const struct table *table)
 {
-    for (size_t i = 0; i < table->partitioning.partition_count; i++) {
-        if (table->partitioning.partitions[i].id < table->id)
-            return false;
-    }
-    return schema_find_table_by_id(snapshot, table->id) == NULL &&
+    return !table->has_inherited_rows && schema_find_table_by_id(snapshot, table->id) == NULL &&
            schema_find_table(snapshot, table->database, table->name) == NULL;
 }
 
 int check_unchanged_since(const struct schema *snapshot, const struct table *table, struct error *err)
 {
     if (table->kind != TABLE_STORED || table->owner != 0 || table->schema_version <= schema_version(snapshot) ||
-        (!table->is_from_query && is_wholly_new(snapshot, table)))
+        is_wholly_new(snapshot, table))
         return 0;
     return error_set(err, ERR_TABLE_DEF_CHANGED, "Table definition has changed, please retry transaction");
 }

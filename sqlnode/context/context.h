@@ -88,7 +88,7 @@ const struct table *context_temporary_table(const struct context *context, const
 MUST_CHECK const struct table *context_require_table(const struct context *context, const char *database,
                                                      const char *name, struct error *err);
 
-/* Fails with ERR_TABLE_DEF_CHANGED if the table has been altered, replaced or made from a query since a snapshot with
+/* Fails with ERR_TABLE_DEF_CHANGED if the table has been altered, replaced or made with rows since a snapshot with
  * that schema, whose rows it may then misread. */
 MUST_CHECK int check_unchanged_since(const struct schema *snapshot, const struct table *table, struct error *err);
 

@@ -122,7 +122,7 @@ static int copy_table(struct definition *definition, struct ast_table_name name,
     copy.database = fresh.database;
     copy.name = fresh.name;
     copy.created_unix_s = fresh.created_unix_s;
-    copy.is_from_query = false;
+    copy.has_inherited_rows = false;
     copy.foreign_key_count = copy.check_count = 0;
     struct shape *shape = &definition->shape;
     shape_init(shape, &copy, definition->arena);

@@ -50,7 +50,7 @@ static int plan_publication(struct ddl_statement *statement, struct error *err)
         return error_set(err, ERR_NO_SUCH_TABLE, "Table '%s' expired while it was being filled", ast->table.name);
     struct table table = *staged;
     table.is_staged = false;
-    table.is_from_query = true;
+    table.has_inherited_rows = true;
     table.owner = ast->is_temporary ? table.owner : 0;
     name_job(statement, &table);
     if (require_free_name(statement->edit->draft, &table, err) < 0)

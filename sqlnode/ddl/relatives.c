@@ -131,6 +131,7 @@ int exchange_partition(const struct services *services, struct table *partitione
     }
     partitioned->partitioning.partitions = partitions;
     plain->partitioning.partitions = whole;
+    plain->has_inherited_rows = partitioned->has_inherited_rows = true;
 
     /* Rows may still hold columns and entries of ids that the other table has dropped. */
     plain->last_column_id = partitioned->last_column_id = MAX(plain->last_column_id, partitioned->last_column_id);

@@ -393,6 +393,34 @@ def test_a_snapshot_does_not_read_a_table_made_from_a_query_as_empty(connect):
     assert old.value("SELECT COUNT(*) FROM copy") == 3
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [
+            "CREATE TABLE heir LIKE t",
+            "CREATE TABLE parts (PRIMARY KEY (id)) PARTITION BY HASH (id) PARTITIONS 1 SELECT * FROM t",
+            "ALTER TABLE parts EXCHANGE PARTITION p0 WITH TABLE heir",
+        ],
+        [
+            "CREATE TABLE heir (id INT PRIMARY KEY) PARTITION BY HASH (id) PARTITIONS 1",
+            "ALTER TABLE heir EXCHANGE PARTITION p0 WITH TABLE t",
+            "ALTER TABLE heir REMOVE PARTITIONING",
+        ],
+    ],
+    ids=["into a plain table", "into a partition"],
+)
+def test_a_snapshot_does_not_read_a_new_table_with_exchanged_rows_as_empty(connect, changes):
+    old, admin = connect(0), connect(1)
+    admin.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    admin.execute("INSERT INTO t VALUES (1)")
+    old.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+    for change in changes:
+        admin.execute(change)
+    assert old.error("SELECT * FROM heir") == 1412
+    old.execute("COMMIT")
+    assert old.rows("SELECT * FROM heir") == [(1,)]
+
+
 def test_an_orphan_cannot_move_out_of_the_way_of_a_new_foreign_key(connect):
     client, other = connect(0), connect(1)
     client.execute("CREATE TABLE parent (id INT PRIMARY KEY)")
