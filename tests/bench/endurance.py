@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.oltp import DATABASE, prepare
 from bench.report import print_row
 from bench.rivals import running_servers
-from harness.cluster import Cluster
+from harness.cluster import Client, Cluster
 from harness.sysbench import Sysbench
 
 TABLES = 4
@@ -24,6 +24,13 @@ WORKLOADS = ["point_select", "update_non_index", "update_index", "read_write", "
 def peak_kvnode_mib(cluster: Cluster) -> float:
     statuses = [Path(f"/proc/{node.pid}/status").read_text() for node in cluster.role("kvnode")]
     return max(int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) for status in statuses) / 1024
+
+
+def gather_statistics(driver: Sysbench) -> None:
+    """The first range query would start this one scan of all rows in the background, and short runs would time it."""
+    with Client(driver.port, DATABASE, read_timeout=None) as client:
+        for table in range(1, TABLES + 1):
+            client.execute(f"ANALYZE TABLE sbtest{table}")
 
 
 def rate(driver: Sysbench, workload: str, seconds: int) -> float:
@@ -54,6 +61,8 @@ def main() -> None:
         print_row(["", *(f"{size:,} rows" for size in sizes), *(f"to {size:,}" for size in sizes[:-1])])
         print_row(["---"] * 2 * len(sizes))
         print_rates("prepare, rows/s", [[prepare(driver) for driver in drivers]])
+        for driver in drivers:
+            gather_statistics(driver)
         time.sleep(arguments.pause)
         for workload in WORKLOADS:
             rounds = [
