@@ -19,18 +19,14 @@ static bool are_writes_valid(struct slice writes)
     return !batch.failed;
 }
 
-static bool has_drifted(uint64_t saved, uint64_t actual)
-{
-    return MAX(saved, actual) - MIN(saved, actual) > saved / SIZE_DRIFT_DIVISOR;
-}
-
 static bool changes_descriptor(const Region__Entry *entry, const Region__Descriptor *descriptor)
 {
     const Region__Size *saved = descriptor->size;
     return entry->safe_ts != descriptor->safe_ts || entry->garbage_ts != descriptor->garbage_ts ||
            entry->changes_roster || entry->n_sweeps > 0 || entry->n_fences > 0 || entry->split != NULL ||
            entry->merge != NULL || saved->is_guess != entry->size->is_guess ||
-           has_drifted(saved->bytes, entry->size->bytes) || has_drifted(saved->keys, entry->size->keys);
+           size_has_drifted(saved->bytes, entry->size->bytes, SIZE_DRIFT_DIVISOR) ||
+           size_has_drifted(saved->keys, entry->size->keys, SIZE_DRIFT_DIVISOR);
 }
 
 static struct slice encode(struct regions *regions, const Region__Descriptor *descriptor)

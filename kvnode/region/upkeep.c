@@ -91,8 +91,7 @@ static int split_in_half(struct measurement *measurement, struct error *err)
         return 0;
 
     /* What has been written since the measurement may all lie on one side. */
-    uint64_t measured = measurement->size.bytes, now = leader->mvcc.size.bytes;
-    bool is_even = MAX(now, measured) - MIN(now, measured) <= measured / EVEN_DRIFT_DIVISOR;
+    bool is_even = !size_has_drifted(measurement->size.bytes, leader->mvcc.size.bytes, EVEN_DRIFT_DIVISOR);
     leader_split_at(leader, measurement->middle, child_id, is_even);
     io_log(regions->io, LOG_INFO, "splitting region %" PRIu64 ", which holds %" PRIu64 " bytes", leader->region->id,
            measurement->size.bytes);
