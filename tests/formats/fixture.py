@@ -10,12 +10,15 @@ import tempfile
 from pathlib import Path
 
 from harness.cluster import ROOT, Client, Cluster, running_cluster, wait_for
+from harness.ctl import ctl
+from harness.monitor import samples
 
 FOLDER = Path(__file__).parent
 LATE_HEADING = "# The rest is only in the logs.\n"
 LATE_TEXT = b"written after the last checkpoint"
 LOG_BYTES = 256 * 1024
 FILLER_BYTES = 16 * 1024
+LATE_BYTES_MAX = 16 * 1024  # that the late statements add to a log
 
 
 def current_version() -> int:
@@ -38,7 +41,7 @@ def run_script(client: Client, script: str) -> None:
 
 
 def force_checkpoints(cluster: Cluster, client: Client) -> None:
-    """Fills the logs until each has been trimmed past all that came before."""
+    """Fills the logs until each has been trimmed past all that came before, and has room for the rest."""
     logs = [Path(node.option("--data"), "raft") for node in cluster.role("kvnode")]
     segments = [segment for log in logs for segment in log.glob("*.log")]
     client.execute("CREATE TABLE test.filler (id INT AUTO_INCREMENT PRIMARY KEY, bytes BLOB)")
@@ -48,7 +51,16 @@ def force_checkpoints(cluster: Cluster, client: Client) -> None:
         client.execute("INSERT INTO test.filler (bytes) VALUES (%s)", row)
         return not any(segment.exists() for segment in segments)
 
+    def has_room() -> bool:
+        """A log that is over its size has a checkpoint coming, and a nearly full one is pushed over."""
+        ctl(cluster, "check")  # every replica has all the rows once it has answered
+        fullest = max(samples(str(node.http))["raft_log_bytes"] for node in cluster.role("kvnode"))
+        if LOG_BYTES - LATE_BYTES_MAX < fullest <= LOG_BYTES:
+            fill()
+        return fullest <= LOG_BYTES - LATE_BYTES_MAX
+
     wait_for(fill, "the logs to be trimmed")
+    wait_for(has_room, "the last checkpoint to end")
 
 
 def without_origin(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
