@@ -73,6 +73,8 @@ def test_rows_warnings_and_errors_are_the_same_without_pushdown(connect):
     pushing, plain = connect(), connect()
     plain.execute("SET shoal_enable_pushdown = OFF")
     fill(pushing)
+    # Statistics that came in the background could give the two different plans, and RAND() its rows in another order.
+    pushing.execute("ANALYZE TABLE t")
     pushing.execute("SPLIT TABLE t BY " + ", ".join(f"({at})" for at in range(350, ROWS, 350)))
     shapes = [
         "SELECT id, LENGTH(pad) + g FROM t {} ORDER BY id DESC",
