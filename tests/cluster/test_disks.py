@@ -22,6 +22,7 @@ from harness.syncs import FaultySyncs
 EXIT_HALTED = 3
 DISK_FULL = 9102
 FRAME_HEADER_BYTES = 40
+SMALL_LOG_BYTES = 64 << 10
 
 
 class Table:
@@ -251,6 +252,17 @@ def attempt(cluster, sql):
     return None
 
 
+def await_checkpoint(node, row):
+    """Until the row is in the store's table files, and the small log has been trimmed."""
+
+    def holds_row(path):
+        with contextlib.suppress(FileNotFoundError):  # a compaction may delete it meanwhile
+            return row[1][100:132] in path.read_bytes()
+
+    wait_for(lambda: any(map(holds_row, (folder_of(node) / "store").glob("*.ldb"))), "the row to be flushed")
+    wait_for(lambda: samples(node.http)["raft_log_bytes"] <= SMALL_LOG_BYTES, "the log to be trimmed")
+
+
 def damage_table_files(node, row):
     """Returns how many copies of the row the store's table files held."""
     count = 0
@@ -262,11 +274,12 @@ def damage_table_files(node, row):
 
 
 def test_damaged_table_file_is_never_served(start_cluster):
-    cluster = start_cluster("--kv", "1", "--log-size", "64K")
+    cluster = start_cluster("--kv", "1", "--log-size", str(SMALL_LOG_BYTES))
     [node] = cluster.role("kvnode")
     with cluster.connect() as client:
         table = Table(client)
         table.insert(100, size=5000)
+    await_checkpoint(node, table.rows[2])
     node.kill(signal.SIGTERM)
     assert damage_table_files(node, table.rows[2]) > 0
     node.start()
@@ -294,11 +307,12 @@ def evict_table_files(node):
 
 
 def test_rows_outside_the_page_cache_are_read_off_the_loop(start_cluster):
-    cluster = start_cluster("--kv", "1", "--log-size", "64K")
+    cluster = start_cluster("--kv", "1", "--log-size", str(SMALL_LOG_BYTES))
     [node] = cluster.role("kvnode")
     with cluster.connect() as client:
         table = Table(client)
         table.insert(200, size=20000)
+        await_checkpoint(node, table.rows[190])
         node.kill(signal.SIGTERM)
         node.start()
         assert client.rows("SELECT * FROM t WHERE id = 0") == table.rows[:1]
@@ -318,6 +332,7 @@ def test_rows_outside_the_page_cache_are_read_off_the_loop(start_cluster):
 
 
 def restart_with_damaged_table(node, row):
+    await_checkpoint(node, row)
     node.kill(signal.SIGTERM)
     assert damage_table_files(node, row) > 0
     node.start()
@@ -325,7 +340,7 @@ def restart_with_damaged_table(node, row):
 
 
 def test_store_with_a_damaged_table_file_is_rebuilt(start_cluster):
-    cluster = start_cluster("--log-size", "64K")
+    cluster = start_cluster("--log-size", str(SMALL_LOG_BYTES))
     victim, other, _ = cluster.role("kvnode")
     with cluster.connect() as client:
         table = Table(client)
@@ -353,11 +368,13 @@ def test_store_with_a_damaged_table_file_is_rebuilt(start_cluster):
 
 
 def test_damage_that_a_peer_has_not_noticed_stops_the_replacement(start_cluster):
-    cluster = start_cluster("--log-size", "64K")
+    cluster = start_cluster("--log-size", str(SMALL_LOG_BYTES))
     victim, other, _ = cluster.role("kvnode")
     with cluster.connect() as client:
         table = Table(client)
         table.insert(100, size=5000)
+    await_checkpoint(other, table.rows[2])
+    await_checkpoint(victim, table.rows[2])
     other.kill(signal.SIGTERM)
     victim.kill()
     assert damage_table_files(other, table.rows[2]) > 0
