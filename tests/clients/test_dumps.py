@@ -12,6 +12,7 @@ import pymysql
 import pytest
 
 from clients.tools import command_line_tool, run
+from harness.cluster import wait_for
 
 TOOLS = [("mariadb", "mariadb-dump"), ("mysql", "mysqldump")]
 COUNTERS = re.compile(r"(AUTO_INCREMENT|AUTO_RANDOM_BASE)=\d+")  # a restore reserves further ids
@@ -81,7 +82,12 @@ def test_a_backup_account_dumps_one_moment_under_load(cluster, connect, database
                 assert locking == "--lock-tables" and error.args[0] in (1213, 8028)
                 writer.execute("ROLLBACK")
 
-    writer, has_dumped = connect(1), threading.Event()
+    def dump_after_a_transfer():
+        before = watcher.value("SELECT n FROM a")
+        wait_for(lambda: watcher.value("SELECT n FROM a") > before or transfers.done(), "a transfer")
+        return run(*command)
+
+    writer, watcher, has_dumped = connect(1), connect(), threading.Event()
     for table in "a", "b":
         writer.execute(f"CREATE TABLE {table} (n INT)")
         writer.execute(f"INSERT INTO {table} VALUES (0)")
@@ -91,7 +97,7 @@ def test_a_backup_account_dumps_one_moment_under_load(cluster, connect, database
     with ThreadPoolExecutor() as pool:
         transfers = pool.submit(transfer)
         try:
-            dumps = [run(*command) for _ in range(3)]
+            dumps = [dump_after_a_transfer() for _ in range(3)]
         finally:
             has_dumped.set()
         transfers.result()
