@@ -56,8 +56,9 @@ def check_figures(page, address):
         return is_timed and 35 * last["writes"] < sum(last["store_writes"]) < 45 * last["writes"]
 
     wait_for(counts_agree, "the statements and the keys written to agree")
-    assert texts(page, "#stores td:nth-child(4)") == ["up"] * 3
-    assert sorted(texts(page, "#nodes td:last-child")[:3]) == ["follower", "follower", "leader"]
+    await_texts(page, "#stores td:nth-child(4)", ["up"] * 3)
+    roles = ["follower", "follower", "leader"]
+    wait_for(lambda: sorted(texts(page, "#nodes td:last-child")[:3]) == roles, f"{roles} among the nodes")
 
 
 def check_caution(page, cluster, client):
@@ -99,8 +100,8 @@ def test_a_follower_shows_a_hotspot_its_cure_and_failures(start_cluster):
         check_caution(page, cluster, client)
         check_moves(page, cluster)
         cluster.role("kvnode")[0].kill()
+        wait_for(lambda: "1 store down" in texts(page, "#troubles")[0], "the store to be missed")
         await_texts(page, "#health", ["Degraded"])
-        assert "1 store down" in texts(page, "#troubles")[0]
         cluster.pd_leader().kill()
         other.kill()
         await_texts(page, "#health", ["No pd leader"])
