@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pymysql
 import pytest
 
-from harness.cluster import CLIENT_ERRORS
+from harness.cluster import CLIENT_ERRORS, wait_for
 
 
 @pytest.fixture
@@ -323,6 +323,8 @@ def test_a_write_that_cannot_confirm_its_reads_leaves_none_in_variables(pair):
     connection_id = a.value("SELECT CONNECTION_ID()")
     with ThreadPoolExecutor() as pool:
         killed = pool.submit(a.execute, update)
+        running = "SELECT info FROM information_schema.processlist WHERE id = %s"
+        wait_for(lambda: b.value(running, connection_id) == update, "the update to start")
         assert not wait([killed], timeout=0.5).done
         b.execute(f"KILL QUERY {connection_id}")
         assert error_of(killed) == 1317
