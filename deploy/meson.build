@@ -1,6 +1,4 @@
 cli_sources = files(
-  'cli/cert.c', 'cli/children.c', 'cli/ctl.c', 'cli/ctl_change.c', 'cli/ctl_check.c', 'cli/ctl_show.c', 'cli/dev.c',
-  'cli/dev_plan.c', 'cli/listing.c', 'cli/main.c', 'cli/sql_client.c',
-  'cli/demo.c',
-  'cli/ctl_wait.c',
+  'cli/cert.c', 'cli/children.c', 'cli/ctl.c', 'cli/ctl_change.c', 'cli/ctl_check.c', 'cli/ctl_show.c', 'cli/ctl_wait.c',
+  'cli/demo.c', 'cli/dev.c', 'cli/dev_plan.c', 'cli/listing.c', 'cli/loopback.c', 'cli/main.c', 'cli/sql_client.c',
 )

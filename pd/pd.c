@@ -102,48 +102,81 @@ static int take_part(struct pd *pd, struct error *err)
 
 /* ---- Checking the folder against the other members ---- */
 
-static int check_with_others(struct pd *pd, struct error *err)
+/* What the other founders say. */
+struct testimony {
+    size_t answer_count;
+    size_t foreign_count;
+    bool has_cluster;
+    bool has_leader;
+    bool has_started_before; /* this member has */
+};
+
+static void hear(struct testimony *testimony, const Pd__MembersResponse *response, uint64_t own_id)
+{
+    testimony->answer_count++;
+    testimony->has_cluster |= response->cluster_id != 0;
+    for (size_t i = 0; i < response->n_members; i++)
+        testimony->has_leader |= response->members[i]->is_leader != 0;
+    for (size_t i = 0; i < response->n_started_node_ids; i++)
+        testimony->has_started_before |= response->started_node_ids[i] == own_id;
+}
+
+static struct testimony ask_others(struct pd *pd)
 {
     const struct addresses *members = &pd->founders;
     struct arena arena = {0};
-    size_t foreign_count = 0;
-    bool has_started_before = false;
+    struct testimony testimony = {0};
     for (size_t i = 0; i < members->len; i++) {
         if (i + 1 == pd->node_id)
             continue;
+        struct error err;
         Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
         const Pd__MembersResponse *response = rpc_call(rpc_peer(pd->service.rpc, members->items[i]), RPC_PD_GET_MEMBERS,
-                                                       &request, io_now_ms(pd->io) + ASK_TIMEOUT_MS, &arena, err);
-        foreign_count += response == NULL && err->code == ERR_WRONG_CLUSTER;
-        for (size_t j = 0; response != NULL && j < response->n_started_node_ids; j++)
-            has_started_before |= response->started_node_ids[j] == pd->node_id;
+                                                       &request, io_now_ms(pd->io) + ASK_TIMEOUT_MS, &arena, &err);
+        if (response != NULL)
+            hear(&testimony, response, pd->node_id);
+        else
+            testimony.foreign_count += err.code == ERR_WRONG_CLUSTER;
     }
     arena_fini(&arena);
+    return testimony;
+}
 
-    if (foreign_count > members->len / 2)
+/* A member that was emptied has forgotten its votes and the entries that it acknowledged, so it could help to elect a
+ * stale leader. Members without a leader may be stale themselves, and their silence proves nothing. */
+static int act_on(struct pd *pd, const struct testimony *others, struct error *err)
+{
+    if (others->foreign_count > pd->founders.len / 2)
         return error_set(err, ERR_WRONG_CLUSTER, "data folder %s belongs to another cluster than the other pd members",
                          pd->folder.path);
-    /* It has forgotten its votes and the entries that it acknowledged, so it could help to elect a stale leader. */
-    if (has_started_before && pd->folder.node_id == 0)
+    if (pd->folder.node_id != 0)
+        return 0;
+    if (others->has_started_before)
         return error_set(err, ERR_BAD_OPTION,
                          "data folder %s is empty, but this pd member has held data before; to replace it, use --join",
                          pd->folder.path);
-    return 0;
+    bool is_surely_new = others->has_cluster ? others->has_leader : others->answer_count >= pd->founders.len / 2;
+    return is_surely_new ? take_part(pd, err) : 0;
 }
 
 static void join_others(void *argument)
 {
     struct pd *pd = argument;
     struct error err;
+    bool has_told = false;
     do {
-        int result = check_with_others(pd, &err);
+        struct testimony others = ask_others(pd);
         if (pd->is_stopping)
             return;
-        if (result < 0 || (pd->service.ledger == NULL && take_part(pd, &err) < 0)) {
+        if (act_on(pd, &others, &err) < 0) {
             io_halt(pd->io, &err);
             return;
         }
-    } while (fiber_sleep(pd->io, ASK_INTERVAL_MS, &err) == 0 && !ledger_knows_leader(pd->service.ledger));
+        if (pd->service.ledger == NULL && !has_told)
+            io_log(pd->io, LOG_INFO, "waiting for the other pd members to confirm that this one is new");
+        has_told = true;
+    } while (fiber_sleep(pd->io, ASK_INTERVAL_MS, &err) == 0 &&
+             (pd->service.ledger == NULL || !ledger_knows_leader(pd->service.ledger)));
 }
 
 /* ---- Joining a running pd ---- */

@@ -8,6 +8,7 @@
 #include "common/io/uv_io.h"
 #include "common/node/program.h"
 #include "deploy/cli/commands.h"
+#include "deploy/cli/loopback.h"
 #include "deploy/cli/sql_client.h"
 
 #define RETRY_MS 5
@@ -55,15 +56,24 @@ static int check_ports(const struct dev_plan *plan, struct io *io, struct error 
     return 0;
 }
 
+/* A new pd member can join only while the others have a leader, so until all have, no failure could be survived. */
+static int probe(struct children *children, const struct dev_node *node, struct error *err)
+{
+    if (node->sql_port != 0)
+        return sql_probe(children, node->sql_port, err);
+    bool is_founding = strcmp(node->role, "pd") == 0 && !children->plan->shape.has_served;
+    return is_founding ? loopback_probe_health(children, node->http_port, err) : 0;
+}
+
 /* Succeeds early if asked to stop. */
-static int await_sqlnodes(struct children *children, struct io *io, struct error *err)
+static int await_nodes(struct children *children, struct io *io, struct error *err)
 {
     const struct dev_plan *plan = children->plan;
     uint64_t began_ms = io_exact_now_ms(io);
     uint64_t progress_ms = PROGRESS_INTERVAL_MS;
     for (size_t i = 0; i < plan->nodes.len && !children->stop_requested && !children->one_has_died;) {
         const struct dev_node *node = &plan->nodes.items[i];
-        if (node->sql_port == 0 || sql_probe(children, node->sql_port, err) == 0) {
+        if (probe(children, node, err) == 0) {
             i++;
             continue;
         }
@@ -99,7 +109,7 @@ static void print_welcome(const struct dev_plan *plan)
 
 static int supervise(struct children *children, struct io *io, struct error *err)
 {
-    if (children_start(children, err) < 0 || await_sqlnodes(children, io, err) < 0)
+    if (children_start(children, err) < 0 || await_nodes(children, io, err) < 0)
         return -1;
     if (children->stop_requested)
         return 0;

@@ -150,6 +150,7 @@ static void add_node(struct planner *planner, const char *role, uint64_t index, 
                                .name = name,
                                .address = address_at(arena, first_port + index),
                                .http_address = address_at(arena, first_port + count_max + index),
+                               .http_port = (uint16_t)(first_port + count_max + index),
                                .log_path = arena_printf(arena, "%s/%s.log", plan->folder, name)});
     planner->node = &plan->nodes.items[plan->nodes.len - 1];
     VEC_PUSH(arena, &planner->node->argv, arena_printf(arena, "%s/shoal-%s", planner->program_folder, role));

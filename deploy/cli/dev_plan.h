@@ -38,6 +38,7 @@ struct dev_node {
     const char *name;
     const char *address;
     const char *http_address;
+    uint16_t http_port;
     uint16_t sql_port; /* 0 but for a sqlnode */
     const char *log_path;
     VEC(const char *) argv; /* a NULL follows the last */

@@ -1,12 +1,11 @@
 #include "deploy/cli/sql_client.h"
 
-#include <arpa/inet.h>
-#include <errno.h>
-#include <glib.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#define PROBE_TIMEOUT_MS 5000
+#include "deploy/cli/loopback.h"
+
 #define HEADER_BYTES 4
 #define PAYLOAD_BYTES_MAX 4096
 
@@ -101,14 +100,8 @@ static int log_in(struct sql_client *client, struct error *err)
 
 int sql_client_open(struct sql_client *client, uint16_t port, struct error *err)
 {
-    client->fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
-    inet_pton(AF_INET, DEV_HOST, &address.sin_addr);
-    /* The local port that this gets may be one that a node is about to bind. */
-    setsockopt(client->fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (client->fd < 0 || connect(client->fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-        return error_set(err, ERR_NOT_CONNECTED, "%s", g_strerror(errno));
-    return log_in(client, err);
+    client->fd = loopback_connect(port, err);
+    return client->fd < 0 ? -1 : log_in(client, err);
 }
 
 void sql_client_close(struct sql_client *client)

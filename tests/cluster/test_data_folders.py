@@ -1,5 +1,6 @@
 """A node refuses a data folder that is not its own, and says why."""
 
+import itertools
 import shutil
 import signal
 import subprocess
@@ -7,8 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from harness import kv
+from harness.cluster import wait_for
+
 AT_START, DAMAGED = 1, 3
 AFTER_ASKING_OTHERS = 3
+GET_MEMBERS, STARTED_IDS = 20, 4  # a method of pd, and a field of its answer
 
 
 def refusal(argv, status=AT_START, **changed_options):
@@ -53,12 +58,33 @@ def test_folder_that_lost_its_log(start_cluster):
             assert "has held data before" in refusal(node.argv, DAMAGED)
 
 
-def test_pd_member_that_lost_its_folder(start_cluster):
-    cluster = start_cluster("--pd", "3")
-    with cluster.connect() as client:
-        client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
-        client.execute("DO SLEEP(1)")
+def empty_the_pd_leader(cluster):
+    def knows_that_all_started(member):
+        answer = kv.call(member, GET_MEMBERS, b"")
+        return any(kv.message({STARTED_IDS: bytes(ids)}) in answer for ids in itertools.permutations([1, 2, 3]))
+
+    wait_for(lambda: all(map(knows_that_all_started, cluster.role("pd"))), "the members to know of each other's data")
     pd = cluster.pd_leader()
     pd.kill()
     shutil.rmtree(pd.option("--data"))
+    return pd
+
+
+def test_pd_member_that_lost_its_folder(start_cluster):
+    pd = empty_the_pd_leader(start_cluster("--pd", "3"))
     assert "has held data before" in refusal(pd.argv, AFTER_ASKING_OTHERS)
+
+
+def test_pd_member_that_lost_its_folder_waits_for_the_others(start_cluster):
+    cluster = start_cluster("--pd", "3", "--kv", "1")
+    pd = empty_the_pd_leader(cluster)
+    others = [member for member in cluster.role("pd") if member is not pd]
+    for member in others:
+        member.kill()
+    pd.start()
+    wait_for(lambda: "waiting for the other pd members" in pd.last_run(), "its first questions to go unanswered")
+    for member in others:
+        member.start()
+    assert pd.restarted.wait(60) == AFTER_ASKING_OTHERS and "has held data before" in pd.last_run()
+    with cluster.connect() as client:
+        client.execute("CREATE TABLE t (id INT PRIMARY KEY)")

@@ -1,4 +1,4 @@
-"""Writes a key behind the sqlnodes' backs, in the wire format of common/rpc/frame.h and proto/kv.proto."""
+"""Calls a node in the wire format of common/rpc/frame.h, and so writes a key behind the sqlnodes' backs."""
 
 from __future__ import annotations
 
