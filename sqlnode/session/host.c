@@ -116,6 +116,9 @@ static struct process describe(const struct session *session, uint64_t now_ms, s
         .statement = activity->statement.data != NULL
                          ? public_text(activity->statement, PROCESS_STATEMENT_BYTES_MAX, arena)
                          : NULL,
+        .state = activity->awaits_named_lock        ? "User lock"
+                 : activity->statement.data != NULL ? "executing"
+                                                    : "",
     };
 }
 

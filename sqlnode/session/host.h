@@ -95,6 +95,7 @@ struct process {
     const char *database;
     uint64_t seconds;
     const char *statement; /* NULL while idle */
+    const char *state;
 };
 
 struct processes VEC_OF(struct process);

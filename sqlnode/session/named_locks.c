@@ -53,6 +53,39 @@ static int drop_dead_holders(struct session *session, struct txn *txn, Session__
     return 0;
 }
 
+static const Session__NamedLock *read_queue(struct session *session, const char *name, struct arena *arena,
+                                            struct error *err)
+{
+    return record_latest(&session->loop->services, named_lock_key(name, arena), &session__named_lock__descriptor, arena,
+                         err);
+}
+
+/* Each waiter that holds other locks checks under the lock of one record, so a cycle has exactly one victim. */
+static int check_deadlock(struct session *session, struct txn *txn, uint64_t holder_id, struct arena *arena,
+                          struct error *err)
+{
+    if (record_lock(txn, named_lock_key("", arena), &session__named_lock__descriptor, arena, err) == NULL)
+        return -1;
+    for (unsigned i = 0; i < DEADLOCK_CHAIN_MAX; i++) {
+        if (holder_id == session->locks.lease_id)
+            return error_set(err, ERR_USER_LOCK_DEADLOCK,
+                             "Deadlock found when trying to get user-level lock; try rolling back "
+                             "transaction/releasing locks and restarting lock acquisition.");
+        const Session__Lease *lease = record_latest(&session->loop->services, lease_key(holder_id, arena),
+                                                    &session__lease__descriptor, arena, err);
+        if (lease == NULL || lease->awaited_name[0] == '\0')
+            return lease == NULL ? -1 : 0;
+        const Session__NamedLock *lock = read_queue(session, lease->awaited_name, arena, err);
+        if (lock == NULL)
+            return -1;
+        size_t place = place_of(lock, holder_id);
+        if (place == 0 || place == NOT_QUEUED)
+            return 0;
+        holder_id = lock->queue[0]->lease_id;
+    }
+    return 0;
+}
+
 static int note_awaited_name(const struct attempt *attempt, struct txn *txn, struct arena *arena, struct error *err)
 {
     struct slice key = lease_key(attempt->session->locks.lease_id, arena);
@@ -78,7 +111,9 @@ static int change_queue(struct txn *txn, void *argument, struct arena *arena, st
     bool joins = place == NOT_QUEUED &&
                  (attempt->move == MOVE_JOIN || (attempt->move == MOVE_TAKE_IF_FREE && lock->n_queue == 0));
     if (joins) {
-        if (lock->n_queue > 0 && session->locks.names.len > 0 && note_awaited_name(attempt, txn, arena, err) < 0)
+        if (lock->n_queue > 0 && session->locks.names.len > 0 &&
+            (check_deadlock(session, txn, lock->queue[0]->lease_id, arena, err) < 0 ||
+             note_awaited_name(attempt, txn, arena, err) < 0))
             return -1;
         VEC(Session__Holder *) queue = {lock->queue, lock->n_queue, lock->n_queue};
         VEC_PUSH(arena, &queue, lease_holder(session, arena));
@@ -101,47 +136,13 @@ static int make_move(struct attempt *attempt, enum queue_move move, struct error
     return records_update(&attempt->session->loop->services, change_queue, attempt, err);
 }
 
-static const Session__NamedLock *read_queue(struct session *session, const char *name, struct arena *arena,
-                                            struct error *err)
-{
-    return record_latest(&session->loop->services, named_lock_key(name, arena), &session__named_lock__descriptor, arena,
-                         err);
-}
-
-/* The session whose joining closes a cycle is the one that finds it. */
-static int check_deadlock(const struct attempt *attempt, struct arena *arena, struct error *err)
-{
-    struct session *session = attempt->session;
-    const char *name = attempt->name;
-    uint64_t waiter_id = session->locks.lease_id;
-    for (unsigned i = 0; i < DEADLOCK_CHAIN_MAX && name[0] != '\0'; i++) {
-        const Session__NamedLock *lock = read_queue(session, name, arena, err);
-        if (lock == NULL)
-            return -1;
-        size_t place = place_of(lock, waiter_id);
-        if (place == 0 || place == NOT_QUEUED)
-            return 0;
-        waiter_id = lock->queue[0]->lease_id;
-        if (waiter_id == session->locks.lease_id)
-            return error_set(err, ERR_USER_LOCK_DEADLOCK,
-                             "Deadlock found when trying to get user-level lock; try rolling back "
-                             "transaction/releasing locks and restarting lock acquisition.");
-        const Session__Lease *lease = record_latest(&session->loop->services, lease_key(waiter_id, arena),
-                                                    &session__lease__descriptor, arena, err);
-        if (lease == NULL)
-            return -1;
-        name = lease->awaited_name;
-    }
-    return 0;
-}
-
 static int wait_in_queue(struct attempt *attempt, uint64_t deadline_ms, struct arena *arena, struct error *err)
 {
     struct session *session = attempt->session;
     struct io *io = session_io(session);
-    if (make_move(attempt, MOVE_JOIN, err) < 0 ||
-        (attempt->place > 0 && session->locks.names.len > 0 && check_deadlock(attempt, arena, err) < 0))
+    if (make_move(attempt, MOVE_JOIN, err) < 0)
         return -1;
+    session->activity.awaits_named_lock = attempt->place > 0;
     uint64_t checked_ms = io_now_ms(io);
     for (uint64_t pause_ms = 0; attempt->place > 0;) {
         int status = pause_before_retry(session, &pause_ms, deadline_ms, err);
@@ -177,6 +178,7 @@ static int wait_and_take(struct session *session, const char *name, double timeo
     struct arena arena = {0};
     int status = timeout_s == 0 ? make_move(&attempt, MOVE_TAKE_IF_FREE, err)
                                 : wait_in_queue(&attempt, deadline_ms, &arena, err);
+    session->activity.awaits_named_lock = false;
     arena_fini(&arena);
     if (status == 0)
         return attempt.place > 0;

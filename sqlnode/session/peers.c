@@ -131,6 +131,7 @@ static void describe_processes(struct session_loop *loop, struct arena *arena, S
         encoded->address = (char *)process->address;
         encoded->database = (char *)process->database;
         encoded->seconds = process->seconds;
+        encoded->state = (char *)process->state;
         text_bytes += process->statement != NULL ? strlen(process->statement) : 0;
         if (process->statement != NULL)
             encoded->statement = text_bytes < ANSWER_TEXT_BYTES_MAX ? (char *)process->statement : "...";
@@ -365,7 +366,7 @@ struct processes peers_list_processes(struct session_loop *loop, struct warnings
             const Session__Process *process = inquiry.answers.items[a]->processes[i];
             VEC_PUSH(arena, &processes,
                      (struct process){process->id, process->user, process->address, text_or_null(process->database),
-                                      process->seconds, text_or_null(process->statement)});
+                                      process->seconds, text_or_null(process->statement), process->state});
         }
     }
     if (processes.len > 0)

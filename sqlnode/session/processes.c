@@ -35,7 +35,7 @@ static int produce_processes(struct inquiry *inquiry)
         bool is_idle = process->statement == NULL;
         if (INQUIRY_EMIT(inquiry, value_of_uint(process->id), text_value(process->user), text_value(process->address),
                          text_value(process->database), text_value(is_idle ? "Sleep" : "Query"),
-                         value_of_uint(process->seconds), text_value(is_idle ? "" : "executing"),
+                         value_of_uint(process->seconds), text_value(process->state),
                          text_value(process->statement)) < 0)
             return -1;
     }

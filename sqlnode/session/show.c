@@ -93,7 +93,7 @@ static void show_processes(struct session *session, struct report *report, bool 
         report_text(report, process->database);
         report_text(report, is_idle ? "Sleep" : "Query");
         report_value(report, value_of_int((int64_t)process->seconds));
-        report_text(report, is_idle ? "" : "executing");
+        report_text(report, process->state);
         report_value(report, is_idle ? VALUE_OF_NULL
                                      : value_of_string(charset_prefix(&charsets[CHARSET_UTF8MB4],
                                                                       slice_of_string(process->statement),

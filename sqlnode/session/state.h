@@ -30,6 +30,7 @@ struct activity {
     char *database;
     struct slice statement; /* absent while idle */
     uint64_t since_ms;
+    _Atomic bool awaits_named_lock; /* it has a place in the queue */
 };
 
 /* What the history needs to know of the running statement. */

@@ -17,9 +17,13 @@ def background():
         yield pool.submit
 
 
-def await_statement(observer, text):
+def await_statement(observer, text, state="executing"):
     """Return its row of the process list."""
-    return wait_for(lambda: [p for p in observer.records("SHOW FULL PROCESSLIST") if p["Info"] == text], text)[0]
+
+    def listed():
+        return [p for p in observer.records("SHOW FULL PROCESSLIST") if (p["Info"], p["State"]) == (text, state)]
+
+    return wait_for(listed, text)[0]
 
 
 def test_global_variables_reach_every_sqlnode_and_survive_restarts(start_cluster):
@@ -102,7 +106,7 @@ def test_a_named_lock_excludes_across_sqlnodes(connect, background):
     assert a.value("SELECT GET_LOCK('Job', 0)") == 1
     assert b.rows("SELECT GET_LOCK('job', 0.05), IS_USED_LOCK('job')") == [(0, a.value("SELECT CONNECTION_ID()"))]
     waiting = background(b.value, "SELECT GET_LOCK('job', -1)")
-    await_statement(a, "SELECT GET_LOCK('job', -1)")
+    await_statement(a, "SELECT GET_LOCK('job', -1)", "User lock")
     a.close()
     assert waiting.result() == 1
 
@@ -117,26 +121,38 @@ def test_a_named_lock_serves_its_waiters_in_order(connect, background):
     holder.execute("DO GET_LOCK('turn', 0)")
     for number in range(3):
         waiters.append(background(take, connect(number % 2), number))
-        await_statement(holder, f"SELECT GET_LOCK('turn', 60) AS w{number}")
+        await_statement(holder, f"SELECT GET_LOCK('turn', 60) AS w{number}", "User lock")
         assert connect(1).value("SELECT GET_LOCK('turn', 0.2)") == 0  # it leaves the queue again
     assert holder.rows("SELECT RELEASE_LOCK('turn'), GET_LOCK('turn', 60)") == [(1, 1)]
     assert served == [0, 1, 2] and [waiter.result() for waiter in waiters] == [None] * 3
 
 
-def test_a_cycle_of_named_locks_is_broken(connect, background):
-    def cross(client, held, wanted):
-        try:
-            return client.value("SELECT GET_LOCK(%s, 60)", wanted)
-        except pymysql.MySQLError as error:
-            client.execute("DO RELEASE_LOCK(%s)", held)
-            return error.args[0]
+def cross(client, wanted):
+    """Return 1 or the error, and hold no lock afterwards."""
+    try:
+        return client.value("SELECT GET_LOCK(%s, 60)", wanted)
+    except pymysql.MySQLError as error:
+        return error.args[0]
+    finally:
+        client.execute("DO RELEASE_ALL_LOCKS()")
 
+
+def test_the_wait_that_closes_a_cycle_of_named_locks_fails(connect, background):
     a, b = connect(0), connect(1)
     a.execute("DO GET_LOCK('left', 0)")
     b.execute("DO GET_LOCK('right', 0)")
-    first = background(cross, a, "left", "right")
-    await_statement(b, "SELECT GET_LOCK('right', 60)")
-    assert {cross(b, "right", "left"), first.result()} == {1, 3058}
+    first = background(cross, a, "right")
+    await_statement(b, "SELECT GET_LOCK('right', 60)", "User lock")
+    assert (cross(b, "left"), first.result()) == (3058, 1)
+
+
+def test_waits_that_close_a_cycle_together_have_one_victim(connect, background):
+    clients = [connect(number % 2) for number in range(3)]
+    for _ in range(20):
+        for number, client in enumerate(clients):
+            assert client.value("SELECT GET_LOCK(%s, 0)", f"link{number}") == 1
+        waits = [background(cross, client, f"link{(number + 1) % 3}") for number, client in enumerate(clients)]
+        assert sorted(wait.result() for wait in waits) == [1, 1, 3058]
 
 
 @pytest.mark.parametrize(
