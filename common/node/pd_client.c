@@ -60,8 +60,12 @@ void pd_client_add_member(struct pd_client *pd, const char *address)
 
 static void add_members(struct pd_client *pd, const Pd__MembersResponse *response)
 {
-    for (size_t i = 0; response->n_addresses > 1 && i < response->n_addresses; i++)
+    for (size_t i = 0; response->n_addresses > 1 && i < response->n_addresses; i++) {
+        size_t known_count = pd->members.len;
         pd_client_add_member(pd, response->addresses[i]);
+        if (pd->members.len > known_count)
+            io_log(pd->io, LOG_INFO, "learned of the pd member at %s", response->addresses[i]);
+    }
 }
 
 static void on_probe_answer(struct rpc_call *call, void *answer, const struct error *err)

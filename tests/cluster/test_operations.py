@@ -126,14 +126,22 @@ def test_hot_region_splits_and_its_halves_part(start_cluster):
 
 
 def test_nodes_that_were_told_only_of_the_founder_outlive_it(start_cluster):
-    cluster = start_cluster()
+    def all_know(member):
+        """Each of a sqlnode's two loops learns by itself."""
+        return all(
+            node.last_run().count(f"learned of the pd member at {member.addr}") >= (2 if node.sql_port else 1)
+            for node in cluster.nodes
+            if node.role != "pd"
+        )
+
+    cluster = start_cluster("--threads", "2")
     [founder] = cluster.role("pd")
     with cluster.connect() as client:
         create_tables(client)
         for _ in range(2):
             add_node(cluster, "pd", f"--join={founder.addr}")
         wait_for(lambda: [member["role"] for member in ctl(cluster, "members")].count("voter") == 2, "two voters")
-        time.sleep(1)  # in which nodes learn of members
+        wait_for(lambda: all(map(all_know, cluster.role("pd")[1:])), "the nodes to learn of the members")
         founder.kill()
         client.execute("CREATE TABLE later (id INT PRIMARY KEY)")
         client.execute("SPLIT TABLE later BY (5)")  # for which a kvnode needs pd
