@@ -5,8 +5,9 @@
 #include "common/io/fiber.h"
 #include "deploy/cli/ctl.h"
 
-/* A store counts as up for 2 s after its last report, which until then may be older than this command. */
-#define FRESH_REPORTS_MS 2100
+/* A store counts as up for 2 s after its last report, which until then may be older than this command. A busy pd
+ * may also have read that report late. */
+#define FRESH_REPORTS_MS 2500
 #define POLL_MS 200
 
 struct census {
