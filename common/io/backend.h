@@ -172,8 +172,9 @@ struct store_backend {
                 struct error *err);
     void (*close)(struct store *store);
     int (*write)(struct store *store, struct slice batch, struct error *err);
-    /* These two are NULL where there is no buffer. */
+    /* These three are NULL where there is no buffer. */
     enum store_fill (*fill)(struct store *store);
+    bool (*has_old_views)(struct store *store);
     int (*flush)(struct store *store, struct error *err);
     int (*checkpoint)(struct store *store, struct error *err);
     int (*compact)(struct store *store, struct key_range range, struct error *err);

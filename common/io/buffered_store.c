@@ -30,6 +30,7 @@ struct buffered_store {
     struct lookup_cache lookups;
     uint64_t write_count;
     uint64_t flush_count;
+    size_t viewed_count; /* of the flushed layers that views keep */
 };
 
 struct buffered_view {
@@ -145,6 +146,7 @@ static int flush(struct store *base, struct error *err)
     store->flush_count++;
     layer->is_flushed = true;
     bool is_unused = layer->tree.snapshot_count == 0;
+    store->viewed_count += !is_unused;
     pthread_mutex_unlock(&store->mutex);
     if (is_unused)
         layer_free(layer);
@@ -154,6 +156,15 @@ static int flush(struct store *base, struct error *err)
 static int checkpoint(struct store *base, struct error *err)
 {
     return store_checkpoint(buffered_of(base)->disk, err);
+}
+
+static bool has_old_views(struct store *base)
+{
+    struct buffered_store *store = buffered_of(base);
+    pthread_mutex_lock(&store->mutex);
+    bool has_some = store->viewed_count > 0;
+    pthread_mutex_unlock(&store->mutex);
+    return has_some;
 }
 
 static int compact(struct store *base, struct key_range range, struct error *err)
@@ -189,6 +200,7 @@ static void view_free(struct store_view *base)
         pthread_mutex_lock(&store->mutex);
         change_tree_release(&layer->tree);
         bool is_unused = layer->is_flushed && layer->tree.snapshot_count == 0;
+        store->viewed_count -= is_unused;
         pthread_mutex_unlock(&store->mutex);
         if (is_unused)
             layer_free(layer);
@@ -393,6 +405,7 @@ static const struct store_backend buffered_backend = {
     .close = close_store,
     .write = write_batch,
     .fill = fill,
+    .has_old_views = has_old_views,
     .flush = flush,
     .checkpoint = checkpoint,
     .compact = compact,

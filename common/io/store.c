@@ -69,6 +69,11 @@ int store_checkpoint(struct store *store, struct error *err)
     return store->backend->checkpoint(store, err);
 }
 
+bool store_has_old_views(struct store *store)
+{
+    return store->backend->has_old_views != NULL && store->backend->has_old_views(store);
+}
+
 int store_compact(struct store *store, struct key_range range, struct error *err)
 {
     return store->backend->compact(store, range, err);

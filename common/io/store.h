@@ -47,7 +47,9 @@ MUST_CHECK int store_flush(struct store *store, struct error *err);
 MUST_CHECK int store_flush_if_full(struct store *store, struct error *err);
 /* Makes every completed flush durable. Slow. */
 MUST_CHECK int store_checkpoint(struct store *store, struct error *err);
-/* Gives back the space of keys whose deletes are flushed. Slow. */
+/* Whether a view or a cursor from before the end of some flush is still open. */
+bool store_has_old_views(struct store *store);
+/* Gives back the space of keys whose deletes are flushed, and that no view sees. Slow. */
 MUST_CHECK int store_compact(struct store *store, struct key_range range, struct error *err);
 
 struct store_view *store_view_new(struct store *store);

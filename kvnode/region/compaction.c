@@ -8,6 +8,8 @@
 /* Compacting takes the store's only background thread, so it gets a quarter of the time at most. */
 #define REST_FACTOR 3
 #define QUEUED_MAX 1024
+#define OLD_VIEWS_WAIT_MS 30000
+#define OLD_VIEWS_POLL_MS 20
 
 struct compaction {
     struct key_range range; /* on the heap; its end is never empty */
@@ -100,6 +102,17 @@ static int compact(struct regions *regions, struct key_range range, struct error
     return fiber_sleep(regions->io, REST_FACTOR * (io_now_ms(regions->io) - began_ms), err);
 }
 
+/* A compaction keeps what a view still sees, and in the store's lowest level no later one would drop it. */
+static int await_old_views(struct regions *regions, struct error *err)
+{
+    uint64_t deadline_ms = io_now_ms(regions->io) + OLD_VIEWS_WAIT_MS;
+    while (store_has_old_views(regions->store) && io_now_ms(regions->io) < deadline_ms) {
+        if (fiber_sleep(regions->io, OLD_VIEWS_POLL_MS, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* What is asked for meanwhile waits for the next round. */
 static int compact_queued(struct regions *regions, struct error *err)
 {
@@ -108,6 +121,8 @@ static int compact_queued(struct regions *regions, struct error *err)
         list_append(&taken, list_pop(&regions->sweeper.compactions));
     /* A compaction sees only the deletes that have left the buffer. */
     int result = run_work(regions, IO_LANE_STORE, flush_work, (struct key_range){0});
+    if (result == 0)
+        result = await_old_views(regions, err);
     LIST_FOR_EACH (compaction, &taken, struct compaction, link) {
         if (result == 0)
             result = compact(regions, compaction->range, err);

@@ -77,6 +77,9 @@ static int delete_page(struct sweep *sweep, struct error *err)
 
 static bool is_worth_compacting(const struct sweep *sweep, enum space space)
 {
+    /* Locks are never swept, but one that was flushed before its commit left a copy of its row in the store's files. */
+    if (space == SPACE_LOCK)
+        return is_worth_compacting(sweep, SPACE_NEWEST);
     struct garbage_tally tally = sweep->walk.tallies[layout_space_index(space)];
     struct range_size before = sweep->size_before;
     if (space != SPACE_NEWEST)

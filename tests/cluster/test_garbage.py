@@ -33,10 +33,10 @@ def store_bytes(cluster):
     return max(map(of_node, cluster.role("kvnode")))
 
 
-def fill(client, table):
+def fill(client, table, count=ROWS):
     noise = random.Random(table)
     client.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY, v BLOB, KEY (v(8)))")
-    rows = [(i, noise.randbytes(ROW_BYTES)) for i in range(ROWS)]
+    rows = [(i, noise.randbytes(ROW_BYTES)) for i in range(count)]
     client.cursor.executemany(f"INSERT INTO {table} VALUES (%s, %s)", rows)
     return rows
 
@@ -57,9 +57,9 @@ def test_regions_merge_and_space_comes_back(hasty_cluster):
             return [end - start for start, end in itertools.pairwise([*(int(start or 0) for start in starts), ROWS])]
 
         rows = fill(client, "kept")
-        fill(client, "dropped")
+        fill(client, "dropped", 2 * ROWS)  # the last rows, up to the log's size, may stay in the write buffer
         wait_for(lambda: max(region_rows()) < REGION_ROWS_MAX, "splits by size")
-        assert store_bytes(hasty_cluster) > 2 * TABLE_BYTES
+        wait_for(lambda: store_bytes(hasty_cluster) > 2 * TABLE_BYTES, "the rows to reach the stores' files")
         client.execute("DELETE FROM kept WHERE id % 10 <> 0")
         client.execute("DROP TABLE dropped")
         wait_for(lambda: store_bytes(hasty_cluster) < TABLE_BYTES / 3, "the space to come back", 120)

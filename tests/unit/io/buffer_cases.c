@@ -187,7 +187,24 @@ RIG_TEST(reads_and_views_are_right_while_the_buffer_fills_and_flushes)
     store_close(model->store);
 }
 
+RIG_TEST(a_view_is_old_once_a_flush_has_passed_it)
+{
+    struct store *store = open_store(rig, 100 * KIB);
+    struct store_view *view = store_view_new(store);
+    struct store_cursor *cursor = store_cursor_new(store, NULL, false);
+    ck_assert(!store_has_old_views(store));
+    RIG_OK(rig, store_flush(store, &rig->err));
+    struct store_view *later = store_view_new(store);
+    store_view_free(view);
+    ck_assert(store_has_old_views(store));
+    store_cursor_free(cursor);
+    ck_assert(!store_has_old_views(store));
+    store_view_free(later);
+    store_close(store);
+}
+
 void add_buffer_tests(TCase *tests)
 {
     add_on_both(tests, reads_and_views_are_right_while_the_buffer_fills_and_flushes);
+    add_on_both(tests, a_view_is_old_once_a_flush_has_passed_it);
 }
