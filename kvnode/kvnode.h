@@ -12,8 +12,9 @@ struct kvnode_settings {
     const char *pd;         /* --pd: the members' addresses */
     const char *host;       /* --host: label; empty for the host in `advertise` */
     const char *zone;       /* --zone: label */
-    uint64_t cache_bytes;   /* --cache-size */
-    uint64_t buffer_bytes;  /* --write-buffer-size */
+    uint64_t memory_bytes;  /* --memory-size */
+    uint64_t cache_bytes;   /* --cache-size: 0 for its share of that */
+    uint64_t buffer_bytes;  /* --write-buffer-size: likewise */
     uint64_t log_bytes_max; /* --log-size */
     uint64_t region_bytes;  /* --region-size: a larger region is split; 0 for the default */
     const char *http;       /* --http: see monitor_start() */

@@ -1,6 +1,7 @@
 #include "common/node/monitor.h"
 #include "common/node/program.h"
 #include "kvnode/kvnode.h"
+#include "kvnode/memory.h"
 #include "kvnode/salvage.h"
 
 #define FIELD(name) offsetof(struct kvnode_settings, name)
@@ -19,9 +20,13 @@ static const struct option_spec options[] = {
     {"host", OPTION_TEXT, FIELD(host), "",
      "Stores with the same label never share a region; omit for the address's host"},
     {"zone", OPTION_TEXT, FIELD(zone), "", "A label for this store's failure zone"},
-    {"cache-size", OPTION_BYTES, FIELD(cache_bytes), "96M", "Memory for caching the store's rows and blocks", MIB, TIB},
-    {"write-buffer-size", OPTION_BYTES, FIELD(buffer_bytes), "48M",
-     "Writes gather in memory up to this; a flush takes up to four times as much", 64 * KIB, 512 * MIB},
+    {"memory-size", OPTION_BYTES, FIELD(memory_bytes), "384M", "Memory to divide among caches, writes and the rest",
+     MEMORY_BYTES_MIN, TIB},
+    {"cache-size", OPTION_BYTES, FIELD(cache_bytes), "", "Of that, for caching rows and blocks; omit for what is left",
+     MEMORY_CACHE_BYTES_MIN, TIB},
+    {"write-buffer-size", OPTION_BYTES, FIELD(buffer_bytes), "",
+     "Writes gather up to this, and take four times as much of that; omit for about an eighth", MEMORY_BUFFER_BYTES_MIN,
+     MEMORY_BUFFER_BYTES_MAX},
     {"log-size", OPTION_BYTES, FIELD(log_bytes_max), "128M", "The Raft log is trimmed to about this", 64 * KIB, TIB},
     {"region-size", OPTION_BYTES, FIELD(region_bytes), "96M", "A larger region is split in two", 4 * KIB, TIB},
     HTTP_OPTION(FIELD(http), KVNODE_HTTP_PORT),

@@ -1,4 +1,4 @@
-kvnode_sources = files('monitor.c', 'kvnode.c', 'salvage.c', 'succession.c')
+kvnode_sources = files('kvnode.c', 'memory.c', 'monitor.c', 'salvage.c', 'succession.c')
 subdir('engine')
 subdir('mvcc')
 subdir('region')

@@ -42,6 +42,14 @@ def test_bad_file(tmp_path, monkeypatch, text, complaint):
     assert os.listdir() == ["my.conf"]
 
 
+def test_cache_that_does_not_fit_the_memory(tmp_path):
+    with port_block() as port:
+        addresses = [f"--{name}=127.0.0.1:{port + i}" for i, name in enumerate(["listen", "http", "pd"])]
+        done = run("shoal-kvnode", *addresses, "--data", tmp_path / "data", "--cache-size", "1G")
+    assert done.returncode == 1 and "must fit in the 288 MiB that a memory-size of 384 MiB has" in done.stderr
+    assert not (tmp_path / "data").exists()
+
+
 def test_missing_file(tmp_path):
     assert "No such file" in run("shoal-pd", "--config", tmp_path / "absent").stderr
     assert "Is a directory" in run("shoal-sqlnode", "--config", tmp_path).stderr

@@ -56,4 +56,5 @@ void add_tests(TCase *tests)
     add_void_cases(tests);
     add_boundary_cases(tests);
     add_descriptor_cases(tests);
+    add_memory_cases(tests);
 }

@@ -9,8 +9,8 @@ unit_tests = {
   )],
   'kvnode': [kvnode, sim_world, declare_dependency(
     sources: files(
-      'kvnode/boundary_cases.c', 'kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/mvcc_driver.c',
-      'kvnode/void_cases.c',
+      'kvnode/boundary_cases.c', 'kvnode/descriptor_cases.c', 'kvnode/engine_cases.c', 'kvnode/memory_cases.c',
+      'kvnode/mvcc_driver.c', 'kvnode/void_cases.c',
     ),
   )],
   'parse': [sqlnode, declare_dependency(sources: files('parse/print_query.c', 'parse/print_statement.c'))],

@@ -19,6 +19,7 @@ void add_engine_cases(TCase *tests);
 void add_void_cases(TCase *tests);
 void add_descriptor_cases(TCase *tests);
 void add_boundary_cases(TCase *tests);
+void add_memory_cases(TCase *tests);
 
 /* Runs the commands of scripts/README.md. */
 struct mvcc_driver;
