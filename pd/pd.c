@@ -102,48 +102,51 @@ static int take_part(struct pd *pd, struct error *err)
 
 /* ---- Checking the folder against the other members ---- */
 
-/* What the other founders say. */
+/* What the other members say. */
 struct testimony {
     size_t answer_count;
     size_t foreign_count;
     bool has_cluster;
-    bool has_leader;
+    bool is_from_leader;
     bool has_started_before; /* this member has */
 };
 
-static void hear(struct testimony *testimony, const Pd__MembersResponse *response, uint64_t own_id)
+/* Returns the address of the leader that it names, if that is no founder. */
+static const char *ask(struct pd *pd, const char *address, struct testimony *testimony, struct arena *arena)
 {
+    struct error err;
+    Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
+    const Pd__MembersResponse *response = rpc_call(rpc_peer(pd->service.rpc, address), RPC_PD_GET_MEMBERS, &request,
+                                                   io_now_ms(pd->io) + ASK_TIMEOUT_MS, arena, &err);
+    if (response == NULL) {
+        testimony->foreign_count += err.code == ERR_WRONG_CLUSTER;
+        return NULL;
+    }
     testimony->answer_count++;
     testimony->has_cluster |= response->cluster_id != 0;
-    for (size_t i = 0; i < response->n_members; i++)
-        testimony->has_leader |= response->members[i]->is_leader != 0;
+    testimony->is_from_leader |= response->is_leader != 0;
     for (size_t i = 0; i < response->n_started_node_ids; i++)
-        testimony->has_started_before |= response->started_node_ids[i] == own_id;
+        testimony->has_started_before |= response->started_node_ids[i] == pd->node_id;
+    for (size_t i = 0; i < response->n_members; i++) {
+        if (response->members[i]->is_leader && response->members[i]->id > pd->founders.len)
+            return response->members[i]->address;
+    }
+    return NULL;
 }
 
-static struct testimony ask_others(struct pd *pd)
+static void ask_others(struct pd *pd, struct testimony *testimony)
 {
-    const struct addresses *members = &pd->founders;
     struct arena arena = {0};
-    struct testimony testimony = {0};
-    for (size_t i = 0; i < members->len; i++) {
-        if (i + 1 == pd->node_id)
-            continue;
-        struct error err;
-        Pd__MembersRequest request = PD__MEMBERS_REQUEST__INIT;
-        const Pd__MembersResponse *response = rpc_call(rpc_peer(pd->service.rpc, members->items[i]), RPC_PD_GET_MEMBERS,
-                                                       &request, io_now_ms(pd->io) + ASK_TIMEOUT_MS, &arena, &err);
-        if (response != NULL)
-            hear(&testimony, response, pd->node_id);
-        else
-            testimony.foreign_count += err.code == ERR_WRONG_CLUSTER;
+    for (size_t i = 0; i < pd->founders.len; i++) {
+        const char *leader = i + 1 != pd->node_id ? ask(pd, pd->founders.items[i], testimony, &arena) : NULL;
+        if (leader != NULL)
+            ask(pd, leader, testimony, &arena);
     }
     arena_fini(&arena);
-    return testimony;
 }
 
 /* A member that was emptied has forgotten its votes and the entries that it acknowledged, so it could help to elect a
- * stale leader. Members without a leader may be stale themselves, and their silence proves nothing. */
+ * stale leader. Only a leader that serves is sure to know: any other member may be stale itself. */
 static int act_on(struct pd *pd, const struct testimony *others, struct error *err)
 {
     if (others->foreign_count > pd->founders.len / 2)
@@ -155,7 +158,7 @@ static int act_on(struct pd *pd, const struct testimony *others, struct error *e
         return error_set(err, ERR_BAD_OPTION,
                          "data folder %s is empty, but this pd member has held data before; to replace it, use --join",
                          pd->folder.path);
-    bool is_surely_new = others->has_cluster ? others->has_leader : others->answer_count >= pd->founders.len / 2;
+    bool is_surely_new = others->has_cluster ? others->is_from_leader : others->answer_count >= pd->founders.len / 2;
     return is_surely_new ? take_part(pd, err) : 0;
 }
 
@@ -163,9 +166,11 @@ static void join_others(void *argument)
 {
     struct pd *pd = argument;
     struct error err;
+    struct testimony others = {0};
     bool has_told = false;
     do {
-        struct testimony others = ask_others(pd);
+        others = (struct testimony){.has_cluster = others.has_cluster};
+        ask_others(pd, &others);
         if (pd->is_stopping)
             return;
         if (act_on(pd, &others, &err) < 0) {

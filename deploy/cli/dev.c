@@ -61,7 +61,8 @@ static int probe(struct children *children, const struct dev_node *node, struct 
 {
     if (node->sql_port != 0)
         return sql_probe(children, node->sql_port, err);
-    bool is_founding = strcmp(node->role, "pd") == 0 && !children->plan->shape.has_served;
+    const struct dev_shape *shape = &children->plan->shape;
+    bool is_founding = strcmp(node->role, "pd") == 0 && shape->pd_count > 1 && !shape->has_served;
     return is_founding ? loopback_probe_health(children, node->http_port, err) : 0;
 }
 
