@@ -293,6 +293,6 @@ def test_a_sqlnode_stops_cleanly_with_clients_at_work(start_cluster, background)
     statements = ["INSERT INTO t VALUES (1)", "DO SLEEP(100)", "DO GET_LOCK('a', 100)"]
     waits = [background(client.error, sql) for client, sql in zip(clients[1:], statements)]
     for sql in statements:
-        await_statement(clients[4], sql)
+        await_statement(clients[4], sql, "User lock" if "GET_LOCK" in sql else "executing")
     node.kill(signal.SIGTERM)
     assert process.returncode == 0 and all(wait.result() in CLIENT_ERRORS for wait in waits)
