@@ -6,7 +6,6 @@
 #include "common/base/mem.h"
 #include "common/node/addresses.h"
 #include "common/node/data_folder.h"
-#include "kvnode/memory.h"
 #include "kvnode/monitor.h"
 #include "kvnode/region/heartbeat.h"
 #include "kvnode/region/orders.h"
@@ -109,16 +108,14 @@ static int open_all(struct kvnode *kvnode, const struct kvnode_settings *setting
 {
     struct io *io = kvnode->io;
     struct regions *regions = &kvnode->regions;
-    struct memory_shares shares = {settings->cache_bytes, settings->buffer_bytes};
-    if (memory_divide(settings->memory_bytes, &shares, err) < 0 ||
-        data_folder_open(&kvnode->folder, io, settings->data, "kvnode", err) < 0)
+    if (data_folder_open(&kvnode->folder, io, settings->data, "kvnode", err) < 0)
         return -1;
     kvnode->has_folder = true;
     if (succession_set_aside(&kvnode->folder, err) < 0)
         return -1;
-    struct store_options options = {.block_cache_bytes = shares.cache_bytes / 2,
-                                    .lookup_cache_bytes = shares.cache_bytes / 2,
-                                    .buffer_bytes = shares.buffer_bytes};
+    struct store_options options = {.block_cache_bytes = settings->shares.cache_bytes / 2,
+                                    .lookup_cache_bytes = settings->shares.cache_bytes / 2,
+                                    .buffer_bytes = settings->shares.buffer_bytes};
     struct store *store;
     if (store_open(io, path_in_folder(kvnode, "store"), &options, &store, err) < 0)
         return -1;

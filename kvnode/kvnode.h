@@ -2,23 +2,23 @@
 #pragma once
 
 #include "common/io/io.h"
+#include "kvnode/memory.h"
 
 #define KVNODE_HTTP_PORT 8160
 
 struct kvnode_settings {
-    const char *data;       /* --data */
-    const char *listen;     /* --listen */
-    const char *advertise;  /* --advertise: where others reach it; empty for `listen` */
-    const char *pd;         /* --pd: the members' addresses */
-    const char *host;       /* --host: label; empty for the host in `advertise` */
-    const char *zone;       /* --zone: label */
-    uint64_t memory_bytes;  /* --memory-size */
-    uint64_t cache_bytes;   /* --cache-size: 0 for its share of that */
-    uint64_t buffer_bytes;  /* --write-buffer-size: likewise */
-    uint64_t log_bytes_max; /* --log-size */
-    uint64_t region_bytes;  /* --region-size: a larger region is split; 0 for the default */
-    const char *http;       /* --http: see monitor_start() */
-    const char *tls_dir;    /* --tls-dir: program_main() loads it */
+    const char *data;            /* --data */
+    const char *listen;          /* --listen */
+    const char *advertise;       /* --advertise: where others reach it; empty for `listen` */
+    const char *pd;              /* --pd: the members' addresses */
+    const char *host;            /* --host: label; empty for the host in `advertise` */
+    const char *zone;            /* --zone: label */
+    uint64_t memory_bytes;       /* --memory-size: main() divides it */
+    struct memory_shares shares; /* --cache-size and --write-buffer-size */
+    uint64_t log_bytes_max;      /* --log-size */
+    uint64_t region_bytes;       /* --region-size: a larger region is split; 0 for the default */
+    const char *http;            /* --http: see monitor_start() */
+    const char *tls_dir;         /* --tls-dir: program_main() loads it */
 };
 
 struct kvnode;

@@ -1,7 +1,6 @@
 #include "common/node/monitor.h"
 #include "common/node/program.h"
 #include "kvnode/kvnode.h"
-#include "kvnode/memory.h"
 #include "kvnode/salvage.h"
 
 #define FIELD(name) offsetof(struct kvnode_settings, name)
@@ -22,16 +21,22 @@ static const struct option_spec options[] = {
     {"zone", OPTION_TEXT, FIELD(zone), "", "A label for this store's failure zone"},
     {"memory-size", OPTION_BYTES, FIELD(memory_bytes), "384M", "Memory to divide among caches, writes and the rest",
      MEMORY_BYTES_MIN, TIB},
-    {"cache-size", OPTION_BYTES, FIELD(cache_bytes), "", "Of that, for caching rows and blocks; omit for what is left",
-     MEMORY_CACHE_BYTES_MIN, TIB},
-    {"write-buffer-size", OPTION_BYTES, FIELD(buffer_bytes), "",
-     "Writes gather up to this, and take four times as much of that; omit for about an eighth", MEMORY_BUFFER_BYTES_MIN,
-     MEMORY_BUFFER_BYTES_MAX},
+    {"cache-size", OPTION_BYTES, FIELD(shares.cache_bytes), "",
+     "Of that, for caching rows and blocks; omit for what is left", MEMORY_CACHE_BYTES_MIN, TIB},
+    {"write-buffer-size", OPTION_BYTES, FIELD(shares.buffer_bytes), "",
+     "Writes gather up to this, and take four times as much of that; omit for an eighth, up to 128M",
+     MEMORY_BUFFER_BYTES_MIN, 512 * MIB},
     {"log-size", OPTION_BYTES, FIELD(log_bytes_max), "128M", "The Raft log is trimmed to about this", 64 * KIB, TIB},
     {"region-size", OPTION_BYTES, FIELD(region_bytes), "96M", "A larger region is split in two", 4 * KIB, TIB},
     HTTP_OPTION(FIELD(http), KVNODE_HTTP_PORT),
     TLS_DIR_OPTION(FIELD(tls_dir)),
 };
+
+static int complete(void *given, struct error *err)
+{
+    struct kvnode_settings *settings = given;
+    return memory_divide(settings->memory_bytes, &settings->shares, err);
+}
 
 static int start(struct io *io, const void *settings, void **node, struct error *err)
 {
@@ -65,6 +70,7 @@ int main(int argc, char **argv)
         .option_count = ARRAY_LEN(options),
         .settings_bytes = sizeof(struct kvnode_settings),
         .config_section = "kvnode",
+        .complete = complete,
         .start = start,
         .stop = stop,
         .hand_over = hand_over,

@@ -11,6 +11,8 @@
 #define BUFFER_COPIES 4
 /* Of what the reserve leaves, writes take two thirds. */
 #define BUFFER_DIVISOR 6
+/* A larger one would not fill between the checkpoints of a log of the default size. */
+#define BUFFER_DEFAULT_BYTES_MAX (128 * MIB)
 
 int memory_divide(uint64_t total_bytes, struct memory_shares *shares, struct error *err)
 {
@@ -25,7 +27,7 @@ int memory_divide(uint64_t total_bytes, struct memory_shares *shares, struct err
                          room / MIB, total_bytes / MIB);
     if (shares->buffer_bytes == 0)
         shares->buffer_bytes =
-            MIN(MIN(room / BUFFER_DIVISOR, MEMORY_BUFFER_BYTES_MAX), (room - cache_bytes) / BUFFER_COPIES);
+            MIN(MIN(room / BUFFER_DIVISOR, BUFFER_DEFAULT_BYTES_MAX), (room - cache_bytes) / BUFFER_COPIES);
     if (shares->cache_bytes == 0)
         shares->cache_bytes = room - BUFFER_COPIES * shares->buffer_bytes;
     return 0;

@@ -6,7 +6,6 @@
 #define MEMORY_BYTES_MIN (128 * MIB)
 #define MEMORY_CACHE_BYTES_MIN MIB
 #define MEMORY_BUFFER_BYTES_MIN (64 * KIB)
-#define MEMORY_BUFFER_BYTES_MAX (512 * MIB)
 
 struct memory_shares {
     uint64_t cache_bytes;

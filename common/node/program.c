@@ -146,6 +146,8 @@ void *program_parse(const struct program *program, int argc, char **argv, struct
                      : fill_settings(program, flags, settings, arena, &err);
     for (size_t i = 0; i <= program->option_count; i++)
         g_free(flags[i]);
+    if (result == 0 && program->complete != NULL)
+        result = program->complete(settings, &err);
     if (result == 0)
         return settings;
     fprintf(stderr, "%s: %s\nTry '%s --help'.\n", program->name, err.message, program->name);

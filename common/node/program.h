@@ -38,6 +38,8 @@ struct program {
     size_t settings_bytes;
     const char *config_section; /* NULL for a command that takes no --config */
 
+    /* Optional: checks the settings against each other, and fills in those that follow from them. */
+    int (*complete)(void *settings, struct error *err);
     /* Returns the running node. `settings` outlives it. */
     int (*start)(struct io *io, const void *settings, void **node, struct error *err);
     /* On SIGINT or SIGTERM, outside the loop: stops the node and frees it. */

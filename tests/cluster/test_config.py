@@ -46,7 +46,7 @@ def test_cache_that_does_not_fit_the_memory(tmp_path):
     with port_block() as port:
         addresses = [f"--{name}=127.0.0.1:{port + i}" for i, name in enumerate(["listen", "http", "pd"])]
         done = run("shoal-kvnode", *addresses, "--data", tmp_path / "data", "--cache-size", "1G")
-    assert done.returncode == 1 and "must fit in the 288 MiB that a memory-size of 384 MiB has" in done.stderr
+    assert done.returncode == 2 and "must fit in the 288 MiB that a memory-size of 384 MiB has" in done.stderr
     assert not (tmp_path / "data").exists()
 
 

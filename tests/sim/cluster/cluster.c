@@ -45,9 +45,7 @@ static int start_kvnode(void *owner, struct io *io, struct error *err)
         .pd = buf_string(&member->cluster->pd_addresses),
         .host = "",
         .zone = "",
-        .memory_bytes = 128 * MIB,
-        .cache_bytes = 256 * KIB,
-        .buffer_bytes = 96 * KIB,
+        .shares = {.cache_bytes = 256 * KIB, .buffer_bytes = 96 * KIB},
         .log_bytes_max = member->cluster->shape.log_bytes_max,
         .region_bytes = member->cluster->shape.region_bytes,
     };
