@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import kv
-from harness.cluster import wait_for
+from harness.cluster import PROGRAMS, Cluster, Node, port_block, wait_for
+from harness.monitor import await_health
 
 AT_START, DAMAGED = 1, 3
 AFTER_ASKING_OTHERS = 3
@@ -88,3 +89,39 @@ def test_pd_member_that_lost_its_folder_waits_for_the_others(start_cluster):
     assert pd.restarted.wait(60) == AFTER_ASKING_OTHERS and "has held data before" in pd.last_run()
     with cluster.connect() as client:
         client.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+
+
+@pytest.fixture
+def founders(tmp_path):
+    """Three members of one pd, none of them started."""
+    with port_block() as port:
+        cluster = Cluster(tmp_path, port)
+        addresses = [f"127.0.0.1:{port + i}" for i in range(3)]
+        for i, address in enumerate(addresses):
+            name, http = f"pd{i + 1}", f"127.0.0.1:{port + 3 + i}"
+            options = {"data": tmp_path / name, "listen": address, "http": http, "members": ",".join(addresses)}
+            argv = [str(PROGRAMS / "shoal-pd"), *(f"--{option}={value}" for option, value in options.items())]
+            cluster.nodes.append(Node("pd", name, 0, argv, address, tmp_path / f"{name}.log", http=http))
+            cluster.nodes[-1].log.touch()
+        yield cluster.nodes
+        cluster.stop()
+        cluster.check_logs()
+
+
+def identity_of(pd):
+    wait_for(lambda: "has started" in pd.last_run(), f"{pd.name} to start")
+    return (pd.log.with_suffix("") / "IDENTITY").read_text()
+
+
+def test_late_pd_member_joins_once_the_others_have_a_leader(founders):
+    first, second, late = founders
+    first.start()
+    second.start()
+    wait_for(lambda: "cluster=0" not in identity_of(first), "the first member to hold the cluster's id")
+    second.kill()
+    await_health(first, 503, "no leader")
+    late.start()
+    wait_for(lambda: "waiting for the other pd members" in late.last_run(), "its first questions to be answered")
+    assert "node=0" in identity_of(late)
+    second.start()
+    await_health(late, 200)
