@@ -6,7 +6,6 @@ import random
 import re
 import signal
 import socket
-import time
 
 from harness.cluster import wait_for
 from harness.ctl import add_kvnode, add_node, ctl, leaders_of_ids, run_ctl, store_of
